@@ -1,0 +1,3 @@
+from sorter.cli.app import main
+
+main()

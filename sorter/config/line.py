@@ -1,0 +1,131 @@
+"""The line file, which describes the machine."""
+
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from sorter import shipped
+from sorter.config.board import Board
+from sorter.config.camera import Camera
+from sorter.config.files import Section, fold_case, load_yaml
+from sorter.config.plant import Modbus, Mqtt
+from sorter.config.records import Records
+from sorter.config.supervision import Supervision
+from sorter.config.web import Web
+
+MAX_NOZZLES = 1024
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
+Direction = Annotated[Literal["down", "up", "left", "right"], BeforeValidator(fold_case)]
+Triple = tuple[float, float, float]
+
+
+class Transport(Section):
+    direction: Direction = "down"
+    speed_m_s: float = Field(gt=0, le=20)  # at the picture's upstream edge, or the scan line
+    acceleration_m_s2: float = Field(0, ge=-10, le=10)
+    prediction: Annotated[Literal["own", "fixed"], BeforeValidator(fold_case)] = "own"
+    speed_scatter: float = Field(0.005, ge=0, le=0.5)  # between items, as a share of the speed
+
+
+class Bank(Section):
+    name: Name
+    distance_mm: float = Field(gt=0, le=20_000)
+    first_nozzle_mm: float
+    pitch_mm: float = Field(gt=0)
+    nozzles: int = Field(ge=1, le=MAX_NOZZLES)
+    open_lag_ms: float = Field(0, ge=0, le=500)
+    close_lag_ms: float = Field(0, ge=0, le=500)
+    min_pulse_ms: float = Field(1, gt=0, le=500)
+    dwell_ms: float = Field(0, ge=0, le=500)  # air added to every pulse, half before and half after
+    cover: float = Field(0.5, gt=0, le=2)  # the share of an item's extent, about its centre, that gets air
+
+
+class Vision(Section):
+    threshold: Annotated[
+        Annotated[int, Field(ge=1, le=254)] | Literal["auto", "otsu", "iterative"], BeforeValidator(fold_case)
+    ] = "auto"
+    region_px: tuple[int, int, int, int] | None = None  # left, top, right, bottom; line scan uses left and right
+    min_area_mm2: float | None = Field(None, gt=0)
+    outline_mm: float = Field(0.6, gt=0)  # outlines are traced on a grid no coarser than this
+    split_touching: bool = True
+    follow_drift: bool = True
+
+
+class Optics(Section):
+    """Where a pixel lies, in place of `mm_per_px`.
+
+    With r = |pixel - centre_px| / radius_px, the lens is undone by scaling that offset by 1 + k1 r² + k2 r⁴. The
+    homography then gives mm to the right of and below the picture's top left corner. A pixel's centre is at +0.5.
+    Line scan uses x alone, taking y as 0 and the centre's y as 0.
+    """
+
+    homography: tuple[Triple, Triple, Triple]
+    centre_px: tuple[float, float] = (0, 0)
+    radius_px: float = Field(1, gt=0)
+    k1: float = 0
+    k2: float = 0
+
+
+class Colour(Section):
+    """Corrections to crops: first the gain at the item's place, then the matrix on blue, green and red."""
+
+    flat_field: tuple[tuple[float, ...], ...] | None = None  # gains at the centres of a grid's cells over the picture
+    matrix: tuple[Triple, Triple, Triple] | None = None
+
+
+class Grading(Section):
+    provider: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(fold_case)] = "auto"
+    threads: int = Field(2, ge=1, le=64)
+    budget_ms: float = Field(20, gt=0, le=5000)
+
+
+class Line(Section):
+    version: int = 1
+    name: Name = "line"
+    camera: Camera
+    transport: Transport
+    ejectors: tuple[Bank, ...] = Field(min_length=1, max_length=32)
+    vision: Vision = Vision()
+    optics: Optics | None = None
+    colour: Colour = Colour()
+    grading: Grading = Grading()
+    board: Board = Board()
+    supervision: Supervision = Supervision()
+    records: Records = Records()
+    web: Web = Web()
+    modbus: Modbus | None = None
+    mqtt: Mqtt | None = None
+
+    @property
+    def first_channels(self) -> list[int]:
+        """Each bank's first board channel: banks take channels one after another."""
+        return [0, *accumulate(bank.nozzles for bank in self.ejectors[:-1])]
+
+    @property
+    def channels(self) -> int:
+        return sum(bank.nozzles for bank in self.ejectors)
+
+    @model_validator(mode="after")
+    def _is_a_machine(self) -> Self:
+        if self.version != 1:
+            raise ValueError(f"this sorter reads line files of version 1, not {self.version}. Update sorter.")
+        names = [bank.name.casefold() for bank in self.ejectors]
+        if "accept" in names or len(set(names)) < len(names):
+            raise ValueError("each bank needs a name of its own, and `accept` is what falls through. Rename one.")
+        for before, after in pairwise(self.ejectors):
+            if after.distance_mm < before.distance_mm:
+                raise ValueError(f"items reach `{after.name}` before `{before.name}`. List the banks in that order.")
+        if self.channels > MAX_NOZZLES:
+            raise ValueError(f"{self.channels} nozzles are more than the {MAX_NOZZLES} that a line can have.")
+        last, transport = self.ejectors[-1], self.transport
+        if transport.speed_m_s**2 + 2 * transport.acceleration_m_s2 * last.distance_mm / 1000 <= 0:
+            raise ValueError(f"items would stop before `{last.name}`. Check `acceleration_m_s2` and `speed_m_s`.")
+        return self
+
+
+def load_line(name_or_path: str | Path) -> Line:
+    """The line as typed, without its calibration."""
+    return load_yaml(shipped.find_file(name_or_path, shipped.LINES, ".yaml"), Line)

@@ -1,0 +1,1 @@
+"""From items to valve pulses on the board."""

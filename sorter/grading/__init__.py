@@ -1,0 +1,1 @@
+"""From crops and sizes to grades and outlets."""

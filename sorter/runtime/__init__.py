@@ -1,0 +1,1 @@
+"""What drives the pipeline: the daemon, replay and recording."""

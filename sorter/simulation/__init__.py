@@ -1,0 +1,1 @@
+"""A rendered machine, with the truth to score against."""

@@ -1,0 +1,1 @@
+"""Teaching a model; the only package that imports torch."""

@@ -1,0 +1,1 @@
+"""From a picture to outlines, measurements and crops."""
