@@ -90,7 +90,9 @@ def _plain(node: yaml.Node, at: KeyPath, lines: dict[KeyPath, int], path: Path) 
     return merged | values
 
 
-def _explain(errors: list[ErrorDetails], model: type[BaseModel], lines: dict[KeyPath, int], path: Path) -> Iterator[str]:
+def _explain(
+    errors: list[ErrorDetails], model: type[BaseModel], lines: dict[KeyPath, int], path: Path
+) -> Iterator[str]:
     misspelt = {
         error["loc"]: _nearest_key(str(error["loc"][-1]), _keys_at(model, error["loc"][:-1]))
         for error in errors

@@ -1,0 +1,98 @@
+"""The product file: the model, the grading rules and each grade's outlet."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from sorter import shipped
+from sorter.config.files import Section, load_yaml
+from sorter.config.line import Name
+from sorter.config.tolerances import Tolerances
+
+ACCEPT_NAME = "accept"
+FOREIGN = "foreign-matter"  # the grade of what is like nothing that was taught
+UNGRADED = "ungraded"  # the grade of everything else that goes to the fallback
+MEASUREMENTS = ("length_mm", "width_mm", "area_mm2", "skin_damage")
+
+
+def _listed(typed: Any) -> Any:
+    return [typed] if isinstance(typed, str) else typed
+
+
+class Band(Section):
+    """From `min`, up to but not including `max`."""
+
+    min: float | None = None
+    max: float | None = None
+
+    @model_validator(mode="after")
+    def _is_a_band(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("a band needs `min`, `max` or both.")
+        if self.min is not None and self.max is not None and self.min >= self.max:
+            raise ValueError(f"nothing is from {self.min:g} up to {self.max:g}. Make `min` less than `max`.")
+        return self
+
+
+class Grade(Section):
+    name: Name
+    outlet: Name
+    classes: Annotated[tuple[Name, ...], BeforeValidator(_listed)] | None = None  # default: the class of its name
+    length_mm: Band | None = None
+    width_mm: Band | None = None
+    area_mm2: Band | None = None
+    skin_damage: Band | None = None  # a share, 0 to 1
+    saleable: bool | None = None  # default: true for what is accepted
+    sensitivity: float = Field(1, ge=0.01, le=100)  # multiplies the odds of a defect
+
+    @property
+    def is_saleable(self) -> bool:
+        return self.outlet.casefold() == ACCEPT_NAME if self.saleable is None else self.saleable
+
+    @property
+    def bands(self) -> dict[str, Band]:
+        return {name: band for name in MEASUREMENTS if (band := getattr(self, name))}
+
+
+class Product(Section):
+    version: int = 1
+    name: Name = "product"
+    model: str | None = None  # a shipped model's name, or a path from this file; without one, sizes alone decide
+    grades: tuple[Grade, ...] = Field(min_length=1, max_length=200)  # the first that fits
+    fallback: Name = "reject"
+    allowed_loss: float = Field(0.03, gt=0, lt=1)  # of good product, to defect scores and novelty together
+    defect_threshold: float | None = Field(None, gt=0, lt=1)  # in place of the one that `allowed_loss` gives
+    novelty_threshold: float | None = None  # likewise
+    min_confidence: float = Field(0, ge=0, le=1)
+    views: int = Field(1, ge=1, le=4)  # area cameras: how many frames of an item are fused into its grade
+    bare_green_to_red: float = Field(0.75, gt=0)
+    grams_per_mm2: float | None = Field(None, gt=0)  # estimates weight from area
+    tolerances: Tolerances = Tolerances()
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if self.version != 1:
+            raise ValueError(f"this sorter reads product files of version 1, not {self.version}. Update sorter.")
+        fallback = self.fallback.casefold()
+        if fallback == ACCEPT_NAME:
+            raise ValueError("`fallback` takes what could not be graded, so it cannot be `accept`. Name a bank.")
+        outlets: dict[str, str] = {}
+        for grade in self.grades:
+            if grade.name.casefold() in (FOREIGN, UNGRADED):
+                raise ValueError(f"`{grade.name}` is a grade that sorter gives by itself. Choose another name.")
+            if grade.is_saleable and grade.outlet.casefold() == fallback:
+                raise ValueError(f"saleable `{grade.name}` shares `{self.fallback}` with the fallback. Move one.")
+            if outlets.setdefault(grade.name, grade.outlet.casefold()) != grade.outlet.casefold():
+                raise ValueError(f"grade `{grade.name}` has two outlets. Give it one, or rename one of its rules.")
+        return self
+
+
+def load_product(name_or_path: str | Path) -> Product:
+    """The product, named after its file unless it says otherwise, with its model as an absolute path."""
+    path = shipped.find_file(name_or_path, shipped.PRODUCTS, ".yaml")
+    product = load_yaml(path, Product)
+    found: dict[str, str] = {} if "name" in product.model_fields_set else {"name": path.stem}
+    if product.model:
+        found["model"] = str(shipped.find_file(product.model, shipped.MODELS, ".onnx", path.parent).resolve())
+    return product.model_copy(update=found)

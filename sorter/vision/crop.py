@@ -1,0 +1,82 @@
+"""The one crop function, for training and for running."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from sorter.items import Pixels
+from sorter.vision.outlines import Outlines
+from sorter.vision.scale import Scale
+from sorter.vision.shapes import Shapes
+
+_FITTED_SHARE = 0.9
+_SUBPIXEL_BITS = 4
+# Bilinear sampling skips pixels when it shrinks by more than about this, so such pictures are averaged down first.
+_MAX_SAMPLING_STEP_PX = 1.75
+
+
+class CropSpec(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    width_px: int = Field(ge=8, le=1024)  # along the item's length
+    height_px: int = Field(ge=8, le=1024)
+    mm_per_px: float | None = Field(None, gt=0)  # without it, each item is scaled to fill the crop
+    whole_picture: bool = False  # the model grades pictures, not items; see `fit_picture`
+
+
+def cut_crops(images: Sequence[Pixels], outlines: Outlines, shapes: Shapes, scale: Scale, spec: CropSpec) -> Pixels:
+    """Each item from its own entry of `images`: centred, lying along the crop, at its physical size, on black."""
+    count, size = len(outlines), np.array([spec.width_px, spec.height_px])
+    crops = np.empty((count, spec.height_px, spec.width_px, 3), np.uint8)
+    if not count:
+        return crops
+    if spec.mm_per_px is None:
+        fitted = np.maximum(shapes.length_mm / size[0], shapes.width_mm / size[1]) / _FITTED_SHARE
+        along = shapes.axis * np.maximum(fitted, 1e-6)[:, None]
+    else:
+        along = shapes.axis * spec.mm_per_px
+    turn = np.empty((count, 2, 2))
+    turn[:, :, 0], turn[:, 0, 1], turn[:, 1, 1] = along, -along[:, 1], along[:, 0]
+    to_picture = np.empty((count, 2, 3))
+    linear = to_picture[:, :, :2] = scale.px_per_mm(shapes.centre_px) @ turn
+    # OpenCV puts a pixel's centre at whole numbers.
+    to_picture[:, :, 2] = shapes.centre_px - 0.5 - linear @ ((size - 1) / 2)
+    determinant = linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0]
+    shrink = np.ceil(np.sqrt(np.abs(determinant)) / _MAX_SAMPLING_STEP_PX).astype(int).tolist()
+    flags, width_height = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (spec.width_px, spec.height_px)
+    for image, matrix, factor, crop in zip(images, to_picture, shrink, crops, strict=True):
+        if factor > 1:
+            image, matrix = _averaged_down(image, matrix, size, factor)
+        cv2.warpAffine(image, matrix, width_height, crop, flags)
+
+    counts = outlines.corner_counts
+    offsets = outlines.points_px - shapes.centre_px.repeat(counts, axis=0)
+    corners = np.einsum("nij,nj->ni", np.linalg.inv(linear).repeat(counts, axis=0), offsets) + (size - 1) / 2
+    corners = np.minimum(np.maximum(corners, 0), size - 1)
+    corners[:, 1] += (np.arange(count) * spec.height_px).repeat(counts)
+    # Stacked into one tall picture, all the crops are masked by two calls.
+    mask = np.zeros((count * spec.height_px, spec.width_px), np.uint8)
+    polygons = outlines.split((corners * 2**_SUBPIXEL_BITS).astype(np.int32))
+    cv2.fillPoly(mask, polygons, (255,), cv2.LINE_8, _SUBPIXEL_BITS)
+    return np.asarray(cv2.copyTo(crops.reshape(-1, spec.width_px, 3), mask), np.uint8).reshape(crops.shape)
+
+
+def fit_picture(image: Pixels, spec: CropSpec) -> Pixels:
+    """The whole picture at the model's size."""
+    return np.asarray(cv2.resize(image, (spec.width_px, spec.height_px), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _averaged_down(image: Pixels, matrix: np.ndarray, size: np.ndarray, factor: int) -> tuple[Pixels, np.ndarray]:
+    """The part of the picture under a crop, `factor` times smaller, and the crop's matrix into it."""
+    centre = matrix[:, :2] @ (size / 2) + matrix[:, 2]
+    reach = np.abs(matrix[:, :2]) @ (size / 2) + factor
+    left, top = origin = np.maximum(centre - reach, 0).astype(int)
+    columns, rows = (np.minimum(centre + reach + 1, image.shape[1::-1]) - origin).astype(int) // factor
+    if min(columns, rows) < 1:
+        return image, matrix
+    part = image[top : top + rows * factor, left : left + columns * factor]
+    smaller = matrix / factor
+    smaller[:, 2] = (matrix[:, 2] + 0.5 - origin) / factor - 0.5
+    return np.asarray(cv2.resize(part, (columns, rows), interpolation=cv2.INTER_AREA), np.uint8), smaller

@@ -1,0 +1,70 @@
+"""The outlines of a picture's objects, packed into one array."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sorter.items import Floats, Ints
+
+# A contour runs through the centres of an object's outermost pixels, on average this far inside its edge.
+_CONTOUR_INSET = 0.45
+
+
+@dataclass(frozen=True, slots=True)
+class Outlines:
+    points_px: Floats  # x and y of every corner of every polygon; a pixel's centre is at +0.5
+    bounds: Ints  # polygon i is points_px[bounds[i] : bounds[i + 1]]
+    inset_px: float = 0.0  # how far the polygons lie inside the true edges
+
+    @classmethod
+    def from_contours(
+        cls, contours: Sequence[NDArray[Any]], step: float = 1, origin_px: tuple[float, float] = (0, 0)
+    ) -> Self:
+        """From OpenCV contours of a mask whose pixels are `step` picture pixels wide and start at `origin_px`."""
+        bounds = np.zeros(len(contours) + 1, np.intp)
+        np.cumsum([len(contour) for contour in contours], out=bounds[1:])
+        points = np.concatenate(contours).reshape(-1, 2) if len(contours) else np.empty((0, 2))
+        return cls((points + 0.5) * step + origin_px, bounds, _CONTOUR_INSET * step)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        bounds = np.concatenate([[0], *(part.corner_counts for part in parts)]).cumsum()
+        return cls(np.concatenate([part.points_px for part in parts]), bounds, parts[0].inset_px)
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def corner_counts(self) -> Ints:
+        return self.bounds[1:] - self.bounds[:-1]
+
+    def take(self, indices: Ints) -> Self:
+        counts = self.corner_counts[indices]
+        bounds = np.zeros(len(indices) + 1, np.intp)
+        counts.cumsum(out=bounds[1:])
+        corners = np.arange(bounds[-1]) + (self.bounds[indices] - bounds[:-1]).repeat(counts)
+        return type(self)(self.points_px.take(corners, axis=0), bounds, self.inset_px)
+
+    def split(self, values: NDArray[Any]) -> list[NDArray[Any]]:
+        """Values that have a row for each corner, as an array for each polygon."""
+        bounds = self.bounds.tolist()
+        return [values[bounds[index] : bounds[index + 1]] for index in range(len(self))]
+
+    def sums(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self.bounds[:-1])
+
+    def ranges(self, values: Floats) -> tuple[Floats, Floats]:
+        """Each polygon's least and greatest of values that have a row for each corner."""
+        return np.minimum.reduceat(values, self.bounds[:-1]), np.maximum.reduceat(values, self.bounds[:-1])
+
+    def following(self, values: Floats) -> Floats:
+        """For each corner, the value at the next corner of its polygon."""
+        shifted = np.empty_like(values)
+        shifted[:-1] = values[1:]
+        shifted[self.bounds[1:] - 1] = values[self.bounds[:-1]]
+        return shifted

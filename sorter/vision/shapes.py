@@ -1,0 +1,56 @@
+"""Centre, direction, length, width and area of outlines."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sorter.items import Floats
+from sorter.vision.outlines import Outlines
+from sorter.vision.scale import Scale
+
+
+@dataclass(frozen=True, slots=True)
+class Shapes:
+    centre_px: Floats  # the centroid
+    axis: Floats  # unit vector along the length, in the picture's mm
+    length_mm: Floats
+    width_mm: Floats
+    area_mm2: Floats
+
+
+def centroids(outlines: Outlines) -> tuple[Floats, Floats]:
+    """Each polygon's centroid and area, in pixels."""
+    points = outlines.points_px
+    following = outlines.following(points)
+    cross = points[:, 0] * following[:, 1] - following[:, 0] * points[:, 1]
+    doubled = outlines.sums(cross)
+    flat = np.abs(doubled) < 1e-6
+    centres = outlines.sums((points + following) * cross[:, None]) / (3 * (doubled + flat))[:, None]
+    if flat.any():
+        centres[flat] = (outlines.sums(points) / outlines.corner_counts[:, None])[flat]
+    return centres, np.abs(doubled) / 2
+
+
+def measure(outlines: Outlines, scale: Scale) -> Shapes:
+    """Length and width are the extents along and across the axis of least inertia, as calipers would give them."""
+    centre_px, _ = centroids(outlines)
+    counts = outlines.corner_counts
+    offsets = scale.to_mm(outlines.points_px) - scale.to_mm(centre_px).repeat(counts, axis=0)
+    # As complex numbers, the second moments' direction and the turn onto it are each one product.
+    corner = offsets[:, 0] + 1j * offsets[:, 1]
+    following = outlines.following(corner)
+    cross = (corner.conj() * following).imag
+    signed_area = outlines.sums(cross) / 2
+    stretch = outlines.sums(cross * (corner * (corner + following) + following * following)) * np.sign(signed_area)
+    axis = np.exp(0.5j * np.angle(stretch))
+    low, high = outlines.ranges((corner * axis.conj().repeat(counts)).view(np.float64).reshape(-1, 2))
+    inset_mm = outlines.inset_px * scale.mm_per_px
+    # The outermost corner is nearer to the true edge than the average one.
+    extents = high - low + 1.4 * inset_mm
+    return Shapes(
+        centre_px,
+        axis.view(np.float64).reshape(-1, 2),
+        np.maximum(extents[:, 0], extents[:, 1]),
+        np.minimum(extents[:, 0], extents[:, 1]),
+        np.abs(signed_area) + outlines.sums(np.abs(following - corner)) * inset_mm + np.pi * inset_mm**2,
+    )
