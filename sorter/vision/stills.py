@@ -1,0 +1,116 @@
+"""Finding the objects in one photo, with no stored background."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from sorter.items import Flags, Floats, Pixels
+from sorter.vision.backdrop import distance, estimate_backdrop, greatest_channel
+from sorter.vision.outlines import Outlines
+from sorter.vision.thresholds import otsu
+from sorter.vision.touching import Contour, Splitter
+
+_FIRST_LOOK_PIXELS = 1_500_000
+_CLOSER_LOOK_PIXELS = 16_000_000
+_ENOUGH_AREA_PX = 400  # smaller items get a closer look, if the photo has more pixels to give
+_LEAST_CONTRAST = 16  # grey levels
+_AMPLE_CONTRAST = 30  # what differs by this much is an object, however much more its neighbours differ
+_DEEPEST_SHADOW = 0.45  # of the background's brightness
+_DUST_AREA_PX = 10
+_DUST_SHARE_OF_ITEM = 0.02  # by area
+_DUST_SHARE_OF_PHOTO = (0.0025, 0.012)  # by width: below the first it is always dust, above the second never
+_SQUARE = np.ones((3, 3), np.uint8)
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+_DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+
+
+class Found(NamedTuple):
+    outlines: Outlines  # in the photo's own pixels, from top to bottom
+    clump: Flags  # several items that could not be told apart
+
+
+def find_objects(photo: Pixels, split: bool = True) -> Found:
+    """Everything that lies on the photo's plain background, but dust. Without `split`, what touches is one object."""
+    step = _step_for(photo, _FIRST_LOOK_PIXELS)
+    picture, mask, contours, typical_area = _look(photo, step)
+    if contours and typical_area < _ENOUGH_AREA_PX:
+        closer = max(int(step * math.sqrt(typical_area / _ENOUGH_AREA_PX)), _step_for(photo, _CLOSER_LOOK_PIXELS))
+        if closer < step:
+            step = closer
+            picture, mask, contours, _ = _look(photo, step)
+    clump = np.zeros(len(contours), bool)
+    if split:
+        contours, clump = Splitter().split(contours, mask, picture)
+    order = sorted(range(len(contours)), key=lambda index: cv2.boundingRect(contours[index])[1::-1])
+    return Found(Outlines.from_contours([contours[index] for index in order], step), clump[order])
+
+
+def _step_for(photo: Pixels, pixels: int) -> int:
+    return min(math.ceil(math.sqrt(photo.shape[0] * photo.shape[1] / pixels)), *photo.shape[:2])
+
+
+def _look(photo: Pixels, step: int) -> tuple[Pixels, Pixels, list[Contour], float]:
+    """The photo `step` times smaller, its mask, the contours that are not dust, and their typical area."""
+    picture = photo
+    if step > 1:
+        rows, columns = photo.shape[0] // step, photo.shape[1] // step
+        whole_steps = photo[: rows * step, : columns * step]
+        picture = np.asarray(cv2.resize(whole_steps, (columns, rows), interpolation=cv2.INTER_AREA), np.uint8)
+    mask = _mask_objects(picture)
+    contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    areas = np.array([cv2.contourArea(contour) for contour in contours])
+    always, never = ((share * max(mask.shape)) ** 2 for share in _DUST_SHARE_OF_PHOTO)
+    kept = areas >= max(always, _DUST_AREA_PX)
+    if not kept.any():
+        return picture, mask, [], 0
+    typical_area = _typical(areas[kept])
+    kept &= areas >= min(_DUST_SHARE_OF_ITEM * typical_area, max(never, 10 * _DUST_AREA_PX))
+    return picture, mask, [contours[index] for index in np.flatnonzero(kept)], float(np.median(areas[kept]))
+
+
+def _typical(areas: Floats) -> float:
+    """The size of the object that the median object pixel belongs to, which no amount of dust changes."""
+    ordered = np.sort(areas)
+    return float(ordered[ordered.cumsum().searchsorted(ordered.sum() / 2)])
+
+
+def _mask_objects(picture: Pixels) -> Pixels:
+    backdrop, stray = estimate_backdrop(picture)
+    calm = np.asarray(cv2.blur(picture, (3, 3)), np.uint8)
+    contrast = distance(calm, backdrop)
+    threshold = max(_LEAST_CONTRAST, 5 * stray, min(otsu(contrast) / 2, _AMPLE_CONTRAST))
+    differs = _above(contrast, threshold)
+    left, top, width, height = cv2.boundingRect(differs)
+    if not width:
+        return differs
+    used = np.s_[max(top - 4, 0) : top + height + 4, max(left - 4, 0) : left + width + 4]
+    mask = _without_shadows(differs[used], calm[used], backdrop[used], threshold)
+    # An edge lies at half of the item's own contrast, which for most items is well above the threshold.
+    sharp = distance(picture[used], backdrop[used])
+    rim = mask & ~cv2.erode(mask, _DISC)
+    faint = cv2.compare(sharp, cv2.convertScaleAbs(cv2.dilate(sharp, _DISC), alpha=0.4), cv2.CMP_LT)
+    differs[used] = cv2.morphologyEx(mask & ~(rim & faint), cv2.MORPH_OPEN, _CROSS)
+    return differs
+
+
+def _without_shadows(differs: Pixels, picture: Pixels, backdrop: Pixels, threshold: float) -> Pixels:
+    """A shadow has the background's hue and a soft edge. A grey stone on white has the hue, but not the edge."""
+    light = cv2.divide(greatest_channel(picture), greatest_channel(backdrop), scale=255)
+    light = np.maximum(light, np.uint8(255 * _DEEPEST_SHADOW))
+    dimmed = np.asarray(cv2.multiply(backdrop, cv2.merge([light] * 3), scale=1 / 255), np.uint8)
+    steps = greatest_channel(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _SQUARE))
+    shade = differs & ~_above(distance(picture, dimmed), threshold / 2) & ~_above(steps, 1.2 * threshold)
+    mask: Pixels = differs & ~shade
+    if shade.any():
+        contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+        holes = [contour for index, contour in enumerate(contours) if tree[0, index, 3] >= 0]
+        enclosed = np.zeros_like(mask)
+        cv2.fillPoly(enclosed, holes, (255,))
+        mask |= shade & enclosed
+    return mask
+
+
+def _above(values: Pixels, threshold: float) -> Pixels:
+    return np.asarray(cv2.threshold(values, threshold, 255, cv2.THRESH_BINARY)[1], np.uint8)
