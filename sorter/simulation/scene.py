@@ -1,0 +1,35 @@
+"""What goes by the camera and how it looks: everything about a simulated feed that a line file does not say."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The defaults are the reference feed's."""
+
+    size_px: tuple[int, int] = (1920, 600)  # a frame's columns and rows
+    frames_per_s: float | None = None  # area cameras; else the line's, else 100
+
+    items_per_s: float = 2000
+    mix: Mapping[str, float] | None = None  # weights by class; else every sprite is as likely
+    spacing_mm: float = 21  # the least between centres as they enter the picture, touching pairs apart
+    margin_mm: float = 1  # kept clear at each side; below zero, items hang over the picture's edge
+    touching: float = 0  # the share of items that touch another
+    burst_factor: float = 1  # the rate during a burst, over the mean rate
+    burst_s: float = 0.1  # there is about one burst a second
+
+    speed_scatter: float | None = None  # standard deviation as a share of the speed; else the line's
+    drift: float = 0  # standard deviation of the sideways speed, as a share of the speed
+    turn_deg: float = 180  # items lie turned by up to this, either way, from pointing along the travel
+    spin_deg_s: float = 0  # standard deviation
+    rolls_per_s: float = 0  # standard deviation; shows on sprites that have several views
+    bouncing: float = 0  # the share of items that bounce once, in the first half of the picture
+    bounce: float = 0.03  # standard deviation of a bounce's change of speed, along and across, as a share
+
+    belt: Literal["black", "blue"] = "blue"  # the blue one is grooved
+    uneven_light: float = 0.1  # the share of the light that is lost at the darkest corner
+    noise: float = 1.5  # standard deviation, in grey levels
+    exposure_ms: float = 0.1
+    dropped: float = 0  # the share of frames that never arrive
