@@ -1,12 +1,14 @@
 """A lit solid of revolution seen from above, with tools to paint on its surface. Every rendered item is one."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sorter.items import Floats, Pixels
 
-Plane = NDArray[np.float32]
+Plane = NDArray[np.floating[Any]]
 
 STATIONS = np.linspace(-1, 1, 161)  # places along the axis at which a shape is given, from tip to tip
 _OVERSAMPLE = 3

@@ -94,7 +94,7 @@ class SimulatedCamera:
             shrink = min(sprite.mm_per_px / self._mm_per_px, 1)
             full = np.array(image.shape[1::-1])
             size = np.ceil(full * shrink).astype(int)
-            reduced = np.asarray(cv2.resize(image, size.tolist(), interpolation=cv2.INTER_AREA))
+            reduced = np.asarray(cv2.resize(image, size.tolist(), interpolation=cv2.INTER_AREA), np.uint8)
             steps_mm = sprite.mm_per_px * full / size
             to_mm = np.diag([*steps_mm, 1])
             to_mm[:2, 2] = -centroid_px(reduced) * steps_mm

@@ -45,4 +45,4 @@ class Sprite:
 def centroid_px(image: Pixels) -> Floats:
     """Column and row of a view's centroid, as array indices."""
     moments = cv2.moments(image[..., 3])
-    return np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+    return np.array([moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]])
