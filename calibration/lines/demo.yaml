@@ -1,4 +1,4 @@
-# The line that `sorter demo` simulates: pods on a black belt 269 mm wide, seen as 960x540 pixels.
+# The line that `sorter demo` simulates: pods on a black belt 269 mm wide, seen as 960x600 pixels.
 # Four banks make five bins, since the first grade falls through. Damaged and doubtful pods go to `reject`.
 name: demo
 camera: {kind: area, mm_per_px: 0.28, frames_per_s: 30}

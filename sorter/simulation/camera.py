@@ -7,11 +7,13 @@ import cv2
 import numpy as np
 
 from sorter.config.line import Line
+from sorter.errors import SorterError
 from sorter.items import Floats, Pixels
 from sorter.simulation.scene import Scene
 from sorter.simulation.sprite import Sprite, centroid_px
 from sorter.simulation.truth import Truth
 
+MAX_PIXELS = 40_000_000
 _NOISE_OFFSETS = 100_003
 
 
@@ -23,6 +25,8 @@ class SimulatedCamera:
         self._mm_per_px, self._lines_per_s = line.camera.mm_per_px, line.camera.lines_per_s
         self._direction = "down" if self._lines_per_s else line.transport.direction
         columns, rows = scene.size_px[::-1] if self._direction in ("left", "right") else scene.size_px
+        if columns * rows > MAX_PIXELS:
+            raise SorterError(f"{columns}x{rows} is over {MAX_PIXELS:,} pixels. Check `camera.mm_per_px`.")
         self.view_mm = columns * self._mm_per_px, 0.0 if self._lines_per_s else rows * self._mm_per_px
         self._reduced: dict[tuple[int, int], tuple[Pixels, Floats]] = {}
 

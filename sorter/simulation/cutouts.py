@@ -1,19 +1,17 @@
 """Sprites cut from photos of single items on a plain or transparent background."""
 
-from collections import defaultdict
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
 from scipy import ndimage
 
+from sorter.capture.pictures import list_pictures, read_picture
 from sorter.errors import SorterError
 from sorter.items import Flags, Pixels
 from sorter.simulation.sprite import Sprite
 
 MAX_SIDE_PX = 512  # larger photos are reduced first
-_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"}
 _MIN_AREA_PX = 30
 _RIM_PX = 3  # how far into an item the background's colour may have bled
 _LEAST_CONTRAST = 24
@@ -24,13 +22,10 @@ def load_cutouts(folder: Path, mm_per_px: float = 0.14, per_class: int | None = 
     """From `folder/<class>/<image>`, or a flat folder, whose name is then the class. Other files are passed over."""
     if not folder.is_dir():
         raise SorterError(f"There is no folder {folder}. Give a folder of photos, with a subfolder for each class.")
-    photos = defaultdict(list)
-    for path in sorted(folder.rglob("*")):
-        hidden = any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-        if path.suffix.lower() in _SUFFIXES and path.is_file() and not hidden:
-            photos[path.parent].append(path)
-    if len(photos) > 1:
-        photos.pop(folder, None)  # a picture lying beside the class folders belongs to none
+    classes = [path for path in sorted(folder.iterdir()) if path.is_dir() and not path.name.startswith(".")]
+    photos = {parent: paths for parent in classes if (paths := list_pictures(parent))} or {
+        folder: list_pictures(folder)
+    }
     rng = np.random.default_rng(seed)
     sprites = [
         sprite
@@ -44,16 +39,12 @@ def load_cutouts(folder: Path, mm_per_px: float = 0.14, per_class: int | None = 
 
 
 def _cut_out(path: Path, mm_per_px: float, label: str) -> Sprite | None:
-    try:
-        with Image.open(path) as opened:
-            photo = ImageOps.exif_transpose(opened).convert("RGBA")
-    except (OSError, Image.DecompressionBombError) as error:
-        raise SorterError(f"Cannot read the photo {path} ({error}). Remove or replace it.") from None
-    full_width = photo.width
-    photo.thumbnail((MAX_SIDE_PX, MAX_SIDE_PX))
-    image = np.pad(np.asarray(photo)[..., [2, 1, 0, 3]], ((2, 2), (2, 2), (0, 0)))
-    transparent = photo.getchannel("A").histogram()[0] > 0
-    found = image[..., 3] > 127 if transparent else np.pad(_differs_from_ground(image[2:-2, 2:-2, :3]), 2)
+    photo = read_picture(path, keep_alpha=True)
+    shrink = min(MAX_SIDE_PX / max(photo.shape), 1)
+    photo = np.asarray(cv2.resize(photo, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), np.uint8)
+    transparent = photo.shape[2] == 4 and photo[..., 3].min() == 0
+    image = np.pad(photo, ((2, 2), (2, 2), (0, 0)))
+    found = image[..., 3] > 127 if transparent else np.pad(_differs_from_ground(photo[..., :3]), 2)
     outlines, _ = cv2.findContours(found.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     outline = max(outlines, key=cv2.contourArea, default=None)
     if outline is None or cv2.contourArea(outline) < _MIN_AREA_PX:
@@ -64,7 +55,7 @@ def _cut_out(path: Path, mm_per_px: float, label: str) -> Sprite | None:
     box = np.s_[top - 2 : top + height + 2, left - 2 : left + width + 2]
     colour = _without_fringe(image[box][..., :3], solid[box] > 0, 1 if transparent else _RIM_PX)
     cut = np.dstack([colour, cv2.GaussianBlur(solid[box], (3, 3), 0.6)])
-    return Sprite((cut,), mm_per_px * full_width / photo.width, label)
+    return Sprite((cut,), mm_per_px / shrink, label)
 
 
 def _differs_from_ground(image: Pixels) -> Flags:

@@ -11,6 +11,7 @@ from PIL import Image
 from sorter.errors import SorterError
 from sorter.items import Pixels
 from sorter.simulation import pods, seeds
+from sorter.simulation.cutouts import load_cutouts
 from sorter.simulation.sprite import Sprite
 
 Draw = Callable[[str, np.random.Generator, float, float], tuple[Pixels, float]]
@@ -47,6 +48,15 @@ def render_sprites(
             ]
             sprites.append(Sprite(tuple(image for image, _ in drawn), mm_per_px, label, drawn[0][1]))
     return sprites
+
+
+def choose_sprites(kind_or_folder: str, photo_mm_per_px: float = 0.14, seed: int = 0) -> list[Sprite]:
+    """Rendered items of a kind, or else cut-outs from the folder of that name."""
+    if kind_or_folder.lower() in KINDS:
+        return render_sprites(kind_or_folder.lower(), 30, seed)
+    if not Path(kind_or_folder).is_dir():
+        raise SorterError(f"There is no folder {kind_or_folder}. Give a folder of photos, or: {', '.join(KINDS)}.")
+    return load_cutouts(Path(kind_or_folder), photo_mm_per_px, per_class=300, seed=seed)
 
 
 def write_class_folders(

@@ -1,8 +1,14 @@
 """What goes by the camera and how it looks: everything about a simulated feed that a line file does not say."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import ceil, pi
 from typing import Literal
+
+from sorter.config.line import Line
+from sorter.simulation.sprite import Sprite
+
+_EASY_COVER = 0.3  # of the belt, by the circles that items keep clear around them
 
 
 @dataclass(frozen=True)
@@ -33,3 +39,15 @@ class Scene:
     noise: float = 1.5  # standard deviation, in grey levels
     exposure_ms: float = 0.1
     dropped: float = 0  # the share of frames that never arrive
+
+
+def scene_for(line: Line, sprites: Sequence[Sprite]) -> Scene:
+    """A steady feed of separate items, in a picture as wide as the first bank and ending well before it."""
+    bank, mm_per_px = line.ejectors[0], line.camera.mm_per_px
+    across_mm = max(bank.first_nozzle_mm + (bank.nozzles - 0.5) * bank.pitch_mm, bank.pitch_mm)
+    along_px = 100 if line.camera.kind == "line" else min(600, 0.6 * bank.distance_mm / mm_per_px)
+    across, along = (2 * max(round(side_px / 2), 1) for side_px in (across_mm / mm_per_px, along_px))
+    sideways = line.camera.kind == "area" and line.transport.direction in ("left", "right")
+    spacing_mm = ceil(2 * max(sprite.reach_mm for sprite in sprites))
+    items_per_s = _EASY_COVER * across_mm * line.transport.speed_m_s * 1000 / (pi * spacing_mm**2 / 4)
+    return Scene((along, across) if sideways else (across, along), items_per_s=ceil(items_per_s), spacing_mm=spacing_mm)

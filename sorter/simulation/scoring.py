@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sorter.config.line import Line
+from sorter.config.product import Product
 from sorter.items import ACCEPT, Flags, Floats, Ints, Rows
 from sorter.simulation.truth import Truth
 
@@ -100,6 +101,17 @@ def score(
         landed=landed,
         report=report,
     )
+
+
+def score_product(
+    truth: Truth, line: Line, product: Product, valves: Valves, reported: Rows, origin_s: float = 0.0
+) -> Score:
+    """Good items are those of the product's saleable grades' classes, and saleable bins are those grades' outlets."""
+    sold = [grade for grade in product.grades if grade.is_saleable]
+    good = [label for grade in sold for label in grade.classes or [grade.name]]
+    outlets = {grade.outlet.casefold() for grade in sold}
+    saleable = ["accept", *(bank.name for bank in line.ejectors if bank.name.casefold() in outlets)]
+    return score(truth, line, valves, reported, good=good, saleable=saleable, origin_s=origin_s)
 
 
 def landing_bins(truth: Truth, line: Line, valves: Valves, origin_s: float = 0.0) -> Ints:
