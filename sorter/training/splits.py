@@ -1,0 +1,65 @@
+"""Dividing a data set so that one item, source photo or stretch of time is never on both sides."""
+
+import numpy as np
+
+from sorter.errors import SorterError
+from sorter.items import Flags, Ints
+from sorter.training.dataset import Dataset
+from sorter.training.duplicates import merged
+
+_TRIES = 8
+
+
+def split(dataset: Dataset, share: float = 0.15, seed: int = 0) -> tuple[Ints, Ints]:
+    """The rows to train on and the rows to validate on: about `share` of each class, and some of each on both sides."""
+    held = _hold_out(dataset.labels, dataset.groups, share, np.random.default_rng(seed))
+    inseparable = merged(dataset.items, dataset.copies)
+    for label, name in enumerate(dataset.classes):
+        own = dataset.labels == label
+        if _on_one_side(held[own]):
+            # All from one source, so the next best thing: the last of its items, in name order.
+            units = np.array(list(dict.fromkeys(inseparable[own].tolist())))
+            last = units[-max(round(share * len(units)), 1) :]
+            moved = np.isin(inseparable, units)
+            held[moved] = np.isin(inseparable[moved], last)
+        if _on_one_side(held[own]):
+            raise SorterError(
+                f"Class {name} has pictures of only one item, and at least two are needed: one to learn from and one "
+                "to check with. Add more (50 or more is best), or remove its folder."
+            )
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def folds(dataset: Dataset, count: int, seed: int = 0) -> list[tuple[Ints, Ints]]:
+    """For cross-validation: every row is validated on exactly once. A class with few groups is missing from some."""
+    random, fold = np.random.default_rng(seed), np.zeros(len(dataset), np.intp)
+    for number in range(1, count):
+        rest = np.flatnonzero(fold == 0)
+        fold[rest[_hold_out(dataset.labels[rest], dataset.groups[rest], 1 / (count - number + 1), random)]] = number
+    return [(np.flatnonzero(fold != number), np.flatnonzero(fold == number)) for number in np.unique(fold)]
+
+
+def _on_one_side(held: Flags) -> bool:
+    return bool(held.all() or not held.any())
+
+
+def _hold_out(labels: Ints, groups: Ints, share: float, random: np.random.Generator) -> Flags:
+    """The best of a few greedy passes over the groups in random order."""
+    groups, labels = np.unique(groups, return_inverse=True)[1], np.unique(labels, return_inverse=True)[1]
+    portions = np.zeros((groups.max() + 1, labels.max() + 1))
+    np.add.at(portions, (groups, labels), 1)
+    portions /= portions.sum(axis=0)
+
+    def misfit(held_portions: np.ndarray) -> float:
+        missing = np.count_nonzero(held_portions < 1e-9) + 2 * np.count_nonzero(held_portions > 1 - 1e-9)
+        return float(np.square(held_portions - share).sum() + missing)
+
+    def one_pass() -> tuple[float, Flags]:
+        chosen, held_portions = np.zeros(len(portions), bool), np.zeros(portions.shape[1])
+        least = misfit(held_portions)
+        for group in random.permutation(len(portions)):
+            if (tried := misfit(held_portions + portions[group])) < least:
+                chosen[group], least, held_portions = True, tried, held_portions + portions[group]
+        return least, chosen
+
+    return min((one_pass() for _ in range(_TRIES)), key=lambda result: result[0])[1][groups]

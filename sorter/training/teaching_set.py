@@ -1,0 +1,111 @@
+"""A set of class folders that knows its scale and the machine that it was collected on."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+
+from sorter.errors import SorterError
+from sorter.items import Pixels
+
+MANIFEST_NAME = "teaching-set.json"
+MANIFEST_VERSION = 1
+_FILE_NAME = re.compile(r'[^\x00-\x20./\\:*?"<>|]([^\x00-\x1f/\\:*?"<>|]*[^\x00-\x20./\\:*?"<>|])?')
+_MAX_NAME_BYTES = 240
+
+
+class _Versioned(BaseModel):
+    version: int = MANIFEST_VERSION
+
+
+class Manifest(_Versioned):
+    mm_per_px: float = Field(gt=0, allow_inf_nan=False)
+    machine: str | None = None  # set only while every picture is from that machine
+    simulated: bool = False  # true only while every picture is rendered
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    path = folder / MANIFEST_NAME
+    if not path.is_file():
+        return None
+    text = path.read_text("utf-8-sig", errors="replace")
+    try:
+        if (version := _Versioned.model_validate_json(text).version) > MANIFEST_VERSION:
+            raise SorterError(f"{path} is of version {version}, newer than this sorter reads. Update sorter.")
+        return Manifest.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = ": ".join([*map(str, first["loc"]), first["msg"]])
+        raise SorterError(f"{path} is damaged ({problem}). Mend it, or remove it and give --mm-per-px.") from None
+
+
+def check_name(name: str) -> None:
+    """Labels and picture names become file names, on any system that the set is copied to."""
+    if not _FILE_NAME.fullmatch(name) or len(name.encode(errors="replace")) > _MAX_NAME_BYTES:
+        raise SorterError(
+            f'{name!r:.90} cannot name a file. Keep it short, with none of / \\ : * ? " < > | in it, '
+            "and no dot or space at either end."
+        )
+
+
+@dataclass(frozen=True)
+class TeachingSet:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path, mm_per_px: float, machine: str | None = None, simulated: bool = False) -> Self:
+        """Start a set, or go on with one. A set keeps the scale that it was started with."""
+        known = read_manifest(folder)
+        if known is None:
+            if any(folder.glob("*/*.*")):
+                raise SorterError(f"{folder} already holds files, of no known scale. Teach into a new folder.")
+            manifest = Manifest(mm_per_px=mm_per_px, machine=machine, simulated=simulated)
+        else:
+            same_machine = machine if machine == known.machine else None
+            manifest = known.model_copy(update={"machine": same_machine, "simulated": simulated and known.simulated})
+        if manifest != known:
+            _write_whole(folder / MANIFEST_NAME, manifest.model_dump_json(indent=2).encode())
+        return cls(folder, manifest)
+
+    def add(self, label: str, crop: Pixels, name: str, mm_per_px: float | None = None) -> Path:
+        """Keep one crop, masked on black, at `mm_per_px` or else the set's scale. Added again, it is relabelled."""
+        check_name(label)
+        check_name(name)
+        picture = self._cut_out(crop, (mm_per_px or self.manifest.mm_per_px) / self.manifest.mm_per_px)
+        classes = [child for child in self.folder.iterdir() if child.is_dir()]
+        own = next((child for child in classes if child.name.casefold() == label.casefold()), self.folder / label)
+        path = own / f"{name}.png"
+        _write_whole(path, cv2.imencode(".png", picture)[1].tobytes())
+        for other in classes:
+            if other != own:
+                (other / path.name).unlink(missing_ok=True)
+        return path
+
+    @staticmethod
+    def _cut_out(crop: Pixels, zoom: float) -> np.ndarray:
+        """With the mask as alpha, so that the darkest parts of an item are not taken for background later."""
+        mask = crop.any(axis=2).astype(np.uint8)
+        contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        if not contours:
+            raise SorterError("That picture is all black, so there is nothing to teach from it. Choose another.")
+        cv2.fillPoly(mask, contours, (255,))
+        left, top, width, height = cv2.boundingRect(mask)
+        picture = np.pad(np.dstack([crop, mask])[top : top + height, left : left + width], ((2, 2), (2, 2), (0, 0)))
+        if zoom == 1:
+            return picture
+        return cv2.resize(
+            picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
+        )
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    """So that a power cut leaves no half-written file in the set."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.part")
+    partial.write_bytes(content)
+    partial.replace(path)
