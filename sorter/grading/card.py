@@ -1,17 +1,41 @@
 """The model card, which is stored inside the ONNX file.
 
 A model takes `crops` (uint8, items x rows x columns x BGR) and gives `scores` (float32 probabilities, items x classes)
-and `novelty` (float32, one an item, higher for what is less like anything that was taught).
+and `novelty` (float32, one an item: roughly how many standard deviations stranger it is than what was taught).
 """
 
-from typing import Any
+import base64
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from sorter.items import Ints, Pixels
 from sorter.vision.crop import CropSpec
 
 CARD_KEY = "sorter.card"
 CARD_VERSION = 1
+
+Scores = NDArray[np.float32]
+
+
+class Answers(BaseModel):
+    """What the model said of some crops, packed as base64 of little-endian float32."""
+
+    model_config = ConfigDict(frozen=True)
+
+    packed: str = Field(repr=False)
+    labels: tuple[int, ...] = Field((), repr=False)  # each crop's true class, where it has one
+
+    @classmethod
+    def of(cls, scores: Scores, novelty: Scores, labels: Ints | None = None) -> Self:
+        packed = base64.b64encode(np.column_stack([scores, novelty]).astype("<f4").tobytes()).decode()
+        return cls(packed=packed, labels=() if labels is None else tuple(labels.tolist()))
+
+    def unpack(self, class_count: int) -> tuple[Scores, Scores]:
+        table = np.frombuffer(base64.b64decode(self.packed), "<f4").reshape(-1, class_count + 1)
+        return table[:, :-1], table[:, -1]
 
 
 class Card(BaseModel):
@@ -24,8 +48,32 @@ class Card(BaseModel):
     typical_length_mm: float | None = None
     simulated: bool = False  # taught on rendered items alone
     taught_on_machine: str | None = None  # the identity of the machine whose crops it was taught on
+    precision: Literal["fp32", "int8"] = "fp32"
     notes: str = ""
     credit: str = ""
     data: dict[str, Any] = {}
     recipe: dict[str, Any] = {}
     scores: dict[str, Any] = {}
+    held_out: Answers | None = None  # on items that it was not trained on; a product's thresholds come from these
+    known: Answers | None = None  # on `known_crops`, where it was exported
+
+    @model_validator(mode="after")
+    def _answers_fit(self) -> Self:
+        count = len(self.classes)
+        if self.known and len(self.known.unpack(count)[0]) != len(_KNOWN_COLOURS):
+            raise ValueError("its known answers are incomplete")
+        if (held := self.held_out) and len(held.unpack(count)[0]) != sum(0 <= label < count for label in held.labels):
+            raise ValueError("its held-out answers do not match their labels")
+        return self
+
+
+_KNOWN_COLOURS = ((190, 215, 240), (60, 80, 150), (255, 255, 255), (70, 160, 90))
+
+
+def known_crops(crop: CropSpec) -> Pixels:
+    """Speckled ovals, made with whole numbers only so that they are the same on every machine."""
+    height, width = crop.height_px, crop.width_px
+    rows, columns = np.mgrid[:height, :width]
+    inside = (200 * rows // height - 100) ** 2 + (200 * columns // width - 100) ** 2 < 80**2
+    shade = inside * (255 - (rows * rows * 7 + columns * columns * 13 + rows * columns) % 41)
+    return np.asarray(shade[:, :, None] * np.array(_KNOWN_COLOURS)[:, None, None] // 255, np.uint8)

@@ -1,33 +1,113 @@
 """Running a model with ONNX Runtime."""
 
+import hashlib
+import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnxruntime
-from numpy.typing import NDArray
 
 from sorter.config.line import Grading
 from sorter.errors import SorterError
-from sorter.grading.card import CARD_KEY, Card
+from sorter.grading.card import CARD_KEY, CARD_VERSION, Card, known_crops
+from sorter.grading.card import Scores as Scores
+from sorter.grading.sessions import INPUT, OUTPUTS, FixedBatches, cpu_session, cuda_batches
 from sorter.items import Pixels
 
-Scores = NDArray[np.float32]
+MAX_MODEL_BYTES = 2**31  # protobuf's own limit
+_MAX_BATCH = 64
+_MAX_BATCH_PX = 8 * 227 * 227  # so that memory does not grow with a burst of items
+_SCORE_TOLERANCE = 0.05
+_NOVELTY_TOLERANCE = 0.1  # relative, and absolute near zero
 
 
 class Classifier:
+    """A model, warmed up. `provider` is `cpu` or `cuda`, and `digest` is the file's SHA-256."""
+
     def __init__(self, path: Path, settings: Grading | None = None) -> None:
         settings = settings or Grading()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = settings.threads
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self.path = path
+        model = _read(path)
+        self.digest = hashlib.sha256(model).hexdigest()
         try:
-            self._session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
-        except Exception as error:
+            self._session = cpu_session(model, settings.threads)
+        except Exception as error:  # ONNX Runtime's errors have no common base
             raise SorterError(f"{path} is damaged or is not an ONNX model ({error}). Copy it again.") from None
-        self.provider = "cpu"
-        self.card = Card.model_validate_json(self._session.get_modelmeta().custom_metadata_map[CARD_KEY])
+        self.card = _card_of(self._session, path)
+        self._batch = min(_MAX_BATCH, max(1, _MAX_BATCH_PX // (self.card.crop.width_px * self.card.crop.height_px)))
+        self._gpu: FixedBatches | None = None
+        self.check()
+        # CUDA has no int8 convolution in ONNX Runtime, and a model is only kept as int8 if the CPU is quick at it.
+        if settings.provider == "cuda" or (settings.provider == "auto" and self.card.precision == "fp32"):
+            self._move_to_gpu(model, settings)
+
+    @property
+    def provider(self) -> str:
+        return "cuda" if self._gpu else "cpu"
 
     def run(self, crops: Pixels) -> tuple[Scores, Scores]:
         """Class probabilities and novelty."""
-        scores, novelty = self._session.run(["scores", "novelty"], {"crops": crops})
+        if not len(crops):
+            return np.empty((0, len(self.card.classes)), np.float32), np.empty(0, np.float32)
+        if len(crops) > self._batch:
+            parts = [self.run(crops[start : start + self._batch]) for start in range(0, len(crops), self._batch)]
+            return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+        if self._gpu:
+            return self._gpu.run(crops)
+        scores, novelty = self._session.run(OUTPUTS, {INPUT: crops})
         return scores, novelty
+
+    def check(self) -> None:
+        """Refuse a model that does not give, here and now, the answers that it gave where it was exported."""
+        crops, count = known_crops(self.card.crop), len(self.card.classes)
+        try:
+            scores, novelty = self.run(crops)
+        except Exception as error:
+            raise SorterError(f"{self.path} does not run as its card says ({error}). Train it again.") from None
+        if scores.shape != (len(crops), count) or novelty.shape != (len(crops),):
+            raise SorterError(f"{self.path} does not give a score for each of its card's classes. Train it again.")
+        if self.card.known is None:
+            return
+        known_scores, known_novelty = self.card.known.unpack(count)
+        if not (
+            np.allclose(scores, known_scores, 0, _SCORE_TOLERANCE)
+            and np.allclose(novelty, known_novelty, _NOVELTY_TOLERANCE, _NOVELTY_TOLERANCE)
+        ):
+            raise SorterError(
+                f"{self.path} gives wrong answers to its known inputs on this PC ({self.provider}). "
+                "Copy it again; if that does not help, train it on this PC."
+            )
+
+    def _move_to_gpu(self, model: bytes, settings: Grading) -> None:
+        try:
+            self._gpu = cuda_batches(model, self.card, settings.threads)
+            self.check()
+        except (RuntimeError, SorterError) as error:
+            self._gpu = None
+            if settings.provider == "cuda":
+                raise SorterError(
+                    f"The line asks for CUDA, which does not work here: {error}. Install NVIDIA's driver and "
+                    "`sorter[cuda]`, or set `grading: {provider: cpu}`."
+                ) from None
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if path.stat().st_size >= MAX_MODEL_BYTES:
+            raise SorterError(f"{path} is over 2 GB, too large for an ONNX model. Check the path.")
+        return path.read_bytes()
+    except OSError as error:
+        raise SorterError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
+
+
+def _card_of(session: Any, path: Path) -> Card:
+    text = session.get_modelmeta().custom_metadata_map.get(CARD_KEY)
+    if text is None:
+        raise SorterError(f"{path} has no card, so its classes and scale are unknown. Make one with `sorter train`.")
+    try:
+        fields = json.loads(text)
+        if (version := fields.get("version", CARD_VERSION)) > CARD_VERSION:
+            raise SorterError(f"{path} is of version {version}; this sorter reads {CARD_VERSION}. Update sorter.")
+        return Card.model_validate(fields)
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        raise SorterError(f"The card in {path} is damaged. Copy the model again.") from None

@@ -7,9 +7,9 @@ import numpy as np
 
 from sorter.config.product import ACCEPT_NAME, FOREIGN, UNGRADED, Grade, Product
 from sorter.errors import SorterError
-from sorter.grading.card import Card
-from sorter.grading.classifier import Scores
-from sorter.items import ACCEPT, Floats, Ints, Reason, Rows
+from sorter.grading.card import Card, Scores
+from sorter.grading.operating_point import Thresholds
+from sorter.items import ACCEPT, Flags, Floats, Ints, Reason, Rows
 
 
 class Verdicts(NamedTuple):
@@ -18,14 +18,42 @@ class Verdicts(NamedTuple):
     reason: Ints
 
 
+class Forecast(NamedTuple):
+    """Shares of the model's held-out items, before any rule on measurements."""
+
+    good_lost: float | None
+    defects_removed: float | None
+
+
 class Rules:
     def __init__(self, product: Product, card: Card | None) -> None:
-        self._product = product
+        self._product, self._card = product, card
         self.grades = (*dict.fromkeys(grade.name for grade in product.grades), FOREIGN, UNGRADED)
-        self.ungraded = len(self.grades) - 1
+        self.foreign, self.ungraded = len(self.grades) - 2, len(self.grades) - 1
         outlet_of = {grade.name: grade.outlet for grade in product.grades}
         self.outlet_names = tuple(outlet_of.get(name, product.fallback) for name in self.grades)
-        self._takes_class = [_classes_of(grade, card) for grade in product.grades]
+
+        takes = np.array([_classes_of(grade, card) for grade in product.grades])
+        self.good_classes: Flags = takes[[grade.is_saleable for grade in product.grades]].any(axis=0)
+        self.thresholds = Thresholds.choose(product, card, self.good_classes)
+        sensitivities = np.array([grade.sensitivity for grade in product.grades])
+        self._weights = np.where(takes.any(axis=0), sensitivities[takes.argmax(axis=0)], 1).astype(np.float32)
+        self._defect_weights = self._weights * ~self.good_classes
+        # Row 0 weighs the classes for an item that is held to be good, and row 1 for a defect.
+        sides = np.array([self._weights * self.good_classes, self._defect_weights])
+        self._sides = sides if sides.any(axis=1).all() else np.array([self._weights, self._weights])
+        self._novelty_limits = np.where(self.good_classes, self.thresholds.novelty, self.thresholds.novelty_of_defects)
+
+        # The first rule that fits wins. Those without bands are settled here; the others are applied last to first.
+        self._grade_of_class = np.full(takes.shape[1], self.ungraded)
+        self._banded: list[tuple[Grade, Flags, int]] = []
+        for rule, classes in zip(product.grades, takes, strict=True):
+            unsettled = classes & (self._grade_of_class == self.ungraded)
+            if rule.bands:
+                self._banded.insert(0, (rule, unsettled, self.grades.index(rule.name)))
+            else:
+                self._grade_of_class[unsettled] = self.grades.index(rule.name)
+        self._reason_of_grade = np.array([Reason.GRADE] * self.foreign + [Reason.NOVEL, Reason.NO_RULE], np.intp)
 
     def outlets(self, bank_names: Sequence[str]) -> Ints:
         """Each grade's bank, or ACCEPT."""
@@ -37,25 +65,48 @@ class Rules:
             )
         return np.array([banks[name.casefold()] for name in self.outlet_names])
 
+    def defect_score(self, scores: Scores) -> Scores:
+        """The chance that an item is of no saleable class, with each defect's odds multiplied by its sensitivity."""
+        return np.asarray((scores @ self._defect_weights) / (scores @ self._weights + 1e-30))
+
     def judge(self, scores: Scores, novelty: Scores, measurements: Rows) -> Verdicts:
         """`measurements` are ITEM rows. Without a model, `scores` has one column of ones."""
-        chosen, confidence = scores.argmax(axis=1), scores.max(axis=1).astype(np.float64)
-        grade = np.full(len(scores), self.ungraded)
-        for rule, takes_class in zip(self._product.grades[::-1], self._takes_class[::-1], strict=True):
-            fits = takes_class[chosen]
+        chosen = self._choose_class(scores)
+        grade = self._grade_of_class[chosen]
+        for rule, classes, number in self._banded:
+            fits = classes[chosen]
             for name, band in rule.bands.items():
                 if band.min is not None:
                     fits &= measurements[name] >= band.min
                 if band.max is not None:
                     fits &= measurements[name] < band.max
-            grade[fits] = self.grades.index(rule.name)
-        reason = np.where(grade == self.ungraded, Reason.NO_RULE, Reason.GRADE)
-        unsure = ~(confidence >= self._product.min_confidence)
-        grade[unsure], reason[unsure] = self.ungraded, Reason.UNSURE
+            grade[fits] = number
+        grade[novelty > self._novelty_limits[chosen]] = self.foreign
+        reason = self._reason_of_grade[grade]
+        confidence = scores[np.arange(len(scores)), chosen].astype(np.float64)
+        top = scores.max(axis=1)
+        sure = np.isfinite(top + novelty) & (top >= max(self._product.min_confidence, 1e-6))
+        if not sure.all():
+            grade[~sure], reason[~sure] = self.ungraded, Reason.UNSURE
+            confidence[~np.isfinite(confidence)] = 0
         return Verdicts(grade, confidence, reason)
 
+    def forecast(self) -> Forecast:
+        """What these rules would have done to the items that were held out of training."""
+        if self._card is None or self._card.held_out is None:
+            return Forecast(None, None)
+        scores, novelty = self._card.held_out.unpack(len(self._card.classes))
+        ejected = ~self.good_classes[self._choose_class(scores)] | (novelty > self.thresholds.novelty)
+        ejected |= scores.max(axis=1) < self._product.min_confidence
+        good = self.good_classes[list(self._card.held_out.labels)]
+        return Forecast(*(float(ejected[side].mean()) if side.any() else None for side in (good, ~good)))
 
-def _classes_of(grade: Grade, card: Card | None) -> np.ndarray:
+    def _choose_class(self, scores: Scores) -> Ints:
+        is_defect = self.defect_score(scores) > self.thresholds.defect
+        return np.asarray((scores * self._sides[is_defect.view(np.uint8)]).argmax(axis=1))
+
+
+def _classes_of(grade: Grade, card: Card | None) -> Flags:
     if card is None:
         if grade.classes:
             raise SorterError(f"Grade {grade.name} names classes, but the product has no `model`. Add one.")

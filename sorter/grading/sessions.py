@@ -1,0 +1,97 @@
+"""ONNX Runtime sessions, on the CPU or on a GPU."""
+
+import threading
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from sorter.grading.card import Card, Scores
+from sorter.items import Pixels
+
+INPUT, OUTPUTS = "crops", ["scores", "novelty"]
+_CUDA = "CUDAExecutionProvider"
+_CUDA_BATCHES = (1, 4, 16, 64)
+_FATAL_ONLY = 4  # failures come back as exceptions, and are explained once, by the caller
+
+
+def cpu_session(model: bytes, threads: int) -> Any:
+    return onnxruntime.InferenceSession(model, _options(threads), ["CPUExecutionProvider"], enable_fallback=False)
+
+
+def _options(threads: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, _FATAL_ONLY
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it would starve the other stages
+    return options
+
+
+class FixedBatches:
+    """Runs a session at a few batch sizes only, each with its own buffers on the device.
+
+    cuDNN retunes for each new size, which takes hundreds of ms, and a CUDA graph replays fixed addresses.
+    """
+
+    def __init__(self, session: Any, card: Card, device: str) -> None:
+        self._session, self._lock = session, threading.Lock()
+        self._slots = {size: _Slot(session, card, device, size) for size in _CUDA_BATCHES}
+        for slot in self._slots.values():
+            for _ in range(3):  # a graph is captured only after some plain runs
+                session.run_with_iobinding(slot.binding, slot.options)
+
+    def run(self, crops: Pixels) -> tuple[Scores, Scores]:
+        count = len(crops)
+        slot = next(slot for size, slot in self._slots.items() if size >= count)
+        with self._lock:
+            slot.staged[:count] = crops
+            slot.crops.update_inplace(slot.staged)
+            self._session.run_with_iobinding(slot.binding, slot.options)
+            return slot.scores.numpy()[:count].copy(), slot.novelty.numpy()[:count].copy()
+
+
+class _Slot:
+    def __init__(self, session: Any, card: Card, device: str, size: int) -> None:
+        self.staged = np.zeros((size, card.crop.height_px, card.crop.width_px, 3), np.uint8)
+        empty = onnxruntime.OrtValue.ortvalue_from_shape_and_type
+        self.crops = empty(self.staged.shape, np.uint8, device)
+        self.crops.update_inplace(self.staged)
+        self.scores = empty((size, len(card.classes)), np.float32, device)
+        self.novelty = empty((size,), np.float32, device)
+        self.binding = session.io_binding()
+        self.binding.bind_ortvalue_input(INPUT, self.crops)
+        for name, value in zip(OUTPUTS, (self.scores, self.novelty), strict=True):
+            self.binding.bind_ortvalue_output(name, value)
+        self.options = onnxruntime.RunOptions()
+        self.options.add_run_config_entry("gpu_graph_id", str(size))
+
+
+def cuda_batches(model: bytes, card: Card, threads: int) -> FixedBatches:
+    """Warmed up on the GPU, or a RuntimeError that says why not."""
+    if _CUDA not in onnxruntime.get_available_providers():
+        raise RuntimeError("this build of ONNX Runtime has no CUDA provider")
+    _require_driver()
+    onnxruntime.preload_dlls()
+    problem = "its libraries did not load"
+    # A graph needs every node on the GPU, which not every model allows.
+    for graph in ("1", "0"):
+        providers = [(_CUDA, {"enable_cuda_graph": graph})]
+        try:
+            session = onnxruntime.InferenceSession(model, _options(threads), providers, enable_fallback=False)
+            if _CUDA in session.get_providers():  # without its libraries, the session is quietly the CPU's
+                return FixedBatches(session, card, "cuda")
+        except Exception as error:  # ONNX Runtime's errors have no common base
+            problem = str(error).splitlines()[0]
+    raise RuntimeError(problem)
+
+
+def _require_driver() -> None:
+    """Asking the driver first spares a PC without one the loading of CUDA's libraries, and their complaints."""
+    import ctypes
+    import sys
+
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        raise RuntimeError("there is no NVIDIA driver") from None
+    if code := driver.cuInit(0):
+        raise RuntimeError(f"the NVIDIA driver found no usable GPU, error {code}")

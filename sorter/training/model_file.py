@@ -1,0 +1,82 @@
+"""From a trained network to the model file: exported, calibrated, scored and given its card."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from torch import nn
+
+from sorter.errors import SorterError
+from sorter.grading.card import CARD_KEY, Answers, Card, known_crops
+from sorter.items import Ints
+from sorter.training.augment import Augmenter
+from sorter.training.export import export_network, int8_pays, quantise, run_graph, time_an_item_ms
+from sorter.training.loop import Examples
+from sorter.training.recipe import Recipe
+from sorter.training.scoring import add_scoring
+
+_MAX_FITTING_CROPS = 4000
+_MAX_FITTING_PX = 800 * 227 * 227
+_MAX_HELD_OUT_SCORES = 24_000  # in the card
+
+
+def write_model(
+    network: nn.Module, recipe: Recipe, card: Card, taught: Examples, held_out: Examples, out: Path, seed: int
+) -> Card:
+    random = np.random.default_rng(seed)
+    augment = Augmenter(recipe.augment, not recipe.whole_picture, random)
+    most = min(_MAX_FITTING_CROPS, _MAX_FITTING_PX // (card.crop.width_px * card.crop.height_px))
+    # Thresholds must hold tomorrow, in a slightly different light, so half of the crops behind them are varied.
+    fitting = _half_varied(taught, most, augment, random)
+    testing = _half_varied(held_out, min(most, _MAX_HELD_OUT_SCORES // (len(card.classes) + 1)), augment, random)
+
+    model, precision = export_network(network, held_out.crops), "fp32"
+    if recipe.int8 and int8_pays(model, int8 := quantise(model, fitting.crops), testing.crops, testing.labels):
+        model, precision = int8, "int8"
+    raw = [(run_graph(model, part.crops), part.labels) for part in (fitting, testing)]
+    if not all(np.isfinite(output).all() for outputs, _ in raw for output in outputs):
+        raise SorterError("The trained network gives scores that are not numbers. Lower the recipe's `rate`.")
+    add_scoring(model, raw[0], raw[1], recipe.balance)
+
+    scores, novelty = run_graph(model, testing.crops)
+    known_scores, known_novelty = run_graph(model, known_crops(card.crop))
+    figures = _figures(run_graph(model, held_out.crops)[0].argmax(axis=1), held_out.labels, card.classes)
+    figures["parameters"] = sum(each.numel() for each in network.parameters())
+    figures["time_an_item_ms"] = round(time_an_item_ms(model, testing.crops), 4)
+    card = card.model_copy(
+        update={
+            "precision": precision,
+            "scores": card.scores | figures,
+            "held_out": Answers.of(scores, novelty, testing.labels),
+            "known": Answers.of(known_scores, known_novelty),
+        }
+    )
+    save_with_card(model, card, out)
+    return card
+
+
+def save_with_card(model: onnx.ModelProto, card: Card, out: Path) -> None:
+    """Whole or not at all, since a running line may load it at any moment."""
+    onnx.helper.set_model_props(model, {CARD_KEY: card.model_dump_json()})
+    unfinished = out.with_name(f"{out.name}.part")
+    unfinished.write_bytes(model.SerializeToString())
+    unfinished.replace(out)
+
+
+def _half_varied(examples: Examples, most: int, augment: Augmenter, random: np.random.Generator) -> Examples:
+    """At most `most` crops in all. Large classes are thinned first, so that none is lost."""
+    members = [np.flatnonzero(examples.labels == label) for label in np.unique(examples.labels)]
+    each = max(map(len, members))
+    while each > 1 and 2 * sum(min(each, len(indices)) for indices in members) > most:
+        each = math.floor(each * 0.95)
+    chosen = np.concatenate([random.permutation(indices)[:each] for indices in members])
+    crops = examples.crops[chosen]
+    return Examples(np.concatenate([crops, augment(crops)]), np.tile(examples.labels[chosen], 2))
+
+
+def _figures(predicted: Ints, labels: Ints, classes: tuple[str, ...]) -> dict[str, Any]:
+    right = predicted == labels
+    recall = {classes[label]: round(float(right[labels == label].mean()), 4) for label in np.unique(labels)}
+    return {"validation": {"crops": len(labels), "accuracy": round(float(right.mean()), 4), "recall": recall}}

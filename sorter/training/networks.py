@@ -1,0 +1,180 @@
+"""The networks. Each takes crops as they are cut, so that its preprocessing is exported with it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sorter import shipped
+from sorter.errors import SorterError
+from sorter.training import paper_networks
+from sorter.training.recipe import Recipe
+from sorter.vision.crop import CropSpec
+
+MOBILE_SOURCE = "mobilenetv4_conv_small.e2400_r224_in1k"
+MOBILE_WEIGHTS = shipped.MODELS / "mobile-start.safetensors"
+_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+
+
+class Network(nn.Module):
+    def __init__(self, body: nn.Module, recipe: Recipe, class_count: int, crop: CropSpec) -> None:
+        super().__init__()
+        self.body, self._magnify = body, recipe.magnify
+        with torch.no_grad():
+            self.eval()
+            summary, features = self._look(torch.zeros(1, crop.height_px, crop.width_px, 3))
+        layers: list[nn.Module] = [nn.Dropout(recipe.dropout)]
+        width = summary.shape[1]
+        for hidden in recipe.hidden:
+            layers += [nn.Linear(width, hidden), paper_networks.activation(recipe)]
+            if recipe.network != "alexnet" or len(recipe.hidden) > 1:  # PA has no dropout after its one dense layer
+                layers.append(nn.Dropout(recipe.dropout))
+            width = hidden
+        self.head = nn.Sequential(*layers, nn.Linear(width, class_count))
+        self.stranger = nn.Linear(features.shape[1], 1) if recipe.strangers else None
+
+    def forward(self, crops: Tensor) -> tuple[Tensor, ...]:
+        """From items x rows x columns x BGR: logits, features for novelty and, if taught, the log odds of a stranger."""
+        summary, features = self._look(crops)
+        outputs = self.head(summary), features
+        return (*outputs, self.stranger(features)) if self.stranger else outputs
+
+    def _look(self, crops: Tensor) -> Any:
+        pictures = crops.permute(0, 3, 1, 2).float()
+        if self._magnify != 1:
+            pictures = functional.interpolate(pictures, scale_factor=self._magnify, mode="bilinear")
+        return self.body(pictures)
+
+
+class Staged(nn.Module):
+    """A body for the line. It reads raw pixels, so in int8 a crop goes straight into the first convolution."""
+
+    def __init__(self, *stages: nn.Module) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(stages)
+
+    def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
+        means = []
+        for stage in self.stages:
+            maps = stage(maps)
+            means.append(functional.adaptive_avg_pool2d(maps, 1).flatten(1))
+        # The peak finds a small spot that the mean dilutes. Early stages keep the colour and texture that later ones
+        # learn to ignore, and that give foreign matter away.
+        return torch.cat([means[-1], maps.amax((2, 3))], 1), torch.cat(means, 1)
+
+
+class Standardised(nn.Module):
+    """A body that wants RGB, centred and scaled as in its pretraining."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, layers: nn.Module) -> None:
+        super().__init__()
+        self.layers = layers
+        source = getattr(layers, "pretrained_cfg", _IMAGENET)
+        self.register_buffer("mean", 255 * torch.tensor(source["mean"]).view(3, 1, 1))
+        self.register_buffer("spread", 255 * torch.tensor(source["std"]).view(3, 1, 1))
+
+    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        maps = self.layers((pictures[:, [2, 1, 0]] - self.mean) / self.spread)
+        return maps.flatten(1), maps.mean((2, 3)) if maps.dim() == 4 else maps
+
+
+def build_network(recipe: Recipe, class_count: int, crop: CropSpec) -> Network:
+    """With its starting weights, and with the recipe's frozen parts frozen."""
+    body = _OWN_BODIES.get(recipe.network, _timm_body)(recipe)
+    try:
+        network = Network(body, recipe, class_count, crop)
+    except (RuntimeError, AssertionError) as error:
+        raise SorterError(
+            f"{recipe.network} cannot take crops of {crop.width_px}x{crop.height_px} ({error}). "
+            "Set `size_px` in the recipe."
+        ) from None
+    if recipe.start_sigma:
+        paper_networks.start_from_normal(network, recipe.start_sigma)
+    parts = body.layers if isinstance(body, Standardised) else body
+    if recipe.weights:
+        _load_weights(parts, Path(recipe.weights))
+    for name in recipe.frozen:
+        try:
+            (parts if name == "all" else parts.get_submodule(name)).requires_grad_(False)
+        except AttributeError:
+            known = ", ".join(child for child, _ in parts.named_children())
+            raise SorterError(f"{recipe.network} has no part `{name}` to freeze. It has: all, {known}.") from None
+    return network
+
+
+def _compact(_: Recipe) -> nn.Module:
+    """PA's plain stack with a wide-striding first layer, cut down to what int8 on one core does fastest."""
+
+    def layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
+        convolution = nn.Conv2d(inputs, outputs, size, stride, padding=1, bias=False)
+        return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+    return Staged(
+        nn.Sequential(layer(3, 48, size=6, stride=4), layer(48, 48)),
+        nn.Sequential(layer(48, 64, stride=2), layer(64, 64)),
+        nn.Sequential(layer(64, 128, stride=2), layer(128, 128)),
+    )
+
+
+def mobile_stages(source: Any) -> Staged:
+    """MobileNetV4-small up to a sixteenth of the crop's size: a twelfth of its weights, and all that a seed needs."""
+    widened = nn.Sequential(nn.Conv2d(96, 192, 1, bias=False), nn.BatchNorm2d(192), nn.ReLU(inplace=True))
+    first, second, third = source.blocks[:3]
+    return Staged(nn.Sequential(source.conv_stem, source.bn1, first), second, nn.Sequential(third, widened))
+
+
+def _mobile(recipe: Recipe) -> nn.Module:
+    import timm
+
+    body = mobile_stages(timm.create_model(MOBILE_SOURCE))
+    if recipe.pretrained and not recipe.weights:
+        _load_weights(body, MOBILE_WEIGHTS)
+    return body
+
+
+def _timm_body(recipe: Recipe) -> nn.Module:
+    import timm
+
+    if not timm.is_model(recipe.network):
+        own = ", ".join([*_OWN_BODIES, "knn", "svm"])
+        raise SorterError(f"There is no network `{recipe.network}`. Name a timm model, or one of: {own}.")
+    try:
+        return Standardised(timm.create_model(recipe.network, recipe.pretrained and not recipe.weights, num_classes=0))
+    except Exception as error:  # the hub's client has errors of many kinds
+        raise SorterError(
+            f"Cannot get the weights of {recipe.network} ({str(error).splitlines()[0]}). "
+            "Connect to the internet, give a file with --weights, or use the default recipe, which needs neither."
+        ) from None
+
+
+def _load_weights(body: nn.Module, path: Path) -> None:
+    """The file must hold every convolution of the body. What else it holds, such as an old head, is left out."""
+    from timm.models import load_state_dict
+
+    try:
+        stored = load_state_dict(str(path), weights_only=True)
+    except Exception as error:  # as above, for pickle and safetensors
+        raise SorterError(f"{path} is not a file of weights ({error}). Give a .safetensors or .pth file.") from None
+    wanted = body.state_dict()
+    fitting = {name: value for name, value in stored.items() if name in wanted and value.shape == wanted[name].shape}
+    if missing := [name for name, value in wanted.items() if value.dim() == 4 and name not in fitting]:
+        shape = tuple(wanted[missing[0]].shape)
+        raise SorterError(f"{path} has no `{missing[0]}` of shape {shape}. Give weights of the recipe's network.")
+    body.load_state_dict(fitting, strict=False)
+
+
+_OWN_BODIES: dict[str, Callable[[Recipe], nn.Module]] = {
+    "mobile": _mobile,
+    "compact": _compact,
+    "alexnet": lambda recipe: Standardised(paper_networks.alexnet(recipe)),
+    "googlenet": lambda recipe: Standardised(paper_networks.googlenet()),
+    "kernel-full": lambda recipe: Standardised(paper_networks.kernel_net((32, 5), (64, 5), (128, 3), (128, 3))),
+    "kernel-simple": lambda recipe: Standardised(paper_networks.kernel_net((32, 5), (64, 5))),
+    "corn-resnet50": lambda recipe: Standardised(paper_networks.CornResNet()),
+}

@@ -1,0 +1,98 @@
+"""The end of the graph: calibrated probabilities from the logits, and novelty from the features.
+
+Both are fitted to the exported graph's own outputs, so they hold for int8 too.
+"""
+
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import onnx
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+from sklearn.covariance import ledoit_wolf
+
+from sorter.grading.sessions import OUTPUTS
+from sorter.items import Floats, Ints
+from sorter.training.export import RAW_OUTPUTS
+
+_MAX_FEATURES = 384
+_LEAST_SHRINKAGE = 0.02
+_TAIL = 0.9  # novelty's unit is set at this quantile of the held-out items
+
+
+def add_scoring(
+    model: onnx.ModelProto,
+    taught: tuple[list[np.ndarray], Ints],
+    held_out: tuple[list[np.ndarray], Ints],
+    balance: float,
+) -> None:
+    """Replace the graph's raw outputs by `scores` and `novelty`, given those outputs and the labels of some crops."""
+    (logits, features, *strangeness), labels = held_out
+    graph = _Appender(model.graph)
+    sharpened = graph.add("Mul", RAW_OUTPUTS[0], fit_sharpness(logits, labels, balance))
+    graph.add("Softmax", sharpened, name=OUTPUTS[0])
+
+    # The Mahalanobis distance to the nearest class, as |point|^2 + min(|centre|^2 - 2 point . centre).
+    middle, whitening, centres = _fit_classes(taught[0][1].astype(np.float64), taught[1])
+    lengths = np.square(centres).sum(axis=1)
+    points = graph.add("Gemm", RAW_OUTPUTS[1], whitening, -middle @ whitening)
+    nearest = graph.add("ReduceMin", graph.add("Gemm", points, -2 * centres.T, lengths + 1), axes=[1])
+    distance = graph.add("Log", graph.add("Add", graph.add("ReduceSumSquare", points, axes=[1]), nearest))
+    seen = (features - middle) @ whitening
+    distances = np.log(np.square(seen).sum(axis=1) + (lengths + 1 - 2 * seen @ centres.T).min(axis=1))
+
+    signs = graph.add("Concat", distance, *RAW_OUTPUTS[2 : 2 + len(strangeness)], axis=1)
+    median, tail = np.quantile(np.column_stack([distances, *strangeness]), [0.5, _TAIL], axis=0)
+    gain = NormalDist().inv_cdf(_TAIL) / np.maximum(tail - median, 0.05)
+    standard = graph.add("Gemm", signs, np.diag(gain), -median * gain)
+    graph.add("ReduceMax", standard, axes=[1], keepdims=0, name=OUTPUTS[1])
+
+    del model.graph.output[:]
+    for name, shape in zip(OUTPUTS, (["items", logits.shape[1]], ["items"]), strict=True):
+        model.graph.output.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
+
+
+def fit_sharpness(logits: np.ndarray, labels: Ints, balance: float) -> float:
+    """One over the temperature that makes the scores probabilities."""
+    count, class_count = logits.shape
+    doubt = 1 / (count + 2)  # Laplace's rule: without it, a faultless validation would make every score 0 or 1
+    wanted = np.eye(class_count)[labels] * (1 - doubt) + doubt / class_count
+    weights = np.bincount(labels)[labels].astype(np.float64) ** -balance
+
+    def loss(log_sharpness: float) -> float:
+        return -float(weights @ (wanted * log_softmax(logits * np.exp(log_sharpness), axis=1)).sum(axis=1))
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-4, 2), method="bounded").x))
+
+
+def _fit_classes(features: Floats, labels: Ints) -> tuple[Floats, Floats, Floats]:
+    """The features' mean, a matrix that makes the spread within classes round, and the classes' centres after it."""
+    middle, spread = features.mean(axis=0), features.std(axis=0)
+    scaling = 1 / (spread + 0.1 * spread.mean() + 1e-6)
+    if len(scaling) > _MAX_FEATURES:  # at random, since what is foreign lies outside the principal directions
+        mixing = np.linalg.qr(np.random.default_rng(0).standard_normal((len(scaling), _MAX_FEATURES)))[0]
+    else:
+        mixing = np.eye(len(scaling))
+    projection = scaling[:, None] * mixing
+    points = (features - middle) @ projection
+    present, members = np.unique(labels, return_inverse=True)
+    centres = np.array([points[labels == label].mean(axis=0) for label in present])
+    variances, directions = np.linalg.eigh(ledoit_wolf(points - centres[members], assume_centered=True)[0])
+    rounding = directions / np.sqrt(variances.clip(0) + _LEAST_SHRINKAGE * variances.mean() + 1e-4)
+    return middle, projection @ rounding, centres @ rounding
+
+
+class _Appender:
+    def __init__(self, graph: onnx.GraphProto) -> None:
+        self._graph = graph
+
+    def add(self, operator: str, *inputs: str | float | np.ndarray, name: str = "", **attributes: Any) -> str:
+        """Append a node whose inputs are names or constants, and give its output's name."""
+        name = name or f"scoring.{len(self._graph.node)}"
+        names = [value if isinstance(value, str) else f"{name}.{place}" for place, value in enumerate(inputs)]
+        for own_name, value in zip(names, inputs, strict=True):
+            if not isinstance(value, str):
+                self._graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value, np.float32), own_name))
+        self._graph.node.append(onnx.helper.make_node(operator, names, [name], name, **attributes))
+        return name
