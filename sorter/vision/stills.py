@@ -65,15 +65,15 @@ def _look(photo: Pixels, step: int) -> tuple[Pixels, Pixels, list[Contour], floa
     kept = areas >= max(always, _DUST_AREA_PX)
     if not kept.any():
         return picture, mask, [], 0
-    typical_area = _typical(areas[kept])
+    typical_area = areas[kept][typical_index(areas[kept])]
     kept &= areas >= min(_DUST_SHARE_OF_ITEM * typical_area, max(never, 10 * _DUST_AREA_PX))
     return picture, mask, [contours[index] for index in np.flatnonzero(kept)], float(np.median(areas[kept]))
 
 
-def _typical(areas: Floats) -> float:
-    """The size of the object that the median object pixel belongs to, which no amount of dust changes."""
-    ordered = np.sort(areas)
-    return float(ordered[ordered.cumsum().searchsorted(ordered.sum() / 2)])
+def typical_index(areas: Floats) -> int:
+    """The object that the median object pixel belongs to, which crumbs hardly change."""
+    order = areas.argsort()
+    return int(order[areas[order].cumsum().searchsorted(areas.sum() / 2)])
 
 
 def _mask_objects(picture: Pixels) -> Pixels:

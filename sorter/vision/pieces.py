@@ -1,0 +1,46 @@
+"""The pieces that cuts divide a blob into."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sorter.vision.notches import Cut, Ring
+
+
+class Piece(NamedTuple):
+    ring: Ring
+    area_px: float  # negative for holes that cuts have joined to each other only
+
+
+def corners(ring: Ring) -> NDArray[np.float32]:
+    return ring.view(np.float32).reshape(-1, 1, 2)
+
+
+def divide(rings: list[Ring], cuts: list[Cut]) -> tuple[list[Piece], list[tuple[int, int]]]:
+    """The pieces, and for each cut which of them lie on its two sides.
+
+    A piece's edge follows a ring until it meets a cut, crosses it, and goes on along the ring at the other end.
+    """
+    # Cut n has the ends 2n and 2n + 1.
+    ends = [(notch.ring, notch.at) for cut in cuts for notch in (cut.first, cut.second)]
+    on_ring: dict[int, list[int]] = {}
+    for end in sorted(range(len(ends)), key=ends.__getitem__):
+        on_ring.setdefault(ends[end][0], []).append(end)
+    following = {order[index - 1]: end for order in on_ring.values() for index, end in enumerate(order)}
+
+    pieces: list[Piece] = []
+    piece_from = [-1] * len(ends)
+    for end in range(len(ends)):
+        arcs = []
+        while piece_from[end] < 0:
+            piece_from[end] = len(pieces)
+            (number, start), stop = ends[end], ends[following[end]][1]
+            ring = rings[number]
+            arcs += [ring[start : stop + 1]] if start < stop else [ring[start:], ring[: stop + 1]]
+            end = following[end] ^ 1
+        if arcs:
+            edge = np.concatenate(arcs)
+            pieces.append(Piece(edge, -cv2.contourArea(corners(edge), oriented=True)))
+    return pieces, list(zip(piece_from[::2], piece_from[1::2], strict=True))
