@@ -27,7 +27,7 @@ class Transport(Section):
     speed_m_s: float = Field(gt=0, le=20)  # at the picture's upstream edge, or the scan line
     acceleration_m_s2: float = Field(0, ge=-10, le=10)
     prediction: Annotated[Literal["own", "fixed"], BeforeValidator(fold_case)] = "own"
-    speed_scatter: float = Field(0.005, ge=0, le=0.5)  # between items, as a share of the speed
+    speed_scatter: float = Field(0.01, ge=0, le=0.5)  # between items, as a share of the speed
 
 
 class Bank(Section):
@@ -107,6 +107,12 @@ class Line(Section):
     @property
     def channels(self) -> int:
         return sum(bank.nozzles for bank in self.ejectors)
+
+    @property
+    def reaction_s(self) -> float:
+        """The longest that it may take from an exposure until air flows at the first bank."""
+        lags_ms = self.camera.delay_ms + self.board.lead_ms + self.ejectors[0].open_lag_ms
+        return (self.grading.budget_ms + lags_ms) / 1000
 
     @model_validator(mode="after")
     def _is_a_machine(self) -> Self:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sorter.items import Floats
+from sorter.items import Floats, Ints
 from sorter.vision.outlines import Outlines
 from sorter.vision.scale import Scale
 
@@ -16,6 +16,9 @@ class Shapes:
     length_mm: Floats
     width_mm: Floats
     area_mm2: Floats
+
+    def take(self, indices: Ints) -> "Shapes":
+        return Shapes(*(getattr(self, name)[indices] for name in self.__slots__))
 
 
 def centroids(outlines: Outlines) -> tuple[Floats, Floats]:

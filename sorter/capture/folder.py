@@ -1,0 +1,83 @@
+"""A folder of pictures as a recording."""
+
+import statistics
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+from sorter.capture.frame import Frame
+from sorter.capture.pictures import list_pictures, read_picture
+from sorter.capture.times import FrameTime, read_times
+from sorter.config.camera import Camera
+from sorter.errors import SorterError
+
+
+class FrameFolder:
+    def __init__(self, folder: Path, camera: Camera) -> None:
+        self._camera = camera
+        self._pictures = list_pictures(folder)
+        if not self._pictures:
+            inner = [path.name for path in sorted(folder.iterdir()) if path.is_dir() and list_pictures(path)]
+            advice = f"Did you mean {folder / inner[0]}?" if inner else "Give a folder of frames or a video file."
+            raise SorterError(f"{folder} holds no pictures. {advice}")
+        table = next((path for path in folder.iterdir() if path.name.lower() == "frames.csv"), None)
+        self._times = self._match(read_times(table), table) if table else []
+        if not self._times and not (camera.lines_per_s or camera.frames_per_s):
+            raise SorterError(
+                f"The frames in {folder} have no times. Add frames.csv with the columns file,time_s, "
+                "or set `camera.frames_per_s` in the line file."
+            )
+
+    def __len__(self) -> int:
+        return len(self._pictures)
+
+    def __iter__(self) -> Iterator[Frame]:
+        rows, sequence, times = 0, -1, self._times
+        period_s = statistics.median([b.time_s - a.time_s for a, b in pairwise(times)] or [0])
+        lines_per_s, shape = self._camera.lines_per_s, None
+        for index, path in enumerate(self._pictures):
+            image = read_picture(path)
+            size = image.shape[1 if lines_per_s else 0 : 2]
+            if size != (shape := shape or size):
+                raise SorterError(f"{path} is not the size of {self._pictures[0].name}. Move it out of the recording.")
+            if not times:
+                yield Frame(
+                    image, rows / lines_per_s if lines_per_s else index / (self._camera.frames_per_s or 1), index
+                )
+            else:
+                entry = times[index]
+                periods = round((entry.time_s - times[index - 1].time_s) / period_s) if index else 1
+                sequence = sequence + max(periods, 1) if entry.sequence is None else entry.sequence
+                yield Frame(image, entry.time_s, sequence, entry.conditions)
+            rows += len(image)
+            if lines_per_s:
+                period_s = len(image) / lines_per_s
+
+    def _match(self, times: list[FrameTime], table: Path) -> list[FrameTime]:
+        """Keep the pictures that the table lists, in order of time."""
+        by_name = {path.name.casefold(): path for path in self._pictures}
+        times.sort(key=lambda entry: entry.time_s)
+        if not times:
+            raise SorterError(f"{table} lists no frames. Add a row for each picture, or remove the file.")
+        for entry in times:
+            if entry.name.casefold() not in by_name:
+                raise SorterError(f"{table} lists {entry.name}, which is not there. Restore it or remove its row.")
+        for before, after in pairwise(times):
+            if before.time_s == after.time_s:
+                raise SorterError(
+                    f"{table} gives {before.name} and {after.name} the same time, {after.time_s} s. "
+                    "Remove a repeated row, or save the times with more decimals."
+                )
+        listed = [by_name[entry.name.casefold()] for entry in times]
+        if len(set(listed)) < len(listed):
+            raise SorterError(f"{table} lists a picture twice. Give each one row.")
+        # A stray picture is left out, but one named like the frames is a frame whose row is missing.
+        patterns = {_pattern(path) for path in listed}
+        if unlisted := [path for path in set(self._pictures) - set(listed) if _pattern(path) in patterns]:
+            raise SorterError(f"{table} has no time for {min(unlisted).name}. Add its row, or move the picture away.")
+        self._pictures = listed
+        return times
+
+
+def _pattern(path: Path) -> str:
+    return "".join(character for character in path.name if not character.isdigit())

@@ -1,0 +1,29 @@
+"""Opening a recording of either kind."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+from sorter.capture.folder import FrameFolder
+from sorter.capture.frame import Frame
+from sorter.config.camera import Camera
+from sorter.errors import SorterError
+
+
+class Recording(Protocol):
+    """It can be read more than once."""
+
+    def __iter__(self) -> Iterator[Frame]: ...
+
+    def __len__(self) -> int: ...
+
+
+def open_recording(path: Path, camera: Camera) -> Recording:
+    if path.is_dir():
+        inner = path / "frames"
+        return FrameFolder(inner if inner.is_dir() else path, camera)
+    if not path.is_file():
+        raise SorterError(f"There is no recording {path}. Give a video file or a folder of frames.")
+    from sorter.capture.video import VideoFile  # FFmpeg is slow to load
+
+    return VideoFile(path, camera.lines_per_s)

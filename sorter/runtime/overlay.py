@@ -1,0 +1,88 @@
+"""Outlines and grades drawn on a picture."""
+
+from collections import deque
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from sorter.config.line import Line
+from sorter.items import ACCEPT, Decisions, Outcome, Pixels, Reason
+from sorter.runtime.runner import Step
+from sorter.tracking.settled import Settled
+from sorter.vision.outlines import Outlines
+from sorter.vision.shapes import centroids
+
+_ACCEPTED, _FALLBACK, _ESCAPED = (110, 230, 90), (60, 210, 255), (255, 90, 255)
+_BANKS = ((90, 110, 255), (255, 220, 120), (70, 160, 255), (255, 255, 255), (255, 170, 190))
+_KEPT_STEPS = 1000
+
+
+class _Marked(NamedTuple):
+    decisions: Decisions
+    outlines: Outlines
+    velocity_mm_s: np.ndarray
+    seen_row_px: int
+
+
+class Overlay:
+    """An item is graded near the end of its way, so a picture shows every grade only once it is `delay_s` old."""
+
+    def __init__(self, line: Line, width_px: int, height_px: int) -> None:
+        self._line = line
+        sideways = line.transport.direction in ("left", "right")
+        view_mm = 100 if line.camera.lines_per_s else (width_px if sideways else height_px) * line.camera.mm_per_px
+        self.delay_s = view_mm / 1000 / line.transport.speed_m_s
+        self._marked: deque[_Marked] = deque(maxlen=_KEPT_STEPS)
+
+    def add(self, step: Step) -> None:
+        """Cheap enough for the frame thread."""
+        settled: Settled | None = step.settled
+        if step.decided and settled:
+            self._marked.append(
+                _Marked(step.decided, settled.outlines, settled.motion.velocity_mm_s, settled.seen_row_px)
+            )
+
+    def draw(self, picture: Pixels, time_s: float, zoom: float = 1.0) -> None:
+        """Draw in place, from any thread, on a copy of the frame of `time_s` that was scaled by `zoom`."""
+        lines_per_s = self._line.camera.lines_per_s
+        span_s = len(picture) / zoom / lines_per_s if lines_per_s else 0
+        for marked in list(self._marked):
+            items = marked.decisions.items
+            if not time_s - self.delay_s <= items["seen_s"][0] <= time_s + span_s + 1.5 * self.delay_s:
+                continue
+            outlines = marked.outlines.take(np.arange(len(items)))
+            shift_px = self._velocity_px_s(marked) * (time_s - items["seen_s"])[:, None] - (0, marked.seen_row_px)
+            corners = (outlines.points_px + shift_px.repeat(outlines.corner_counts, axis=0)) * zoom
+            centres = (centroids(outlines)[0] + shift_px) * zoom
+            for item, polygon, centre in zip(items, outlines.split(corners.astype(np.int32)), centres, strict=True):
+                colour = _colour(item)
+                cv2.polylines(picture, [polygon], True, colour, 1, cv2.LINE_AA)
+                graded = item["reason"] == Reason.GRADE
+                detail = f"{item['confidence']:.0%}" if graded else Reason(item["reason"]).label
+                top = int(polygon[:, 1].max())
+                for row, text in enumerate((marked.decisions.grades[item["grade"]], detail), 1):
+                    _write(picture, text, int(centre[0]), top + 11 * row, colour)
+
+    def _velocity_px_s(self, marked: _Marked) -> np.ndarray:
+        camera, direction = self._line.camera, self._line.transport.direction
+        if camera.lines_per_s:
+            return np.array([[0, -camera.lines_per_s]])
+        velocity = marked.velocity_mm_s / camera.mm_per_px * (1, -1 if direction in ("left", "up") else 1)
+        return np.asarray(velocity[:, ::-1] if direction in ("left", "right") else velocity)
+
+
+def _colour(item: np.void) -> tuple[int, int, int]:
+    if item["outcome"] == Outcome.ESCAPED:
+        return _ESCAPED
+    if item["reason"] != Reason.GRADE:
+        return _FALLBACK
+    return _ACCEPTED if item["outlet"] == ACCEPT else _BANKS[int(item["outlet"]) % len(_BANKS)]
+
+
+def _write(picture: Pixels, text: str, centre_x: int, base_y: int, colour: tuple[int, int, int]) -> None:
+    left = centre_x - cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.38, 1)[0][0] // 2
+    for offset, ink in ((1, (0, 0, 0)), (0, colour)):
+        cv2.putText(
+            picture, text, (left + offset, base_y + offset), cv2.FONT_HERSHEY_SIMPLEX, 0.38, ink, 1, cv2.LINE_AA
+        )

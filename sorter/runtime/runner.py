@@ -1,0 +1,122 @@
+"""The pipeline with a clock and a board: what replay, the demo, the benchmark and the daemon do with each frame."""
+
+import gc
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import cv2
+
+from sorter.capture.frame import Conditions, Frame
+from sorter.items import Decisions, Reason, Rows
+from sorter.pipeline import Pipeline
+from sorter.runtime.deadline import Deadline
+from sorter.runtime.latency import LatencyHistogram
+from sorter.runtime.outcomes import Outcomes, escape
+from sorter.runtime.tally import Tally
+from sorter.tracking.settled import Settled
+
+
+class ShotLink(Protocol):
+    def send(self, shots: Rows) -> None: ...
+
+    def results(self) -> Rows: ...
+
+    def heartbeat(self) -> None: ...
+
+
+class Step(NamedTuple):
+    frame: Frame | None  # with the conditions that it was decided under, which is what a recording keeps
+    decided: Decisions | None  # just now; the outcomes of its ejected items may still change
+    final: list[Decisions]  # earlier decisions whose outcomes are now final
+    settled: Settled | None = None  # what `decided` was made from; its images last only until the next step
+
+
+class Runner:
+    """A `live` runner's frames are stamped on `clock` and have deadlines. Others obey the conditions that they carry.
+
+    Without a link, every planned shot counts as fired, unless `dry` is set.
+    """
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        link: ShotLink | None = None,
+        *,
+        live: bool,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.pipeline, self.link = pipeline, link
+        self.dry = False
+        self.tally, self.latency = Tally(), LatencyHistogram()
+        self.frames, self.compute_s = 0, 0.0
+        self._live, self._clock = live, clock
+        self._deadline = Deadline(pipeline.line.grading.budget_ms / 1000)
+        self._outcomes = Outcomes()
+
+    @property
+    def waiting(self) -> bool:
+        """Whether the board has yet to answer for some shot."""
+        return bool(self._outcomes)
+
+    def step(self, frame: Frame) -> Step:
+        started_s = self._clock()
+        settled = self.pipeline.track(frame)
+        decided, conditions = self._decide(settled, frame.conditions, started_s) if settled else (None, None)
+        if self.link:
+            self.link.heartbeat()
+        self.frames += 1
+        final = self.collect()
+        self.compute_s += self._clock() - started_s
+        return Step(replace(frame, conditions=conditions) if conditions else frame, decided, final, settled)
+
+    def flush(self) -> Step:
+        """Decide what is still in view, because no frame follows."""
+        started_s = self._clock()
+        settled = self.pipeline.tracker.flush()
+        decided = self._decide(settled, Conditions(), started_s)[0] if settled else None
+        self.compute_s += self._clock() - started_s
+        return Step(None, decided, self.collect(), settled)
+
+    def collect(self) -> list[Decisions]:
+        """The decisions that have become final. `step` calls it; call it also while waiting for frames."""
+        final = self._outcomes.release(self.link.results() if self.link else None)
+        for decisions in final:
+            self.tally.add(decisions)
+        return final
+
+    def _decide(self, settled: Settled, conditions: Conditions, started_s: float) -> tuple[Decisions, Conditions]:
+        tracked_s = self._clock()
+        if self._live:
+            age_s = tracked_s - self.pipeline.now_s
+            conditions = self._deadline.conditions(age_s, len(settled.images), conditions.speed_m_s)
+        decisions = self.pipeline.decide(settled, conditions)
+        if self.dry:
+            escape(decisions, decisions.shots["item_id"], Reason.DRY_RUN)
+        elif self.link and len(decisions.shots):
+            self.link.send(decisions.shots)
+        done_s = self._clock()
+        self._deadline.learn(len(decisions.graded) * len(settled.images) // len(settled.reason), done_s - tracked_s)
+        # A stored frame is taken to have arrived when work on it began.
+        frame_clock_s = done_s if self._live else self.pipeline.now_s + done_s - started_s
+        self.latency.add(frame_clock_s - settled.seen_s)
+        self._outcomes.expect(decisions, sent=bool(self.link) and not self.dry)
+        return decisions, conditions
+
+
+@contextmanager
+def steady_timing() -> Iterator[None]:
+    """Keep the interpreter and OpenCV from stalling a frame. Enter it once everything is loaded."""
+    switch_s, threads = sys.getswitchinterval(), cv2.getNumThreads()
+    gc.freeze()  # or a full collection takes the whole budget
+    sys.setswitchinterval(0.0002)  # or each numpy call may wait 5 ms for another thread to give the GIL back
+    cv2.setNumThreads(1)  # waking its pool costs more than it saves on pictures this small
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
+        sys.setswitchinterval(switch_s)
+        gc.unfreeze()

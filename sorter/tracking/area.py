@@ -1,0 +1,146 @@
+"""The area camera's tracker: it follows each item and settles it once, as late as it safely can."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from sorter.capture.frame import Frame
+from sorter.config.line import Line
+from sorter.items import Flags, Floats, Ints, Reason
+from sorter.tracking.flow import Flow
+from sorter.tracking.settled import Motion, Settled
+from sorter.tracking.tracks import CUT, KEPT_VIEWS, SPOILT, WHOLE, Sightings, Table, Tracks
+from sorter.tracking.travel import Travel
+from sorter.vision.outlines import Outlines
+from sorter.vision.segmenter import Segmenter, trace
+from sorter.vision.shapes import centroids
+
+_MEMORY_SHARE = 0.25  # of the way still to go, over which an item's own motion is judged
+_SLOWEST_SHARE = 0.2  # of the flow's speed
+
+
+class _Look(NamedTuple):
+    frame: Frame
+    outlines: Outlines
+    whole: Flags
+    clump: Flags
+
+
+class AreaTracker:
+    def __init__(self, line: Line, segmenter: Segmenter) -> None:
+        self.views = 1
+        self._line, self._segmenter = line, segmenter
+        self._travel = Travel(line, segmenter.background.width_px, segmenter.background.height_px)
+        corners_px = np.array([segmenter.origin_px, segmenter.end_px], float)
+        self._inner_px = corners_px + np.array([[1], [-1]]) * segmenter.step
+        self._view_mm = float(self._travel.locate(corners_px)[:, 1].max())
+        ahead_mm = max(line.ejectors[-1].distance_mm - self._view_mm, self._view_mm / 2)
+        self.flow = Flow(line.transport, noise_mm=0.2 * segmenter.step * line.camera.mm_per_px)
+        self._tracks = Tracks(self.flow, self._view_mm, _MEMORY_SHARE * ahead_mm)
+        self._looks: deque[_Look] = deque(maxlen=KEPT_VIEWS)
+        self._periods_s = deque([1 / (line.camera.frames_per_s or 60)], maxlen=5)
+
+    def update(self, frame: Frame) -> Settled | None:
+        grid, mask = self._segmenter.segment(frame.image, frame.time_s)
+        contours, clump = self._segmenter.items_among(trace(mask), mask, grid)
+        outlines = self._segmenter.outlines(contours)
+        seen = self._sight(outlines, clump)
+        if self._looks:
+            self._periods_s.append(frame.time_s - self._looks[0].frame.time_s)
+        if frame.conditions.speed_m_s:
+            self._tracks.table.velocity[:, 1] += self.flow.follow_encoder(frame.conditions.speed_m_s)
+        quality = self._tracks.update(seen, frame.time_s)
+        whole = np.zeros(len(outlines), bool)
+        whole[self._tracks.table.sighting[quality == WHOLE, 0]] = True
+        self._looks.appendleft(_Look(frame, outlines, whole, clump))
+        return self._settle(self._due(quality))
+
+    def flush(self) -> Settled | None:
+        return self._settle(~self._tracks.table.decided)
+
+    def _sight(self, outlines: Outlines, clump: Flags) -> Sightings:
+        centroid_px, area_px = centroids(outlines)
+        low_px, high_px = outlines.ranges(outlines.points_px)
+        cut_low, cut_high = low_px < self._inner_px[0], high_px > self._inner_px[1]
+        along, across = (0, 1) if self._travel.sideways else (1, 0)
+        quality = np.where(cut_low[:, across] | cut_high[:, across] | clump, SPOILT, WHOLE)
+        quality[cut_low[:, along] | cut_high[:, along]] = CUT
+        centroid, low, high = self._travel.locate(np.concatenate((centroid_px, low_px, high_px))).reshape(3, -1, 2)
+        leaving = (cut_low if self._travel.backwards else cut_high)[:, along]
+        return Sightings(centroid, (low + high) / 2, np.abs(high - low) / 2, area_px, quality, leaving)
+
+    def _due(self, quality: Ints) -> Flags:
+        table, line = self._tracks.table, self._line
+        period_s = sorted(self._periods_s)[(len(self._periods_s) - 1) // 2]
+        speed = table.velocity[:, 1]
+        front = table.position[:, 1] + table.box_offset[:, 1] + table.half[:, 1]
+        # With enough of its path known, leave a frame in hand, in case the next one is dropped.
+        leaves = front + speed * period_s * np.where(table.fixes >= 3, 2.1, 1.1) >= self._view_mm
+        passed = front - 2 * table.half[:, 1] + speed * period_s >= self._view_mm
+        out_of_time = front + speed * (line.reaction_s + period_s) >= line.ejectors[0].distance_mm
+        due = out_of_time | (quality < 0) | np.where(table.quality == CUT, passed, leaves)
+        due |= (table.quality == WHOLE) & (quality == SPOILT)
+        if line.transport.prediction == "fixed":
+            due |= (quality == WHOLE) & (table.fixes >= self.views)
+        return np.asarray(due & ~table.decided)
+
+    def _settle(self, due: Flags) -> Settled | None:
+        table = self._tracks.table
+        table.decided |= due
+        # What was watched and never moved is dirt on the window, not an item.
+        rows = due & ((table.fixes < 4) | (np.abs(table.position[:, 1] - table.start_mm) > table.half[:, 1] / 4))
+        if not rows.any():
+            return None
+        chosen = table.take(rows.nonzero()[0])
+        whole = np.zeros(chosen.sighting.shape, bool)
+        for age, look in enumerate(self._looks):
+            seen = chosen.sighting[:, age]
+            if len(look.whole):
+                whole[:, age] = (seen >= 0) & look.whole.take(seen)
+            if self.views == 1 and whole[:, 0].all():
+                break
+        gradable = whole.any(axis=1)
+        best = np.where(gradable, whole.argmax(axis=1), (chosen.sighting >= 0).argmax(axis=1))
+        if best.any():
+            order = best.argsort(kind="stable")
+            chosen, whole, gradable, best = chosen.take(order), whole[order], gradable[order], best[order]
+
+        owners, ages = np.arange(len(best)), best
+        if self.views > 1:
+            rank = whole.cumsum(axis=1)
+            further_ages, further_owners = (whole & (rank > 1) & (rank <= self.views)).T.nonzero()
+            owners, ages = np.concatenate((owners, further_owners)), np.concatenate((ages, further_ages))
+        indices = chosen.sighting[owners, ages]
+        starts = [0, *((ages[1:] != ages[:-1]).nonzero()[0] + 1).tolist()]
+        parts = [
+            self._looks[ages[start]].outlines.take(indices[start:end])
+            for start, end in zip(starts, [*starts[1:], len(ages)], strict=True)
+        ]
+        looks = [self._looks[age] for age in ages.tolist()]
+        reason = np.where(gradable, Reason.GRADE, Reason.NEVER_WHOLE)
+        for row in (~gradable).nonzero()[0]:
+            if looks[row].clump[indices[row]]:
+                reason[row] = Reason.CLUMP
+        return Settled(
+            self._motion(chosen),
+            np.array([look.frame.time_s for look in looks[: len(best)]]),
+            reason,
+            [look.frame.image for look in looks],
+            Outlines.joined(parts),
+            owners if len(owners) > len(best) else None,
+        )
+
+    def _motion(self, chosen: Table) -> Motion:
+        flow, transport = self.flow, self._line.transport
+        time_s: Floats = np.full(len(chosen.area), self._looks[0].frame.time_s)
+        stated_sd = flow.stated_scatter * flow.nominal_mm_s
+        if transport.prediction == "fixed":
+            acceleration = 1000 * transport.acceleration_m_s2
+            velocity, sd = np.zeros_like(chosen.velocity), stated_sd[None].repeat(len(time_s), axis=0)
+            velocity[:, 1] = np.sqrt(np.maximum(flow.nominal_mm_s**2 + 2 * acceleration * chosen.position[:, 1], 1))
+        else:
+            acceleration, velocity = flow.acceleration_mm_s2, chosen.velocity
+            velocity[:, 1] = np.maximum(velocity[:, 1], _SLOWEST_SHARE * flow.nominal_mm_s)
+            sd = np.minimum(np.sqrt(chosen.var_velocity) * flow.noise_mm, np.maximum(flow.scatter_mm_s, stated_sd))
+        return Motion(time_s, chosen.position, velocity, sd, chosen.half, acceleration)

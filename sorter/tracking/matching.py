@@ -1,0 +1,54 @@
+"""Pairing predicted boxes with seen ones. Boxes are a centre and a half size, each (across, along)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sorter.items import Floats, Ints
+
+
+class Candidates(NamedTuple):
+    """Pairs within the gate, best first."""
+
+    track: Ints
+    sighting: Ints
+    gap_mm: Floats
+
+
+def find_candidates(
+    centre: Floats, half: Floats, gate_mm: Floats, seen_centre: Floats, seen_half: Floats
+) -> Candidates:
+    """The gap is nought where one box holds the other, so that an item cut by the picture's edge still matches."""
+    # Only neighbours across are compared, which keeps the work close to linear in the number of items.
+    order = seen_centre[:, 0].argsort()
+    across = seen_centre[:, 0].take(order)
+    reach = gate_mm + half[:, 0]
+    first, last = across.searchsorted(centre[:, 0] - reach), across.searchsorted(centre[:, 0] + reach)
+    counts = last - first
+    track = np.arange(len(centre)).repeat(counts)
+    sighting = order.take(np.arange(len(track)) + (last - counts.cumsum()).repeat(counts))
+
+    offset = np.abs(centre.take(track, axis=0) - seen_centre.take(sighting, axis=0))
+    gap = np.maximum(offset - np.abs(half.take(track, axis=0) - seen_half.take(sighting, axis=0)), 0)
+    gap_mm = np.hypot(gap[:, 0], gap[:, 1])
+    near = (gap_mm <= gate_mm.take(track)).nonzero()[0]
+    near = near.take((gap_mm + 0.3 * (offset[:, 0] + offset[:, 1])).take(near).argsort(kind="stable"))
+    return Candidates(track.take(near), sighting.take(near), gap_mm.take(near))
+
+
+def assign(candidates: Candidates, tracks: int, sightings: int) -> Ints:
+    """Each track's sighting, or -1, taking the best pairs first."""
+    track, sighting, _ = candidates
+    match = np.full(tracks, -1)
+    taken = np.zeros(sightings, bool)
+    best_for_track, best_for_sighting = np.empty(tracks, np.intp), np.empty(sightings, np.intp)
+    while len(track):
+        # Where an index repeats, numpy keeps the last value, so writing backwards leaves the best.
+        best_for_track[track[::-1]] = sighting[::-1]
+        best_for_sighting[sighting[::-1]] = track[::-1]
+        mutual = (best_for_track[track] == sighting) & (best_for_sighting[sighting] == track)
+        match[track[mutual]] = sighting[mutual]
+        taken[sighting[mutual]] = True
+        free = (match[track] < 0) & ~taken[sighting]
+        track, sighting = track[free], sighting[free]
+    return match

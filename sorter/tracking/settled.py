@@ -1,0 +1,39 @@
+"""What a tracker hands on: items whose fate must be decided now. Pairs of numbers are (across, along)."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from sorter.capture.frame import Frame
+from sorter.items import Floats, Ints, Pixels
+from sorter.vision.outlines import Outlines
+
+
+@dataclass(frozen=True, slots=True)
+class Motion:
+    time_s: Floats  # on the frames' clock
+    position_mm: Floats
+    velocity_mm_s: Floats
+    velocity_sd_mm_s: Floats
+    half_size_mm: Floats
+    acceleration_mm_s2: float
+
+
+@dataclass(frozen=True, slots=True)
+class Settled:
+    motion: Motion
+    seen_s: Floats
+    reason: Ints  # Reason.GRADE for an item that was seen whole and alone
+    # One entry a view: first each item's best, then any further ones, which `owners` assigns to their items.
+    images: list[Pixels]
+    outlines: Outlines
+    owners: Ints | None = None
+    seen_row_px: int = 0  # line scan: the row of the images that was taken at `seen_s`
+
+
+class Tracker(Protocol):
+    views: int
+
+    def update(self, frame: Frame) -> Settled | None: ...
+
+    def flush(self) -> Settled | None:
+        """Settle whatever is still in view, because no frame follows."""

@@ -1,0 +1,162 @@
+"""The line-scan stitcher: it joins rows into a strip and settles each item as soon as its last row is in."""
+
+import cv2
+import numpy as np
+
+from sorter.capture.frame import Frame
+from sorter.config.line import Line
+from sorter.items import Reason
+from sorter.tracking.settled import Motion, Settled
+from sorter.vision.scale import Scale
+from sorter.vision.segmenter import Segmenter, trace
+from sorter.vision.shapes import centroids
+from sorter.vision.touching import Contour
+
+_LONGEST_MM, _LONGEST_CELLS = 300, 2000  # a longer blob is settled in pieces
+
+
+class Stitcher:
+    """Rows of the strip are called rows; rows of the grid that outlines are traced on are called cells."""
+
+    def __init__(self, line: Line, segmenter: Segmenter, lines_per_s: float) -> None:
+        self.views = 1
+        self._line, self._segmenter, self._lines_per_s = line, segmenter, lines_per_s
+        self._speed_m_s = line.transport.speed_m_s
+        self._scale = Scale.of_line(line)
+        in_time_s = line.ejectors[0].distance_mm / 1000 / self._speed_m_s - line.reaction_s
+        longest_s = min(max(in_time_s, 0.03 / self._speed_m_s), _LONGEST_MM / 1000 / self._speed_m_s)
+        self._longest_cells = min(max(int(longest_s * lines_per_s / segmenter.step), 8), _LONGEST_CELLS)
+        self._strip = np.empty((0, segmenter.background.width_px, 3), np.uint8)
+        self._row_s = np.empty(0)
+        self._grid = np.empty((0, segmenter.columns, 3), np.uint8)
+        self._mask = np.empty((0, segmenter.columns), np.uint8)
+        self._rows = self._cells = self._open_cell = 0  # everything above the open cell is settled
+        self._cuts: list[tuple[int, int, int]] = []  # cell, left, right: what starts there has lost its front
+        self._next_sequence: int | None = None
+
+    def update(self, frame: Frame) -> Settled | None:
+        self._speed_m_s = frame.conditions.speed_m_s or self._speed_m_s
+        segmenter, step = self._segmenter, self._segmenter.step
+        self._make_room(len(frame.image) + 2 * step)
+        previous_cells = self._cells
+        cut_off = -1
+        if frame.sequence != self._next_sequence:
+            cut_off = self._cells - 1
+            self._mark_gap()
+        self._next_sequence = frame.sequence + 1
+
+        end = self._rows + len(frame.image)
+        self._strip[self._rows : end] = frame.image
+        self._row_s[self._rows : end] = frame.time_s + np.arange(len(frame.image)) / self._lines_per_s
+        self._rows, cells = end, end // step
+        if cells > self._cells:
+            added = slice(self._cells, cells)
+            rows = self._strip[self._cells * step : cells * step]
+            self._grid[added], self._mask[added] = segmenter.segment(rows, frame.time_s)
+            self._cells = cells
+        return self._collect(previous_cells - 1, cut_off)
+
+    def flush(self) -> Settled | None:
+        if self._next_sequence is None:
+            return None
+        self._make_room(2 * self._segmenter.step)
+        last_cell = self._cells - 1
+        self._mark_gap()
+        return self._collect(last_cell, last_cell)
+
+    def _mark_gap(self) -> None:
+        """An empty cell ends whatever was open, and what follows it has lost its front."""
+        step = self._segmenter.step
+        self._mask[self._cells] = 0
+        self._row_s[self._rows : (self._cells + 1) * step] = self._row_s[self._rows - 1] if self._rows else 0
+        self._cells += 1
+        self._rows = self._cells * step
+        self._cuts.append((self._cells, 0, self._segmenter.columns))
+
+    def _make_room(self, rows: int) -> None:
+        """Move what is still open to the top of the buffers."""
+        if self._rows + rows <= len(self._strip):
+            return
+        step, first = self._segmenter.step, self._open_cell
+        capacity = 2 * (self._longest_cells + rows // step + 2)
+
+        def moved(buffer: np.ndarray, scale: int, used: int) -> np.ndarray:
+            fits = len(buffer) >= capacity * scale
+            target = buffer if fits else np.zeros((capacity * scale, *buffer.shape[1:]), buffer.dtype)
+            target[: used - first * scale] = buffer[first * scale : used]
+            return target
+
+        self._strip, self._row_s = moved(self._strip, step, self._rows), moved(self._row_s, step, self._rows)
+        self._grid, self._mask = moved(self._grid, 1, self._cells), moved(self._mask, 1, self._cells)
+        self._rows, self._cells, self._open_cell = self._rows - first * step, self._cells - first, 0
+        self._cuts = [(cell - first, left, right) for cell, left, right in self._cuts if cell >= first]
+
+    def _collect(self, ended_from: int, cut_off: int) -> Settled | None:
+        """Settle the blobs that end at or after the cell `ended_from`. Those that end on `cut_off` are not whole."""
+        top = self._open_cell
+        mask, grid = self._mask[top : self._cells], self._grid[top : self._cells]
+        ended, overlong = [], []
+        self._open_cell = self._cells
+        for contour in trace(mask) if len(mask) else ():
+            _, first, _, height = cv2.boundingRect(contour)
+            if first + height == len(mask):
+                self._open_cell = min(self._open_cell, top + first)
+                if height >= self._longest_cells:
+                    overlong.append(contour)
+            elif top + first + height > ended_from:
+                ended.append(contour)
+        contours, clumps = self._segmenter.items_among(ended, mask, grid)
+        reasons = [Reason.CLUMP if clump else Reason.GRADE for clump in clumps]
+        for blob in overlong:
+            for contour, reason in self._shorten(blob, top):
+                contours.append(contour)
+                reasons.append(reason)
+        if not contours:
+            return None
+        for index, contour in enumerate(contours):
+            left, first, width, height = cv2.boundingRect(contour)
+            lost_front = any(top + first == cell and left < to and left + width > at for cell, at, to in self._cuts)
+            if lost_front or top + first + height - 1 == cut_off or left == 0 or left + width == mask.shape[1]:
+                reasons[index] = Reason.NEVER_WHOLE
+        return self._settled(contours, reasons, top)
+
+    def _shorten(self, blob: Contour, top: int) -> list[tuple[Contour, Reason]]:
+        """A chain of touching items cannot wait for its end: settle and erase the links that are complete."""
+        mask, grid = self._mask[top : self._cells], self._grid[top : self._cells]
+        settled = []
+        kept = np.zeros_like(mask)
+        for piece, clump in zip(*self._segmenter.items_among([blob], mask, grid), strict=True):
+            left, first, width, height = cv2.boundingRect(piece)
+            if first + height < len(mask):
+                settled.append((piece, Reason.CLUMP if clump else Reason.GRADE))
+            elif height >= self._longest_cells:
+                settled.append((piece, Reason.NEVER_WHOLE))
+                self._cuts.append((self._cells, left, left + width))
+            else:
+                cv2.fillPoly(kept, [piece], (255,))
+        cv2.fillPoly(mask, [blob], (0,))
+        mask |= kept
+        return settled
+
+    def _settled(self, contours: list[Contour], reasons: list[Reason], top: int) -> Settled:
+        count, transport = len(contours), self._line.transport
+        outlines = self._segmenter.outlines(contours, top * self._segmenter.step)
+        centroid_px, _ = centroids(outlines)
+        row = centroid_px[:, 1] - 0.5
+        whole_row = row.astype(np.intp)
+        scale = Scale(self._scale.mm_per_px, 1000 * self._speed_m_s / self._lines_per_s, self._scale.optics)
+        low_mm, high_mm = outlines.ranges(scale.to_mm(outlines.points_px))
+        position = scale.to_mm(centroid_px)
+        position[:, 1] = 0
+        velocity = np.zeros((count, 2))
+        velocity[:, 1] = 1000 * self._speed_m_s
+        motion = Motion(
+            self._row_s[whole_row] + (row - whole_row) / self._lines_per_s,
+            position,
+            velocity,
+            velocity[:, 1:] * (transport.speed_scatter / 2, transport.speed_scatter),
+            (high_mm - low_mm) / 2,
+            1000 * transport.acceleration_m_s2,
+        )
+        seen_s = np.full(count, self._row_s[self._rows - 1])
+        return Settled(motion, seen_s, np.array(reasons), [self._strip] * count, outlines, seen_row_px=self._rows - 1)

@@ -1,0 +1,210 @@
+"""Identity and motion of the items in an area camera's view, from boxes alone. Pairs are (across, along) in mm.
+
+Each track has a fading-memory Kalman filter of position and velocity, whose covariance is in units of the position
+noise. It starts from the flow's velocity, so an item keeps its identity however far it moves between frames.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sorter.items import Flags, Floats, Ints
+from sorter.tracking.flow import Flow
+from sorter.tracking.matching import Candidates, assign, find_candidates
+
+# How well an item was seen: cut off along its way; cut at the side or joined to another; whole and alone.
+CUT, SPOILT, WHOLE = 0, 1, 2
+KEPT_VIEWS = 5
+_LEAST_MEMORY = 0.35  # of a track's past that survives one frame
+_SAME_ITEM_AREA_RATIO = 1.6
+_MAX_COAST_S = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Sightings:
+    centroid: Floats
+    centre: Floats  # of the box
+    half: Floats
+    area: Floats
+    quality: Ints
+    leaving: Flags  # cut by the downstream edge
+
+
+@dataclass(slots=True)
+class Table:
+    """One row a track."""
+
+    position: Floats
+    velocity: Floats
+    box_offset: Floats
+    half: Floats
+    var_position: Floats
+    covariance: Floats
+    var_velocity: Floats
+    area: Floats
+    seen_s: Floats
+    start_mm: Floats
+    quality: Ints  # of its best view
+    fixes: Ints  # how many positions its filter has had
+    decided: Flags
+    serial: Ints
+    sighting: Ints  # its index in each of the last frames, newest first, or -1
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(*(getattr(self, name).take(rows, axis=0) for name in self.__slots__))
+
+    def joined(self, other: Self) -> Self:
+        return type(self)(*(np.concatenate((getattr(self, name), getattr(other, name))) for name in self.__slots__))
+
+
+class Tracks:
+    def __init__(self, flow: Flow, view_mm: float, memory_mm: float) -> None:
+        """`view_mm` is the downstream edge, and an item's motion is judged over about `memory_mm` of its path."""
+        self.flow, self._view_mm, self._memory_mm = flow, view_mm, memory_mm
+        self._time_s, self._serials = -math.inf, 0
+        pairs, numbers = np.empty((0, 2)), np.empty(0)
+        nothing = Sightings(pairs, pairs, pairs, numbers, np.empty(0, np.intp), np.empty(0, bool))
+        self.table = self._start(nothing, nothing.quality)
+
+    def update(self, seen: Sightings, time_s: float) -> Ints:
+        """Take a frame's sightings. Gives each track's quality in this frame, or -1 where it was not seen."""
+        step_s = time_s - self._time_s if len(self.table.area) else 0.0
+        table = self.table
+        gone = (table.position[:, 1] - table.half[:, 1] > self._view_mm) | (table.seen_s < self._time_s - _MAX_COAST_S)
+        table = self.table = table.take((~(gone & table.decided & (table.sighting[:, 0] < 0))).nonzero()[0])
+        self._time_s = time_s
+        before = table.position.copy()
+        memory = self._advance(step_s)
+
+        size = table.half[:, 0] + table.half[:, 1]
+        doubt = np.where(table.fixes > 1, 0.15, 0.35) * self.flow.velocity_mm_s[1] * step_s
+        candidates = find_candidates(
+            table.position + table.box_offset, table.half, 0.6 * size + doubt, seen.centre, seen.half
+        )
+        match = assign(candidates, len(size), len(seen.area))
+        new = np.ones(len(seen.area), bool)
+        new[match[match >= 0]] = False
+        self._match_stationary(before, match, seen, new)
+        self._drop_fragments(candidates, size, match, seen, new)
+
+        quality = self._correct(match, seen, step_s, memory)
+        table.sighting[:, 1:] = table.sighting[:, :-1]
+        table.sighting[:, 0] = match
+        born = new.nonzero()[0]
+        self.table = table.joined(self._start(seen, born))
+        return np.concatenate((quality, seen.quality.take(born)))
+
+    def _advance(self, step_s: float) -> float:
+        table, flow = self.table, self.flow
+        table.position += table.velocity * step_s
+        table.position[:, 1] += flow.acceleration_mm_s2 * step_s**2 / 2
+        table.velocity[:, 1] += flow.acceleration_mm_s2 * step_s
+        memory = max(math.exp(-abs(flow.velocity_mm_s[1]) * step_s / self._memory_mm), _LEAST_MEMORY)
+        fade = np.where(table.sighting[:, :1] >= 0, 1 / memory, 1)
+        fade[table.fixes < 2] = 1
+        table.var_position = fade * (table.var_position + step_s * (2 * table.covariance + step_s * table.var_velocity))
+        table.covariance = fade * (table.covariance + step_s * table.var_velocity)
+        table.var_velocity = fade * table.var_velocity
+        return memory
+
+    def _match_stationary(self, before: Floats, match: Ints, seen: Sightings, new: Flags) -> None:
+        """Dirt or a stuck item stays one track, where it would otherwise be a new item in every frame."""
+        table = self.table
+        lost = ((match < 0) & (table.sighting[:, 0] >= 0) & (before[:, 1] < self._view_mm)).nonzero()[0]
+        unclaimed = new.nonzero()[0]
+        if not len(lost) or not len(unclaimed):
+            return
+        offsets = np.abs(before[lost, None] - seen.centroid[unclaimed])
+        same = (offsets[..., 0] + offsets[..., 1]) < 0.2 * table.half[lost, :1]
+        for row, column in zip(*same.nonzero(), strict=True):
+            track, sighting = lost[row], unclaimed[column]
+            if new[sighting] and match[track] < 0:
+                match[track], new[sighting] = sighting, False
+                table.position[track], table.velocity[track] = before[track], 0
+
+    def _drop_fragments(self, candidates: Candidates, size: Floats, match: Ints, seen: Sightings, new: Flags) -> None:
+        """The picture's edge can cut one item into two blobs. Neither may become a second item."""
+        table = self.table
+        inside = candidates.gap_mm < 0.15 * size[candidates.track] + 1
+        track, sighting = candidates.track[inside], candidates.sighting[inside]
+        new[sighting[seen.leaving[sighting]]] = False
+        fragment = track[(match[track] < 0) & (table.quality[track] == CUT)]
+        table.decided[fragment], table.seen_s[fragment] = True, -math.inf
+
+    def _correct(self, match: Ints, seen: Sightings, step_s: float, memory: float) -> Ints:
+        table, flow = self.table, self.flow
+        found = match >= 0
+        if not found.any():
+            return match
+        centroid, centre, half = (part.take(match, axis=0) for part in (seen.centroid, seen.centre, seen.half))
+        area, quality = seen.area.take(match), np.where(found, seen.quality.take(match), -1)
+        # A blob that has suddenly grown holds a second item, and one that has shrunk has lost one.
+        quality[(quality == WHOLE) & (table.quality == WHOLE) & (area > _SAME_ITEM_AREA_RATIO * table.area)] = SPOILT
+        used = quality >= table.quality
+        restart = used & ((quality > table.quality) | (quality == CUT) | (area * _SAME_ITEM_AREA_RATIO < table.area))
+        fixed = used & ~restart
+
+        long = (used & (quality == CUT) & seen.leaving.take(match)).nonzero()[0]
+        if len(long):  # its front has left, so it is known only from earlier frames
+            back = centre[long, 1] - half[long, 1]
+            front = np.maximum(table.position[long, 1] + table.box_offset[long, 1] + table.half[long, 1], self._view_mm)
+            centroid[long, 1] = centre[long, 1] = (front + back) / 2
+            half[long, 1] = (front - back) / 2
+
+        surprise = centroid - table.position
+        variance = table.var_position + 1
+        known = (fixed & (table.fixes > 2) & (quality == WHOLE)).nonzero()[0]
+        if len(known) and step_s > 0:
+            # A young filter lags a wrong acceleration by less than a settled one.
+            span = np.minimum(table.fixes.take(known) / 2, 1 / max(1 - memory, 1e-3))
+            weight = np.maximum(span * (1 - memory), 1e-3) ** 4
+            flow.learn_surprises(
+                surprise.take(known, axis=0), np.sqrt(variance.take(known, axis=0)), (span * step_s) ** 2 / weight
+            )
+        share = fixed[:, None] / variance
+        gain_position, gain_velocity = table.var_position * share, table.covariance * share
+        table.position += gain_position * surprise
+        table.velocity += gain_velocity * surprise
+        table.var_velocity -= gain_velocity * table.covariance
+        table.covariance *= 1 - gain_position
+        table.var_position *= 1 - gain_position
+        table.fixes += fixed
+
+        rows = restart.nonzero()[0]
+        table.position[rows], table.var_position[rows], table.covariance[rows] = centroid[rows], 1, 0
+        table.fixes[rows] = 1
+        np.copyto(table.box_offset, centre - centroid, where=used[:, None])
+        np.copyto(table.half, half, where=used[:, None])
+        np.copyto(table.area, area, where=used)
+        np.copyto(table.quality, quality, where=used)
+        table.seen_s[found] = self._time_s
+        rows = fixed.nonzero()[0]
+        flow.learn_velocities(table.velocity.take(rows, axis=0), table.position[:, 1].take(rows))
+        return quality
+
+    def _start(self, seen: Sightings, rows: Ints) -> Table:
+        count, position = len(rows), seen.centroid.take(rows, axis=0)
+        sighting = np.full((count, KEPT_VIEWS), -1)
+        sighting[:, 0] = rows
+        self._serials += count
+        # Wider than the scatter that was seen, since that was measured through this prior and would shrink with it.
+        prior = (2 * self.flow.scatter_mm_s / self.flow.noise_mm) ** 2
+        return Table(
+            position=position,
+            velocity=self.flow.velocity_at(position[:, 1]),
+            box_offset=seen.centre.take(rows, axis=0) - position,
+            half=seen.half.take(rows, axis=0),
+            var_position=np.ones((count, 2)),
+            covariance=np.zeros((count, 2)),
+            var_velocity=prior[None].repeat(count, axis=0),
+            area=seen.area.take(rows),
+            seen_s=np.full(count, self._time_s),
+            start_mm=position[:, 1].copy(),
+            quality=seen.quality.take(rows),
+            fixes=np.ones(count, np.intp),
+            decided=np.zeros(count, bool),
+            serial=np.arange(self._serials - count, self._serials),
+            sighting=sighting,
+        )

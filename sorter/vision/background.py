@@ -1,0 +1,84 @@
+"""What the empty belt looks like, and how far from it a pixel must be to belong to an item."""
+
+import math
+import zipfile
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import IO, Self
+
+import cv2
+import numpy as np
+
+from sorter.config.line import Line
+from sorter.errors import SorterError
+from sorter.items import Pixels
+
+FORMAT_VERSION = 1
+_MIN_GRID_PX = 640  # small pictures are cheap, and their items cannot spare any detail
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+# On a coloured belt the hue gives an item away, so shadows and moving grooves may be this much darker or brighter.
+_SHADOW, _GLINT = 0.5, 1.2
+_COLOURED_SATURATION, _COLOURED_VALUE = 110, 40
+
+
+@dataclass(frozen=True)
+class Background:
+    colour: Pixels  # on a grid of `step` pixels; a single row for line scan
+    step: int
+    width_px: int
+    height_px: int  # 0 for line scan
+    # Thresholds on `distance`, by each method.
+    auto: int
+    otsu: int
+    iterative: int
+    halo_px: float  # how far blur spreads an item's mask beyond its edge at the `auto` threshold
+    typical_area_px: float  # 0 if it was learned from an empty belt
+
+    def threshold(self, setting: int | str) -> int:
+        return setting if isinstance(setting, int) else int(getattr(self, setting))
+
+    def save(self, file: Path | IO[bytes]) -> None:
+        np.savez_compressed(file, version=FORMAT_VERSION, **vars(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            with np.load(path) as stored:
+                if stored["version"] > FORMAT_VERSION:
+                    raise SorterError(f"{path} was written by a newer sorter. Update sorter.")
+                numbers = {field.name: stored[field.name].item() for field in fields(cls) if field.name != "colour"}
+                return cls(stored["colour"], **numbers)
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise SorterError(f"Cannot read the background {path} ({error}). Run `sorter calibrate`.") from None
+
+
+def grid_step(line: Line, image: Pixels) -> int:
+    """How many pixels make one cell of the grid that outlines are traced on."""
+    scanned = line.camera.lines_per_s
+    mm_per_px = max(line.camera.mm_per_px, 1000 * line.transport.speed_m_s / scanned if scanned else 0)
+    long_side_px = image.shape[1] if scanned else max(image.shape[:2])
+    return max(1, min(math.floor(line.vision.outline_mm / mm_per_px), long_side_px // _MIN_GRID_PX))
+
+
+def on_grid(image: Pixels, step: int) -> Pixels:
+    if step == 1:
+        return image
+    rows, columns = image.shape[0] // step, image.shape[1] // step
+    return np.asarray(cv2.resize(image[: rows * step, : columns * step], (columns, rows)), np.uint8)
+
+
+def belt_range(colour: Pixels) -> tuple[Pixels, Pixels]:
+    """The darkest and brightest that each channel of the empty belt may be, allowing for a belt that wanders."""
+    low, high = np.asarray(cv2.erode(colour, _NEIGHBOURS)), np.asarray(cv2.dilate(colour, _NEIGHBOURS))
+    coloured = cv2.inRange(
+        cv2.cvtColor(colour, cv2.COLOR_BGR2HSV), (0, _COLOURED_SATURATION, _COLOURED_VALUE), (255, 255, 255)
+    )
+    cv2.copyTo(cv2.convertScaleAbs(low, alpha=_SHADOW), coloured, low)
+    cv2.copyTo(cv2.convertScaleAbs(high, alpha=_GLINT), coloured, high)
+    return low, high
+
+
+def distance(grid: Pixels, low: Pixels, high: Pixels) -> Pixels:
+    """How far each pixel is outside the range, in its furthest channel."""
+    outside = np.maximum(grid, low) - np.minimum(grid, high)
+    return np.asarray(np.maximum(np.maximum(outside[..., 0], outside[..., 1]), outside[..., 2]), np.uint8)

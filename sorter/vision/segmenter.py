@@ -1,0 +1,115 @@
+"""From a frame to a mask of what is not belt, and from the mask to outlines."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from sorter.config.line import Line
+from sorter.errors import SorterError
+from sorter.items import Flags, Pixels
+from sorter.vision.background import Background, belt_range, on_grid
+from sorter.vision.outlines import Outlines
+from sorter.vision.touching import Contour, Splitter
+
+_SPECK_SHARE, _MAX_SPECK_MM2, _SPECK_WITHOUT_ITEMS_MM2 = 0.08, 8.0, 4.0
+_DRIFT_BANDS = 8
+_DRIFT_ROUND_S = 0.5  # each pixel may move by one level in this time
+_STUCK_ROUNDS = 10  # what covers a pixel unchanged for this long is dirt on the window
+_STUCK_TOLERANCE = 6
+
+
+class Segmenter:
+    def __init__(self, line: Line, background: Background) -> None:
+        self.background = background
+        self.step = step = background.step
+        self.colour = background.colour.copy()  # as it is now, after drift
+        self._vision, self._scans = line.vision, line.camera.kind == "line"
+        if self._scans == bool(background.height_px):
+            raise SorterError("The stored background is from another kind of camera. Run `sorter calibrate`.")
+        self._threshold = background.threshold(line.vision.threshold)
+        self._halo_px = background.halo_px if self._threshold == background.auto else 0.0
+        self._splitter = Splitter() if line.vision.split_touching else None
+
+        rows, columns = self.colour.shape[:2]
+        left, top, right, bottom = (side // step for side in line.vision.region_px or (0, 0, 2**30, 2**30))
+        self._columns = slice(max(left, 0), min(right, columns))
+        self._rows = slice(0, None) if self._scans else slice(max(top, 0), min(bottom, rows))
+        self._seen = self.colour[self._rows, self._columns]
+        if not self._seen.size:
+            raise SorterError("`vision.region_px` lies outside the picture. Give it as [left, top, right, bottom].")
+        self.columns = self._seen.shape[1]
+        self.origin_px = (self._columns.start * step, self._rows.start * step)
+        self.end_px = (self.origin_px[0] + self.columns * step, self.origin_px[1] + len(self._seen) * step)
+        self._low, self._high = self._limits(self._seen)
+
+        px_mm2 = line.camera.mm_per_px * (
+            1000 * line.transport.speed_m_s / line.camera.lines_per_s
+            if line.camera.lines_per_s
+            else line.camera.mm_per_px
+        )
+        learned_mm2 = min(_SPECK_SHARE * background.typical_area_px * px_mm2, _MAX_SPECK_MM2)
+        self._min_cells = (line.vision.min_area_mm2 or learned_mm2 or _SPECK_WITHOUT_ITEMS_MM2) / px_mm2 / step**2
+
+        self._band, self._next_drift_s = 0, -np.inf
+        self._last_sample = self._seen.copy()
+        self._stuck_rounds = np.zeros(self._seen.shape[:2], np.uint8)
+
+    def check_size(self, image: Pixels) -> None:
+        rows, columns = image.shape[:2]
+        learned = self.background
+        if columns != learned.width_px or not (self._scans or rows == learned.height_px):
+            raise SorterError(
+                f"A frame is {columns}x{rows}, but the background is {learned.width_px}x{learned.height_px or rows}. "
+                "Use frames of one size, or calibrate the background again."
+            )
+
+    def segment(self, image: Pixels, time_s: float) -> tuple[Pixels, Pixels]:
+        """The region on the grid, and its mask."""
+        grid = on_grid(image, self.step)[self._rows, self._columns]
+        if len(self._low) < len(grid):
+            self._low, self._high = (limit[:1].repeat(len(grid), axis=0) for limit in (self._low, self._high))
+        mask = np.asarray(cv2.inRange(grid, self._low[: len(grid)], self._high[: len(grid)]), np.uint8)
+        cv2.bitwise_not(mask, mask)
+        if self._vision.follow_drift and time_s >= self._next_drift_s:
+            self._follow_drift(grid, mask, time_s)
+        return grid, mask
+
+    def items_among(self, contours: list[Contour], mask: Pixels, grid: Pixels) -> tuple[list[Contour], Flags]:
+        """Without the specks, and with touching items apart; and which are clumps."""
+        contours = [contour for contour in contours if cv2.contourArea(contour) >= self._min_cells]
+        if self._splitter and contours:
+            return self._splitter.split(contours, mask, grid)
+        return contours, np.zeros(len(contours), bool)
+
+    def outlines(self, contours: list[Contour], top_px: int = 0) -> Outlines:
+        traced = Outlines.from_contours(contours, self.step, (self.origin_px[0], self.origin_px[1] + top_px))
+        return replace(traced, inset_px=traced.inset_px - self._halo_px)
+
+    def _limits(self, colour: Pixels) -> tuple[Pixels, Pixels]:
+        low, high = belt_range(colour)
+        margin = np.full_like(colour, self._threshold)
+        return np.asarray(cv2.subtract(low, margin)), np.asarray(cv2.add(high, margin))
+
+    def _follow_drift(self, grid: Pixels, mask: Pixels, time_s: float) -> None:
+        """Nudge one band of the background towards this frame, so that no frame pays for all of it."""
+        rows = len(self._seen)
+        bands = min(_DRIFT_BANDS, rows)
+        self._band = (self._band + 1) % bands
+        self._next_drift_s = time_s + _DRIFT_ROUND_S / bands
+        band = slice(rows * self._band // bands, rows * (self._band + 1) // bands)
+        sample, colour, stuck = grid[band], self._seen[band], self._stuck_rounds[band]
+        one = np.ones_like(colour)
+        nudged = cv2.min(cv2.max(sample, cv2.subtract(colour, one)), cv2.add(colour, one))
+        cv2.copyTo(nudged, cv2.bitwise_not(mask[band]), colour)
+
+        unchanged = cv2.inRange(cv2.absdiff(sample, self._last_sample[band]), (0,) * 3, (_STUCK_TOLERANCE,) * 3)
+        stuck[:] = (stuck + 1) & unchanged & mask[band]
+        self._last_sample[band] = sample
+        cv2.copyTo(sample, (stuck >= _STUCK_ROUNDS).view(np.uint8), colour)
+        limited = slice(None) if self._scans else band
+        self._low[limited], self._high[limited] = self._limits(colour)
+
+
+def trace(mask: Pixels) -> list[Contour]:
+    return list(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
