@@ -1,0 +1,157 @@
+"""The machine as it is: the line file with its calibration laid over it."""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from sorter import shipped
+from sorter.config.calibration import Calibration, CalibrationStore, ProductResults
+from sorter.config.line import Line, load_line
+from sorter.config.product import Product
+from sorter.errors import SorterError
+
+if TYPE_CHECKING:
+    from sorter.vision.background import Background
+
+_GEOMETRY = ("kind", "width_px", "height_px", "focus")
+_LIGHT = ("exposure_ms", "gain", "white_balance")
+# The camera's settings that each step's result holds for.
+_MADE_UNDER = {
+    "background": ("kind", "width_px", "height_px", *_LIGHT),
+    "scale": _GEOMETRY,
+    "colour": ("kind", *_LIGHT),
+    "motion": ("kind", "width_px", "height_px", "lines_per_s"),
+    "ejectors": (*_GEOMETRY, "frames_per_s", "lines_per_s", "exposure_ms", "pixel_format"),
+}
+_SAME_SETTING = 0.02  # cameras round what they are asked for
+_REPLACES = {"optics": "camera.mm_per_px"}  # so typing the second overrules both
+
+
+@dataclass(frozen=True)
+class Machine:
+    path: Path
+    typed: Line
+    line: Line  # the one to run
+    calibration: Calibration
+    overruled: tuple[str, ...] = ()  # a sentence for each measured value that was since edited by hand
+
+    @property
+    def identity(self) -> str:
+        return self.calibration.machine
+
+    @property
+    def calibration_identity(self) -> str | None:
+        return self.calibration.identity if self.calibration.revision else None
+
+    @cached_property
+    def background(self) -> "Background | None":
+        if self.calibration.background is None:
+            return None
+        from sorter.vision.background import Background  # OpenCV is slow to load
+
+        return Background.load(CalibrationStore(self.path).folder / self.calibration.background)
+
+    def camera_settings(self, readings: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """What the line asks of the camera, corrected by what was read from the camera or seen in its frames."""
+        settings = self.line.camera.model_dump(mode="json", exclude_none=True)
+        settings |= {name: value for name, value in (readings or {}).items() if value is not None}
+        return {name: settings[name] for names in _MADE_UNDER.values() for name in names if name in settings}
+
+    def misfits(self, readings: Mapping[str, Any] | None = None) -> list[str]:
+        """A sentence, with the fix, for each step that was measured under other camera settings than these."""
+        settings, found = self.camera_settings(readings), []
+        if self.line.camera.kind == "line":
+            settings.pop("height_px", None)  # rows a frame: the picture is the same
+        for step, record in self.calibration.steps.items():
+            changes = [
+                f"{name} was {record.camera[name]} and is {settings[name]}"
+                for name in _MADE_UNDER.get(step, ())
+                if name in settings and name in record.camera and not _same(record.camera[name], settings[name])
+            ]
+            if changes:
+                found.append(
+                    f"The {step} calibration no longer fits the camera: {', '.join(changes)}. "
+                    f"Change it back, or run `sorter calibrate {step}`."
+                )
+        return found
+
+    def fit_product(self, product: Product) -> Product:
+        """With the weight and the operating point that were found here, unless its file has since been changed."""
+        results, found = self._results(product), {}
+        if (weight := results.grams_per_mm2) and weight.typed == product.grams_per_mm2:
+            found["grams_per_mm2"] = weight.value
+        if results.trials and product.model:
+            trial = results.trials.get(hashlib.sha256(Path(product.model).read_bytes()).hexdigest())
+            if trial and trial.passed and trial.typed == operating_settings(product):
+                found["defect_threshold"] = trial.defect_threshold
+        return product.model_copy(update=found)
+
+    def accepts(self, product: Product, model_digest: str, taught_on_machine: str | None = None) -> bool:
+        """Whether the model was taught on this machine's own pictures, or has passed a labelled sample here."""
+        trial = self._results(product).trials.get(model_digest)
+        return trial.passed if trial else taught_on_machine == self.identity
+
+    def _results(self, product: Product) -> ProductResults:
+        return self.calibration.products.get(product.name, ProductResults())
+
+
+def load_machine(name_or_path: str | Path) -> Machine:
+    path = shipped.find_file(name_or_path, shipped.LINES, ".yaml")
+    return overlay(path, load_line(path), CalibrationStore(path).current())
+
+
+def overlay(path: Path, typed: Line, calibration: Calibration) -> Machine:
+    if not calibration.values:
+        return Machine(path, typed, typed, calibration)
+    measured = {key: each for key, each in calibration.values.items() if _holder(typed.model_dump(), key) is not None}
+    edited = [key for key, each in measured.items() if value_at(typed, key) != each.typed]
+    overruled = tuple(
+        f"`{key}` was edited in {path.name} after calibration, so the typed value is used, not the measured one. "
+        f"To measure it again, run `sorter calibrate {measured[key].step}`."
+        for key in edited
+    )
+    kept = {key: each.value for key, each in measured.items() if not {key, _REPLACES.get(key)} & set(edited)}
+    try:
+        return Machine(path, typed, with_values(typed, kept), calibration, overruled)
+    except ValidationError as error:
+        raise SorterError(
+            f"{path} no longer agrees with its calibration: {error.errors()[0]['msg'].removeprefix('Value error, ')} "
+            "Undo the edit, or run `sorter calibrate rollback --to 0` and calibrate again."
+        ) from None
+
+
+def with_values(line: Line, values: Mapping[str, Any]) -> Line:
+    """Keys are as in `camera.delay_ms` and `ejectors.reject.dwell_ms`."""
+    fields = line.model_dump(mode="json")
+    for key, value in values.items():
+        if (holder := _holder(fields, key)) is not None:
+            holder[key.rpartition(".")[2]] = value
+    return Line.model_validate(fields)
+
+
+def value_at(line: Line, key: str) -> Any:
+    return (_holder(line.model_dump(mode="json"), key) or {}).get(key.rpartition(".")[2])
+
+
+def operating_settings(product: Product) -> dict[str, float | None]:
+    return {"allowed_loss": product.allowed_loss, "defect_threshold": product.defect_threshold}
+
+
+def _holder(fields: dict[str, Any], key: str) -> dict[str, Any] | None:
+    """The section that a key belongs in, or None for a bank that is gone."""
+    section, _, bank_name = key.rpartition(".")[0].partition(".")
+    if section == "ejectors":
+        return next((bank for bank in fields[section] if bank["name"] == bank_name), None)
+    return fields.get(section) if section else fields
+
+
+def _same(before: Any, after: Any) -> bool:
+    if isinstance(before, float) or isinstance(after, float):
+        return math.isclose(before, after, rel_tol=_SAME_SETTING)
+    return bool(before == after)
