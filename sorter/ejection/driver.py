@@ -19,6 +19,7 @@ CONNECT_S = 8.0  # opening the port resets an Arduino, which then waits in its b
 REOPEN_S = 0.25
 COMMAND_S = 1.0
 READ_BYTES = 65_536
+WRITE_S = 1e-6  # one try. With 0, pyserial 3.5 spins for as long as the port is full
 
 
 class BoardLink:
@@ -76,8 +77,7 @@ class BoardLink:
         self._command(self._session.arm)
         status = self.status
         if not status.armed:
-            why = status.fault or status.problem or f"It is not answering on {self.port}. Check its cable."
-            raise SorterError(f"The board cannot be armed. {why}")
+            raise SorterError(f"The board cannot be armed. {status.fault or status.problem or 'Try again.'}")
 
     def disarm(self) -> None:
         """Closes the valves, stops the feeder and diverts."""
@@ -123,7 +123,10 @@ class BoardLink:
     def status(self) -> BoardStatus:
         with self._stepped:
             status = self._session.status
-            return status if status.connected else dataclasses.replace(status, problem=self._problem)
+            if status.connected:
+                return status
+            silent = f"The board on {self.port} is not answering yet. If this lasts, check its cable and its power."
+            return dataclasses.replace(status, problem=self._problem or silent)
 
     def _command(self, give: Callable[[], None]) -> None:
         with self._stepped:
@@ -158,7 +161,9 @@ class BoardLink:
 
     def _open(self) -> serial.SerialBase:
         try:
-            port = serial.serial_for_url(self.port, self._settings.baud, timeout=0, write_timeout=0, exclusive=True)
+            port = serial.serial_for_url(
+                self.port, self._settings.baud, timeout=0, write_timeout=WRITE_S, exclusive=True
+            )
         except (OSError, ValueError, NotImplementedError) as error:
             raise SorterError(
                 f"Cannot open the board's port {self.port} ({error}). Check `board.port` and the cable, that no other"

@@ -27,7 +27,7 @@ def pack_shots(shots: Rows, clock: ClockFit) -> Pixels:
 class Ledger:
     def __init__(self) -> None:
         self.on_board = 0
-        self._held = np.empty(0, SHOT)
+        self._held = np.empty(0, SHOT)  # in order of opening
         self._settled: list[tuple[np.ndarray, ShotResult]] = []
         self._oldest = self._next = self._page = 0
         self._unsettled = np.zeros(RING, np.bool_)
@@ -58,7 +58,8 @@ class Ledger:
     def hold(self, shots: Rows) -> None:
         room = MAX_HELD - len(self._held)
         self.refuse(shots[room:])
-        self._held = np.concatenate((self._held, shots[:room])) if len(self._held) else shots[:room].copy()
+        held = np.concatenate((self._held, shots[:room])) if len(self._held) else shots[:room]
+        self._held = held.take(np.argsort(held["open_s"], kind="stable"))
 
     def release(self, soonest_s: float, latest_s: float, most: int, board: wire.Identity) -> Rows:
         """Takes the held shots that are due and that the board has room for, and refuses those that cannot land."""
@@ -67,7 +68,6 @@ class Ledger:
             return held
         in_window = min(board.window, RING) - 2 * wire.STATES_PER_BYTE - (self._next - self._oldest)
         room = max(min(most, board.queue - self.on_board, in_window), 0)
-        held = held[np.argsort(held["open_s"], kind="stable")]
         late, due = np.searchsorted(held["open_s"], (soonest_s, latest_s)).tolist()
         end = max(late, min(due, late + room))
         self.refuse(held[:late])
@@ -90,11 +90,11 @@ class Ledger:
 
     def next_page(self) -> tuple[int, int]:
         """The first shot and the bytes of states to poll for. Successive pages cover all that is unsettled."""
-        if not self._oldest <= self._page < self._next:
-            self._page = self._oldest
-        first = self._page - self._page % wire.STATES_PER_BYTE
+        first = max(self._page, self._oldest)
+        first -= first % wire.STATES_PER_BYTE
         size = min(-((first - self._next) // wire.STATES_PER_BYTE), wire.MAX_STATE_BYTES) if self.on_board else 0
-        self._page = first + size * wire.STATES_PER_BYTE
+        end = first + size * wire.STATES_PER_BYTE
+        self._page = end if end < self._next else 0
         return first, size
 
     def read_page(self, first: int, packed_states: bytes, poll: int, overdue_s: float) -> Ints:

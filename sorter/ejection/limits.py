@@ -55,7 +55,7 @@ def board_limits(line: Line, board: wire.Identity) -> wire.Limits:
             f"The line has {line.channels} nozzles and the board drives {board.channels}."
             " Check `nozzles` in the line file, or use a larger board."
         )
-    pulse_ticks = min(round(max_pulse_s(line) * board.tick_hz), wire.MAX_PULSE_TICKS)
+    pulse_ticks = min(round(max_pulse_s(line) * board.tick_hz), wire.MAX_PULSE_TICKS - 1)  # the top value is 'too long'
     cost = math.ceil(wire.DUTY_UNIT / line.board.max_duty)
     return wire.Limits(
         channels=line.channels,

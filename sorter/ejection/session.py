@@ -10,7 +10,7 @@ from sorter.config.line import Line
 from sorter.ejection import limits, wire
 from sorter.ejection.clock import ClockFit
 from sorter.ejection.ledger import NUMBERS, Ledger
-from sorter.ejection.status import CAUSES_AND_REMEDIES, BoardFault, BoardStatus
+from sorter.ejection.status import BoardFault, BoardStatus
 from sorter.ejection.wire import Fault, Flag, Kind
 from sorter.errors import SorterError
 from sorter.items import Rows
@@ -21,11 +21,12 @@ HEARTBEATS_PER_TIMEOUT = 8
 POLLS_BEFORE_LOST = 5  # so that a pause of the host itself is not blamed on the link
 MAX_WIRE_BACKLOG_S = 0.02  # a heartbeat must not wait behind more than this
 OVERDUE_S = 1.0
+FURTHEST_S = 3600
 ENCODER_REPORTS = 50
 
 
 class Poll(NamedTuple):
-    index: int
+    number: int
     sent_s: float
     arrives_s: float  # at the earliest
     first_shot: int
@@ -147,7 +148,7 @@ class Session:
             return
         first, count = shots["first_channel"], shots["channels"]
         sound = (first >= 0) & (count > 0) & (count <= self._line.channels - first)
-        sound &= (shots["open_s"] < shots["close_s"]) & (shots["close_s"] < np.inf)
+        sound &= (shots["open_s"] < shots["close_s"]) & (shots["close_s"] < self._now() + FURTHEST_S)
         if not sound.all():
             self.ledger.refuse(shots[~sound])
             shots = shots[sound]
@@ -199,9 +200,9 @@ class Session:
 
     def _read_status(self, body: bytes) -> None:
         report, board = wire.Report(*wire.REPORT.unpack_from(body)), self._board
-        if board is None or not self._polls:
+        if board is None or not self._polls or report.fault > Fault.WATCHDOG:
             return
-        unanswered = (report.token - self._polls[0].index) % NUMBERS
+        unanswered = (report.token - self._polls[0].number) % NUMBERS
         if unanswered >= len(self._polls):
             return
         for _ in range(unanswered + 1):
@@ -221,7 +222,7 @@ class Session:
         elif self._report is None:
             return  # still as an earlier host left it
         self._follow_state(report)
-        lost = self.ledger.read_page(poll.first_shot, body[wire.STATUS_BYTES :], poll.index, poll.sent_s - OVERDUE_S)
+        lost = self.ledger.read_page(poll.first_shot, body[wire.STATUS_BYTES :], poll.number, poll.sent_s - OVERDUE_S)
         if len(lost):
             soonest_s = self._soonest_s(board) if self.armed else np.inf
             resent, frames = self.ledger.resend(lost, soonest_s, self._next_poll)
@@ -230,8 +231,9 @@ class Session:
 
     def _follow_state(self, report: wire.Report) -> None:
         was_armed, self._report = self.armed, report
-        if report.fault and not self._fault and all(kind != Kind.CLEAR for kind, _ in self._commands):
-            self._fault = Fault(report.fault) if report.fault in CAUSES_AND_REMEDIES else Fault.WATCHDOG
+        explains_reset = self._fault == Fault.BOARD_RESET and report.fault == Fault.WATCHDOG
+        if (not self._fault or explains_reset) and all(kind != Kind.CLEAR for kind, _ in self._commands):
+            self._fault = Fault(report.fault)
         if was_armed and not self.armed:
             self._outputs &= Flag.LIGHT
             self.ledger.refuse_held()

@@ -1,9 +1,12 @@
 """A virtual ejector board on a real pty. It runs in its own process, so it takes no share of the interpreter."""
 
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -80,6 +83,15 @@ class VirtualBoard:
     def cut_wires(self, to_board: bool = True, to_host: bool = True) -> None:
         """The port stays, but bytes stop. False mends a wire."""
         self._ask("cut_wires", to_board, to_host)
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """It reads nothing meanwhile, so the port fills up, and it cannot be asked anything."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def set_encoder(self, counts_per_s: float) -> None:
         self._ask("set_encoder", counts_per_s)

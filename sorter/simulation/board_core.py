@@ -20,6 +20,13 @@ NEVER = -(1 << 62)
 
 OPENING, CLOSING = 0, 1  # at one tick openings come first, so pulses that touch merge
 SHOT = struct.Struct("<IIH")
+COMMAND_BYTES: dict[int, int] = {
+    Kind.CONFIGURE: 1 + wire.LIMITS.size,
+    Kind.ARM: 1,
+    Kind.DISARM: 1,
+    Kind.OUTPUTS: 2,
+    Kind.CLEAR: 1,
+}
 
 
 @dataclass(slots=True)
@@ -98,10 +105,8 @@ class BoardCore:
             self._heartbeat = self.tick
         elif kind == Kind.SHOTS and len(body) % wire.SHOT_BYTES == 2:
             self._take_shots(body)
-        elif len(body) == {Kind.CONFIGURE: 1 + wire.LIMITS.size, Kind.OUTPUTS: 2}.get(kind, 1) and (  # type: ignore[call-overload]
-            Kind.CONFIGURE <= kind <= Kind.CLEAR
-        ):
-            if body[0] != self._command or kind == Kind.DISARM:
+        elif len(body) == COMMAND_BYTES.get(kind):
+            if body[0] != self._command or kind in (Kind.DISARM, Kind.CONFIGURE):
                 self._command = body[0]
                 self._obey(kind, body[1:])
         else:
