@@ -15,10 +15,6 @@ from sorter.items import Pixels
 
 FORMAT_VERSION = 1
 _MIN_GRID_PX = 640  # small pictures are cheap, and their items cannot spare any detail
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
-# On a coloured belt the hue gives an item away, so shadows and moving grooves may be this much darker or brighter.
-_SHADOW, _GLINT = 0.5, 1.2
-_COLOURED_SATURATION, _COLOURED_VALUE = 110, 40
 
 
 @dataclass(frozen=True)
@@ -27,7 +23,7 @@ class Background:
     step: int
     width_px: int
     height_px: int  # 0 for line scan
-    # Thresholds on `distance`, by each method.
+    # Thresholds on the distance from the belt's range, by each method.
     auto: int
     otsu: int
     iterative: int
@@ -65,20 +61,3 @@ def on_grid(image: Pixels, step: int) -> Pixels:
         return image
     rows, columns = image.shape[0] // step, image.shape[1] // step
     return np.asarray(cv2.resize(image[: rows * step, : columns * step], (columns, rows)), np.uint8)
-
-
-def belt_range(colour: Pixels) -> tuple[Pixels, Pixels]:
-    """The darkest and brightest that each channel of the empty belt may be, allowing for a belt that wanders."""
-    low, high = np.asarray(cv2.erode(colour, _NEIGHBOURS)), np.asarray(cv2.dilate(colour, _NEIGHBOURS))
-    coloured = cv2.inRange(
-        cv2.cvtColor(colour, cv2.COLOR_BGR2HSV), (0, _COLOURED_SATURATION, _COLOURED_VALUE), (255, 255, 255)
-    )
-    cv2.copyTo(cv2.convertScaleAbs(low, alpha=_SHADOW), coloured, low)
-    cv2.copyTo(cv2.convertScaleAbs(high, alpha=_GLINT), coloured, high)
-    return low, high
-
-
-def distance(grid: Pixels, low: Pixels, high: Pixels) -> Pixels:
-    """How far each pixel is outside the range, in its furthest channel."""
-    outside = np.maximum(grid, low) - np.minimum(grid, high)
-    return np.asarray(np.maximum(np.maximum(outside[..., 0], outside[..., 1]), outside[..., 2]), np.uint8)

@@ -10,7 +10,8 @@ from sorter.config.line import Line
 from sorter.errors import SorterError
 from sorter.items import Pixels
 from sorter.vision import thresholds
-from sorter.vision.background import Background, belt_range, distance, grid_step, on_grid
+from sorter.vision.background import Background, grid_step, on_grid
+from sorter.vision.contrast import contrast_with, distance
 
 _AREA_FRAMES = 16
 _AREA_TRAVEL_MM = 250  # the frames are spread over this much travel, so that no item stays on a pixel
@@ -33,15 +34,16 @@ def learn_background(frames: Iterable[Frame], line: Line) -> Background:
     else:
         colour = _belt_colour(np.stack(grids))
         grids = grids[::4]
-    low, high = belt_range(colour)
-    distances = np.concatenate([distance(grid, low, high) for grid in grids])
+    contrast = contrast_with(colour)
+    low, high = contrast.belt_range(colour)
+    distances = np.concatenate([distance(contrast.of(grid), low, high) for grid in grids])
     otsu = thresholds.otsu(distances)
     counts = np.bincount(distances[::3].ravel(), minlength=256)[: max(otsu, _BELT_TOLERANCE)].cumsum()
     noise = int(np.searchsorted(counts, 0.85 * counts[-1]))
     # Otsu's threshold lies halfway to the pale items and would lose the black ones, so stay just above the belt.
     auto = min(max(_MIN_THRESHOLD, 3 * noise + 6, round(0.15 * otsu)), 128)
-    contrast = np.concatenate([distance(grid, colour, colour) for grid in grids])
-    halo, area = _halo_and_area(distances > auto, contrast)
+    difference = np.concatenate([distance(grid, colour, colour) for grid in grids])
+    halo, area = _halo_and_area(distances > auto, difference)
     otsu, iterative = max(otsu, auto), max(thresholds.iterative(distances), auto)
     return Background(colour, step, width_px, height_px, auto, otsu, iterative, halo * step, area * step**2)
 

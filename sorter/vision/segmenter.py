@@ -8,7 +8,8 @@ import numpy as np
 from sorter.config.line import Line
 from sorter.errors import SorterError
 from sorter.items import Flags, Pixels
-from sorter.vision.background import Background, belt_range, on_grid
+from sorter.vision.background import Background, on_grid
+from sorter.vision.contrast import contrast_with
 from sorter.vision.outlines import Outlines
 from sorter.vision.touching import Contour, Splitter
 
@@ -41,6 +42,7 @@ class Segmenter:
         self.columns = self._seen.shape[1]
         self.origin_px = (self._columns.start * step, self._rows.start * step)
         self.end_px = (self.origin_px[0] + self.columns * step, self.origin_px[1] + len(self._seen) * step)
+        self._contrast = contrast_with(background.colour)
         self._low, self._high = self._limits(self._seen)
 
         px_mm2 = line.camera.mm_per_px * (
@@ -69,7 +71,7 @@ class Segmenter:
         grid = on_grid(image, self.step)[self._rows, self._columns]
         if len(self._low) < len(grid):
             self._low, self._high = (limit[:1].repeat(len(grid), axis=0) for limit in (self._low, self._high))
-        mask = np.asarray(cv2.inRange(grid, self._low[: len(grid)], self._high[: len(grid)]), np.uint8)
+        mask = np.asarray(cv2.inRange(self._contrast.of(grid), self._low[: len(grid)], self._high[: len(grid)]), np.uint8)
         cv2.bitwise_not(mask, mask)
         if self._vision.follow_drift and time_s >= self._next_drift_s:
             self._follow_drift(grid, mask, time_s)
@@ -87,8 +89,8 @@ class Segmenter:
         return replace(traced, inset_px=traced.inset_px - self._halo_px)
 
     def _limits(self, colour: Pixels) -> tuple[Pixels, Pixels]:
-        low, high = belt_range(colour)
-        margin = np.full_like(colour, self._threshold)
+        low, high = self._contrast.belt_range(colour)
+        margin = np.full_like(low, self._threshold)
         return np.asarray(cv2.subtract(low, margin)), np.asarray(cv2.add(high, margin))
 
     def _follow_drift(self, grid: Pixels, mask: Pixels, time_s: float) -> None:
