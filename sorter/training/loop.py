@@ -49,8 +49,8 @@ class Trainer:
         self._optimiser = _optimiser(network, recipe)
         self._bf16 = _bf16_is_faster(network, self._device)
 
-        self._steps_an_epoch = math.ceil(len(taught.labels) / recipe.batch)
-        steps = max(recipe.epochs * self._steps_an_epoch, recipe.min_steps)
+        self._steps_an_epoch = math.ceil(max(len(taught.labels) / recipe.batch, recipe.min_steps / recipe.epochs))
+        steps = recipe.epochs * self._steps_an_epoch
         self._steps = min(steps, recipe.max_steps or steps)
         counts = np.bincount(taught.labels)
         # Half of the balancing is done by showing rare classes more often, and half by a handicap on their logits.

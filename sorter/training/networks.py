@@ -1,6 +1,7 @@
 """The networks. Each takes crops as they are cut, so that its preprocessing is exported with it."""
 
 from collections.abc import Callable
+from itertools import chain, pairwise, repeat
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +27,11 @@ class Network(nn.Module):
         with torch.no_grad():
             self.eval()
             summary, features = self._look(torch.zeros(1, crop.height_px, crop.width_px, 3))
-        layers: list[nn.Module] = [nn.Dropout(recipe.dropout)]
-        width = summary.shape[1]
-        for hidden in recipe.hidden:
-            layers += [nn.Linear(width, hidden), paper_networks.activation(recipe)]
-            if recipe.network != "alexnet" or len(recipe.hidden) > 1:  # PA has no dropout after its one dense layer
-                layers.append(nn.Dropout(recipe.dropout))
-            width = hidden
-        self.head = nn.Sequential(*layers, nn.Linear(width, class_count))
+        layers: list[nn.Module] = []
+        widths = summary.shape[1], *recipe.hidden, class_count
+        for (inputs, outputs), dropout in zip(pairwise(widths), chain(recipe.dropout, repeat(0)), strict=False):
+            layers += [nn.Dropout(dropout), nn.Linear(inputs, outputs), paper_networks.activation(recipe)]
+        self.head = nn.Sequential(*layers[:-1])
         self.stranger = nn.Linear(features.shape[1], 1) if recipe.strangers else None
 
     def forward(self, crops: Tensor) -> tuple[Tensor, ...]:
@@ -100,12 +98,16 @@ def build_network(recipe: Recipe, class_count: int, crop: CropSpec) -> Network:
     if recipe.weights:
         _load_weights(parts, Path(recipe.weights))
     for name in recipe.frozen:
-        try:
-            (parts if name == "all" else parts.get_submodule(name)).requires_grad_(False)
-        except AttributeError:
-            known = ", ".join(child for child, _ in parts.named_children())
-            raise SorterError(f"{recipe.network} has no part `{name}` to freeze. It has: all, {known}.") from None
+        (parts if name == "all" else _part(parts, name)).requires_grad_(False)
     return network
+
+
+def _part(body: nn.Module, name: str) -> nn.Module:
+    try:
+        return body.get_submodule(name)
+    except AttributeError:
+        known = ", ".join(child for child, _ in body.named_children())
+        raise SorterError(f"The recipe's network has no part `{name}`. It has: {known}.") from None
 
 
 def _compact(_: Recipe) -> nn.Module:
@@ -145,12 +147,16 @@ def _timm_body(recipe: Recipe) -> nn.Module:
         own = ", ".join([*_OWN_BODIES, "knn", "svm"])
         raise SorterError(f"There is no network `{recipe.network}`. Name a timm model, or one of: {own}.")
     try:
-        return Standardised(timm.create_model(recipe.network, recipe.pretrained and not recipe.weights, num_classes=0))
+        layers = timm.create_model(recipe.network, recipe.pretrained and not recipe.weights, num_classes=0)
     except Exception as error:  # the hub's client has errors of many kinds
         raise SorterError(
             f"Cannot get the weights of {recipe.network} ({str(error).splitlines()[0]}). "
             "Connect to the internet, give a file with --weights, or use the default recipe, which needs neither."
         ) from None
+    for name in recipe.removed:
+        _part(layers, name)
+        layers.set_submodule(name, nn.Identity())
+    return Standardised(layers)
 
 
 def _load_weights(body: nn.Module, path: Path) -> None:

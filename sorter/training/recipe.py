@@ -36,8 +36,9 @@ class Recipe(Section):
     pretrained: bool = True
     weights: str | None = None  # a file of starting weights
     hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] = Field((), max_length=4)  # dense layers before the last
-    dropout: float = Field(0, ge=0, lt=1)
+    dropout: tuple[Annotated[float, Field(ge=0, lt=1)], ...] = ()  # before each dense layer, in order
     frozen: tuple[str, ...] = ()  # parts of the body by name, or `all`
+    removed: tuple[str, ...] = ()  # parts of a timm model that are left out
     normalisation: Literal["after", "before", "local"] = "after"  # AlexNets: batch norm and ReLU, or local response
     leak: float = Field(0, ge=0, lt=1)  # AlexNets: ReLU's slope below zero
     start_sigma: float | None = Field(None, gt=0)  # start from a truncated normal of this spread
@@ -50,8 +51,8 @@ class Recipe(Section):
     validation_share: float = Field(0.15, gt=0, le=0.5)
 
     epochs: int = Field(30, ge=1, le=10_000)
-    min_steps: int = Field(0, ge=0)  # a small set gets more epochs
-    max_steps: int | None = Field(None, ge=1)  # and a large one fewer
+    min_steps: int = Field(0, ge=0)  # a small set is gone through several times an epoch
+    max_steps: int | None = Field(None, ge=1)  # and a large one gets fewer epochs
     batch: int = Field(64, ge=2, le=4096)
     optimiser: Annotated[Literal["adamw", "adam", "sgd"], BeforeValidator(fold_case)] = "adamw"
     rate: float = Field(0.002, gt=0)
@@ -74,6 +75,8 @@ class Recipe(Section):
     def _is_known(self) -> Self:
         if self.version != 1:
             raise ValueError(f"this sorter reads recipes of version 1, not {self.version}. Update sorter.")
+        if len(self.dropout) > len(self.hidden) + 1:
+            raise ValueError("`dropout` has more entries than there are dense layers. Remove some.")
         return self
 
 

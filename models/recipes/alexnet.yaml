@@ -1,0 +1,18 @@
+# The original AlexNet, which the pod and corn papers compare with, from He's random start or from --weights.
+credit: Method of Zhang, Li, Hao, Sun, Li and Han, Transactions of the CSAE 36(23), 2020, doi:10.11975/j.issn.1002-6819.2020.23.020.
+network: alexnet
+normalisation: local
+hidden: [4096, 4096]
+dropout: [0, 0.5, 0.5]
+size_px: [227, 227]
+validation_share: 0.2
+epochs: 12
+min_steps: 360   # the paper's 2,100 augmented pictures, 12 times
+batch: 70
+optimiser: sgd
+momentum: 0.8
+rate: 0.001
+weight_decay: 0.0005
+decay: 0.1
+decay_epochs: 4
+augment: {turn_deg: 15, shift: 0.05, zoom: 0, tint: 0, blur_px: 0, noise: 0, retrace: 0}

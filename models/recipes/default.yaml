@@ -1,0 +1,13 @@
+# The first stages of MobileNetV4-small, whose ImageNet weights come with sorter.
+credit: Starting weights from timm's mobilenetv4_conv_small.e2400_r224_in1k (Ross Wightman, Apache-2.0, ImageNet-1k).
+network: mobile
+area_px: 6144
+epochs: 30
+min_steps: 600
+max_steps: 2400
+batch: 48
+rate: 0.002
+weight_decay: 0.05
+smoothing: 0.05
+strangers: 0.08
+int8: true

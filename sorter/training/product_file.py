@@ -1,0 +1,42 @@
+"""A first product file for a new model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from sorter.config.product import ACCEPT_NAME, FOREIGN, UNGRADED
+from sorter.errors import SorterError
+
+_GOOD_NAMES = {"sound", "good", "ok", "healthy", "normal", "intact", "accept", "正常", "合格", "完好", "良品", "健康"}
+_REJECT = "reject"
+_ADVICE = "# Each grade's outlet is `accept`, for what falls through, or the name of a bank in the line file.\n"
+
+
+def good_classes(classes: Sequence[str], named: Sequence[str]) -> list[str]:
+    """Those that the user named, or else those whose names leave no doubt."""
+    by_folded = {name.casefold(): name for name in classes}
+    if unknown := [name for name in named if name.casefold() not in by_folded]:
+        raise SorterError(f"--good names {unknown[0]}, which is not a class. The classes are: {', '.join(classes)}.")
+    wanted = {name.casefold() for name in named} or _GOOD_NAMES
+    return [name for folded, name in by_folded.items() if folded in wanted]
+
+
+def write_product(path: Path, model: Path, classes: Sequence[str], good: Sequence[str]) -> bool:
+    """False if there is a file already, which is left as it is.
+
+    With no good class, each gets a bank of its own name, so that no line runs until somebody has chosen.
+    """
+    grades = []
+    for name in classes:
+        grade = {"name": name, "outlet": ACCEPT_NAME if name in good else _REJECT if good else name}
+        if name.casefold() in (FOREIGN, UNGRADED):
+            grade |= {"name": f"taught-{name}", "classes": name}
+        grades.append(grade)
+    product = {"model": model.name, "allowed_loss": 0.03, "fallback": _REJECT, "grades": grades}
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(_ADVICE + yaml.safe_dump(product, allow_unicode=True, sort_keys=False, default_flow_style=None))
+    except FileExistsError:
+        return False
+    return True
