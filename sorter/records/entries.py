@@ -1,0 +1,82 @@
+"""What the recorder queues and the store writes. `lot` is a lot's name."""
+
+import unicodedata
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from sorter.config.line import Line
+from sorter.config.product import Product
+from sorter.errors import SorterError
+
+MAX_NAME_LENGTH = 80
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """What is in force from some moment on."""
+
+    since_at: float
+    product: Product
+    grades: tuple[str, ...]
+    outlets: tuple[str, ...]  # of each grade
+    model_sha256: str | None
+    line: Line
+    calibration: str | None
+
+
+class LotOpened(NamedTuple):
+    lot: str
+    at: float
+    automatic: bool
+
+
+class LotEnded(NamedTuple):
+    lot: str
+    at: float
+
+
+class Period(NamedTuple):
+    lot: str
+    at: float
+    kind: Literal["sorting", "unsorted"]
+    cause: str
+    seconds: float
+    ongoing: bool = False
+
+
+class Alarm(NamedTuple):
+    lot: str | None
+    at: float
+    kind: Literal["alarm", "warning"]
+    code: str
+    cause: str
+    remedy: str
+
+
+class Change(NamedTuple):
+    lot: str | None
+    at: float
+    what: str
+    old_json: str
+    new_json: str
+    by: str
+
+
+Entry = LotOpened | LotEnded | Period | Alarm | Change
+
+
+def checked_lot_name(typed: str) -> str:
+    name = " ".join(typed.split())
+    if not 0 < len(name) <= MAX_NAME_LENGTH or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+        raise SorterError(f"A lot's name has 1 to {MAX_NAME_LENGTH} printable characters. Choose another.")
+    return name
+
+
+def lot_key(name: str) -> str:
+    """The same for every way of typing one name."""
+    return unicodedata.normalize("NFC", " ".join(storable(name).split()).casefold())
+
+
+def storable(text: str) -> str:
+    """File names may hold bytes that are not Unicode, and SQLite takes none."""
+    return text.encode(errors="replace").decode()

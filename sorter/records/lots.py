@@ -1,0 +1,102 @@
+"""Reading the list of lots, and the alarms and changes."""
+
+import difflib
+import json
+import sqlite3
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from sorter.errors import SorterError
+from sorter.records.database import reading
+from sorter.records.entries import lot_key
+from sorter.records.lock import writer_is_alive
+
+State = Literal["open", "closed", "interrupted", "removed"]
+
+_LOTS = """
+    SELECT lots.*, EXISTS (SELECT 1 FROM periods WHERE ongoing AND lot = lots.id) AS ongoing FROM lots
+"""
+_NEWEST_FIRST = "ORDER BY ended_at IS NULL DESC, ended_at DESC, id DESC"
+_EVENTS = """
+    SELECT at, kind, code AS what, cause AS first, remedy AS second, '' AS changed_by, lot FROM alarms
+    UNION ALL SELECT at, 'change', what, old, new, changed_by, lot FROM changes
+"""
+
+
+class LotEntry(NamedTuple):
+    name: str
+    started_at: float
+    ended_at: float | None
+    state: State  # `interrupted` is open, and its daemon died while sorting
+    items: int
+    ejected: int
+    escaped: int
+
+
+class Event(NamedTuple):
+    at: float
+    kind: Literal["alarm", "warning", "change"]
+    what: str
+    detail: str
+    lot: str | None
+
+
+def list_lots(folder: Path, limit: int | None = None) -> list[LotEntry]:
+    """Newest first."""
+    alive = writer_is_alive(folder)
+    with reading(folder) as database:
+        lots = database.execute(f"{_LOTS} {_NEWEST_FIRST} LIMIT ?", (limit or -1,)).fetchall()
+        return [entry_of(database, lot, alive) for lot in lots]
+
+
+def recent_events(folder: Path, limit: int = 100) -> list[Event]:
+    """Newest first, those between lots too."""
+    with reading(folder) as database:
+        return read_events(database, None, limit)
+
+
+def find_lot(database: sqlite3.Connection, name: str | None) -> sqlite3.Row:
+    """The lot of that name, or the newest."""
+    where, values = ("", ()) if name is None else ("WHERE key = ?", (lot_key(name),))
+    lot: sqlite3.Row | None = database.execute(f"{_LOTS} {where} {_NEWEST_FIRST} LIMIT 1", values).fetchone()
+    if name is None and lot is None:
+        raise SorterError("No lot has been sorted yet.")
+    if lot is None:
+        names = dict(map(tuple, database.execute("SELECT key, name FROM lots")))
+        near = "".join(f"Did you mean {names[key]!r}? " for key in difflib.get_close_matches(values[0], names, 1))
+        raise SorterError(f"There is no lot {name!r}. {near}`sorter lots` lists them.")
+    if lot["removed_at"]:
+        raise SorterError(
+            f"Lot {lot['name']!r} was removed to keep the records under their cap. Raise `records.max_disk_mb`."
+        )
+    return lot
+
+
+def entry_of(database: sqlite3.Connection, lot: sqlite3.Row, writer_alive: bool) -> LotEntry:
+    by_outcome = "SELECT outcome, sum(items) FROM counts JOIN setups ON id = setup WHERE lot = ? GROUP BY outcome"
+    counts: dict[str, int] = dict(map(tuple, database.execute(by_outcome, (lot["id"],))))
+    state: State = "removed" if lot["removed_at"] else "open" if lot["ended_at"] is None else "closed"
+    if lot["ongoing"] and not writer_alive:
+        state = "interrupted"
+    totals = sum(counts.values()), counts.get("ejected", 0), counts.get("escaped", 0)
+    return LotEntry(lot["name"], lot["started_at"], lot["ended_at"], state, *totals)
+
+
+def read_events(database: sqlite3.Connection, lot_id: int | None, limit: int) -> list[Event]:
+    where, values = ("", ()) if lot_id is None else ("WHERE lot = ?", (lot_id,))
+    newest = (
+        f"SELECT *, (SELECT name FROM lots WHERE id = lot) AS name FROM ({_EVENTS}) {where} ORDER BY at DESC LIMIT ?"
+    )
+    rows = database.execute(newest, (*values, limit))
+    return [Event(row["at"], row["kind"], row["what"], _detail(row), row["name"]) for row in rows]
+
+
+def _detail(event: sqlite3.Row) -> str:
+    if event["kind"] != "change":
+        return f"{event['first']} {event['second']}".strip()
+    old, new = (_spoken(json.loads(event[side])) for side in ("first", "second"))
+    return f"from {old} to {new}" + (f", by {event['changed_by']}" if event["changed_by"] else "")
+
+
+def _spoken(value: Any) -> str:
+    return "none" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
