@@ -1,10 +1,27 @@
 """The line file's `camera` section."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from sorter.config.files import Section, fold_case
+
+Driver = Literal["v4l2", "stream", "genicam", "simulator", "recording"]
+_STREAM = re.compile(r"(rtsps?|https?|udp|tcp|rtp|srt)://", re.IGNORECASE)
+
+
+class Simulation(Section):
+    """What `source: simulator` shows."""
+
+    items: str = "pods"  # a kind that can be rendered, or a folder of photos with a subfolder for each class
+    photo_mm_per_px: float = Field(0.14, gt=0, le=20)
+    items_per_s: float | None = Field(None, ge=0, le=50_000)
+    spacing_mm: float | None = Field(None, gt=0)
+    mix: dict[str, float] | None = None
+    belt: Annotated[Literal["black", "blue"], BeforeValidator(fold_case)] = "black"
+    lap_s: float = Field(3, gt=0, le=8)  # the same items come round after this long; a lap is held in memory
+    seed: int = Field(900, ge=0)
 
 
 class Camera(Section):
@@ -14,6 +31,43 @@ class Camera(Section):
     frames_per_s: float | None = Field(None, gt=0, le=10_000)
     delay_ms: float = Field(0, ge=-1000, le=1000)  # from the exposure to the frame's timestamp
 
+    # The rest is for a live camera. What is left out is locked at the value that the camera has.
+    source: str | None = Field(None, repr=False)  # a stream's address may hold a password
+    width_px: int | None = Field(None, ge=16, le=32_768)
+    height_px: int | None = Field(None, ge=1, le=32_768)  # line scan: rows a frame
+    pixel_format: str | None = None
+    exposure_ms: float | None = Field(None, gt=0, le=1000)
+    gain: float | None = None  # in the camera's own unit
+    white_balance: PositiveFloat | tuple[float, float, float] | None = None  # kelvin, or GenICam's red, green, blue
+    focus: float | None = None
+    features: dict[str, str] = {}  # further GenICam features, set first and in this order
+    simulation: Simulation = Simulation()
+
+    @property
+    def driver(self) -> Driver | None:
+        return _driver_of(self.source) if self.source else None
+
+    @property
+    def address(self) -> str:
+        """What follows `genicam:` or `recording:`."""
+        return (self.source or "").partition(":")[2].strip()
+
+    @property
+    def shown_source(self) -> str:
+        """Without a stream's user, password and query."""
+        source = self.source or ""
+        return re.sub(r"://.*@", "://", source).partition("?")[0] if self.driver == "stream" else source
+
+    @field_validator("source")
+    @classmethod
+    def _is_a_source(cls, source: str | None) -> str | None:
+        if source is not None and _driver_of(source) is None:
+            raise ValueError(
+                "`camera.source` is not understood. Write a path under /dev/v4l/by-id, an rtsp:// or http:// address, "
+                "`genicam`, `genicam:SERIAL`, `recording:PATH` or `simulator`. `sorter cameras` lists what is plugged in."
+            )
+        return source
+
     @model_validator(mode="after")
     def _line_rate_fits_kind(self) -> Self:
         if self.kind == "line" and self.lines_per_s is None:
@@ -21,3 +75,13 @@ class Camera(Section):
         if self.kind == "area" and self.lines_per_s is not None:
             raise ValueError("an area camera has no `lines_per_s`. Remove it, or write `kind: line`.")
         return self
+
+
+def _driver_of(source: str) -> Driver | None:
+    if _STREAM.match(source):
+        return "stream"
+    if source.startswith("/dev/") or source.isdecimal():
+        return "v4l2"
+    word, _, rest = source.partition(":")
+    named: dict[str, Driver] = {"genicam": "genicam"} if rest else {"genicam": "genicam", "simulator": "simulator"}
+    return "recording" if word.lower() == "recording" and rest.strip() else named.get(word.lower())

@@ -1,0 +1,72 @@
+"""The client of the daemon's control socket: one line of JSON each way."""
+
+import json
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sorter.config.records import data_folder, find_data_folder
+from sorter.errors import SorterError
+
+SOCKET_NAME = "control.sock"
+MAX_REQUEST_BYTES = 16_384
+TIMEOUT_S = 90.0  # an orderly stop, or a large model, takes many seconds
+
+
+class NoDaemon(SorterError):
+    pass
+
+
+def find_socket(data: Path | None = None) -> Path:
+    """This user's own daemon's, or else the installed service's."""
+    own = data_folder(data) / SOCKET_NAME
+    return own if os.access(own, os.F_OK) else find_data_folder(data) / SOCKET_NAME
+
+
+@contextmanager
+def short_address(path: Path) -> Iterator[str]:
+    """A socket's address holds about 100 bytes, which a folder's path may exceed."""
+    folder = os.open(path.parent, os.O_PATH | os.O_DIRECTORY)
+    try:
+        yield f"/proc/self/fd/{folder}/{path.name}"
+    finally:
+        os.close(folder)
+
+
+class Control:
+    """Each request has a connection of its own, so threads may share this and it outlives a restart of the daemon."""
+
+    def __init__(self, path: Path | str | None = None, timeout_s: float = TIMEOUT_S) -> None:
+        self.path, self._timeout_s = Path(path) if path else find_socket(), timeout_s
+
+    def ask(self, command: str, **arguments: Any) -> Any:
+        request = json.dumps({"command": command} | arguments).encode() + b"\n"
+        if len(request) > MAX_REQUEST_BYTES:
+            raise SorterError(f"The request is over {MAX_REQUEST_BYTES} bytes. Shorten it.")
+        try:
+            with socket.socket(socket.AF_UNIX) as connection, short_address(self.path) as address:
+                connection.settimeout(self._timeout_s)
+                connection.connect(address)
+                connection.sendall(request)
+                with connection.makefile("rb") as replies:
+                    reply = replies.readline()
+        except PermissionError:
+            raise SorterError(
+                f"This user may not drive the daemon at {self.path}. Run the command as the daemon's user, or join "
+                "the group named in `supervision.control_group`."
+            ) from None
+        except TimeoutError:
+            raise NoDaemon(f"The daemon at {self.path} does not answer. Read its log, and restart it.") from None
+        except OSError:
+            reply = b""
+        if not reply.endswith(b"\n"):
+            raise NoDaemon(
+                f"No daemon answers at {self.path}. Start it with `sorter run`, or name its folder with --data."
+            )
+        answer = json.loads(reply)
+        if not answer["ok"]:
+            raise SorterError(answer["error"])
+        return answer["result"]
