@@ -2,14 +2,17 @@
 
 import base64
 import io
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import jinja2
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from sorter.items import Pixels
+
+if TYPE_CHECKING:  # matplotlib is slow to load, and not every page has a chart
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 def render_page(template: str, **values: Any) -> str:
@@ -25,7 +28,14 @@ def render_page(template: str, **values: Any) -> str:
     return environment.get_template(template).render(values)
 
 
-def new_chart(width_in: float = 6.4, height_in: float = 3.6) -> tuple[Figure, Axes]:
+def write_page(path: Path, page: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(page, "utf-8", errors="replace")  # a file name that is not UTF-8 may be on it
+
+
+def new_chart(width_in: float = 6.4, height_in: float = 3.6) -> "tuple[Figure, Axes]":
+    from matplotlib.figure import Figure
+
     figure = Figure((width_in, height_in), layout="constrained")
     axes = figure.add_subplot()
     axes.spines[["top", "right"]].set_visible(False)
@@ -42,7 +52,7 @@ def _picture(image: Pixels) -> str:
     return _data_uri("image/png", cv2.imencode(".png", image)[1].tobytes())
 
 
-def _chart(figure: Figure) -> str:
+def _chart(figure: "Figure") -> str:
     drawn = io.BytesIO()
     figure.savefig(drawn, format="svg", metadata={"Date": None})
     return _data_uri("image/svg+xml", drawn.getvalue())

@@ -15,7 +15,7 @@ from sorter.training.class_folders import ClassFolders, Side, list_class_folders
 from sorter.training.crop_size import CropRequest, choose_crop
 from sorter.training.names import items_and_views, numbered, sources
 from sorter.training.photos import crop_photos
-from sorter.training.teaching_set import read_manifest
+from sorter.training.teaching_set import check_mm_per_px, read_manifest
 from sorter.vision.crop import CropSpec
 
 MAX_CROP_BYTES = 8_000_000_000
@@ -94,8 +94,7 @@ def load_dataset(
     assumed_mm_per_px: float | None = None,
 ) -> Dataset:
     """The photos' scale is `mm_per_px`, or else the teaching set's own, or else `assumed_mm_per_px`."""
-    if mm_per_px is not None and not 0 < mm_per_px < math.inf:
-        raise SorterError(f"--mm-per-px is {mm_per_px:g}. Give the width of one pixel in mm, above 0.")
+    check_mm_per_px(mm_per_px)
     listing = list_class_folders(folder, side)
     manifest = read_manifest(listing.folder) or read_manifest(folder)
     mm_per_px = mm_per_px or (manifest.mm_per_px if manifest else assumed_mm_per_px)

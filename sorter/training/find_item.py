@@ -20,11 +20,11 @@ _OPENING = np.ones((3, 3), np.uint8)
 
 def find_item(picture: Pixels) -> Contour | None:
     """The outline of the largest object of a BGR or BGRA picture. It may touch the border."""
-    found = find_objects(picture)
+    found = find_largest(picture)
     return found[0] if found else None
 
 
-def find_objects(picture: Pixels) -> list[Contour]:
+def find_largest(picture: Pixels) -> list[Contour]:
     """The largest object, then any others of at least half its area."""
     step = math.ceil(max(picture.shape[:2]) / _WORKING_SIDE_PX)
     if step > 1:

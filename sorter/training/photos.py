@@ -14,7 +14,7 @@ from sorter.errors import SorterError
 from sorter.grading.grader import enter_sizes
 from sorter.items import ITEM, Ints, Pixels, Rows
 from sorter.training.duplicates import fingerprint
-from sorter.training.find_item import find_objects
+from sorter.training.find_item import find_largest
 from sorter.vision.crop import CropSpec, cut_crops, fit_picture
 from sorter.vision.outlines import Outlines
 from sorter.vision.scale import Scale
@@ -61,7 +61,7 @@ def _crop_some(paths: Sequence[Path], first_row: int, spec: CropSpec, scale: Sca
 
 
 def _crop_pictures(pictures: dict[int, Pixels], spec: CropSpec, scale: Scale) -> Cropped:
-    objects = [[] if spec.whole_picture else find_objects(picture) for picture in pictures.values()]
+    objects = [[] if spec.whole_picture else find_largest(picture) for picture in pictures.values()]
     images = [_opaque(picture) for picture in pictures.values()]
     contours = [found[0] if found else _frame_of(image) for found, image in zip(objects, images, strict=True)]
     outlines = Outlines.from_contours(contours)

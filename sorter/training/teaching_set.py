@@ -9,6 +9,8 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
+from sorter.capture.pictures import list_pictures
+from sorter.config.calibration import write_atomically
 from sorter.errors import SorterError
 from sorter.items import Pixels
 
@@ -16,6 +18,7 @@ MANIFEST_NAME = "teaching-set.json"
 MANIFEST_VERSION = 1
 _FILE_NAME = re.compile(r'[^\x00-\x20./\\:*?"<>|]([^\x00-\x1f/\\:*?"<>|]*[^\x00-\x20./\\:*?"<>|])?')
 _MAX_NAME_BYTES = 240
+_MAX_ZOOM = 20
 
 
 class _Versioned(BaseModel):
@@ -23,7 +26,7 @@ class _Versioned(BaseModel):
 
 
 class Manifest(_Versioned):
-    mm_per_px: float = Field(gt=0, allow_inf_nan=False)
+    mm_per_px: float | None = Field(gt=0, allow_inf_nan=False)
     machine: str | None = None  # set only while every picture is from that machine
     simulated: bool = False  # true only while every picture is rendered
 
@@ -52,35 +55,55 @@ def check_name(name: str) -> None:
         )
 
 
+def check_scale(folder: Path, mm_per_px: float | None) -> None:
+    """Refuse to mix pictures of known and unknown scale, which would teach wrong sizes."""
+    check_mm_per_px(mm_per_px)
+    known = read_manifest(folder)
+    if known is None:
+        if any(list_pictures(child) for child in folder.glob("[!.]*/")):
+            raise SorterError(f"{folder} holds pictures but is not a teaching set. Teach into a new folder.")
+    elif known.mm_per_px and not mm_per_px:
+        raise SorterError(f"The pictures in {folder} have a scale, so these need one too. Give --mm-per-px.")
+    elif mm_per_px and not known.mm_per_px:
+        raise SorterError(f"The pictures in {folder} have no scale, and these have one. Teach into a new folder.")
+
+
+def check_mm_per_px(mm_per_px: float | None) -> None:
+    if mm_per_px is not None and not 1e-6 <= mm_per_px <= 1e3:
+        raise SorterError(f"--mm-per-px is {mm_per_px:g}. Give the width of one pixel in mm, such as 0.14.")
+
+
 @dataclass(frozen=True)
 class TeachingSet:
     folder: Path
     manifest: Manifest
 
     @classmethod
-    def open(cls, folder: Path, mm_per_px: float, machine: str | None = None, simulated: bool = False) -> Self:
+    def open(cls, folder: Path, mm_per_px: float | None, machine: str | None = None, simulated: bool = False) -> Self:
         """Start a set, or go on with one. A set keeps the scale that it was started with."""
+        check_scale(folder, mm_per_px)
         known = read_manifest(folder)
         if known is None:
-            if any(folder.glob("*/*.*")):
-                raise SorterError(f"{folder} already holds files, of no known scale. Teach into a new folder.")
             manifest = Manifest(mm_per_px=mm_per_px, machine=machine, simulated=simulated)
         else:
             same_machine = machine if machine == known.machine else None
             manifest = known.model_copy(update={"machine": same_machine, "simulated": simulated and known.simulated})
         if manifest != known:
-            _write_whole(folder / MANIFEST_NAME, manifest.model_dump_json(indent=2).encode())
+            folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(folder / MANIFEST_NAME, manifest.model_dump_json(indent=2).encode())
         return cls(folder, manifest)
 
     def add(self, label: str, crop: Pixels, name: str, mm_per_px: float | None = None) -> Path:
         """Keep one crop, masked on black, at `mm_per_px` or else the set's scale. Added again, it is relabelled."""
         check_name(label)
         check_name(name)
-        picture = self._cut_out(crop, (mm_per_px or self.manifest.mm_per_px) / self.manifest.mm_per_px)
+        own_mm_per_px = self.manifest.mm_per_px or 1
+        picture = self._cut_out(crop, (mm_per_px or own_mm_per_px) / own_mm_per_px)
         classes = [child for child in self.folder.iterdir() if child.is_dir()]
         own = next((child for child in classes if child.name.casefold() == label.casefold()), self.folder / label)
         path = own / f"{name}.png"
-        _write_whole(path, cv2.imencode(".png", picture)[1].tobytes())
+        own.mkdir(exist_ok=True)
+        path.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
         for other in classes:
             if other != own:
                 (other / path.name).unlink(missing_ok=True)
@@ -98,14 +121,8 @@ class TeachingSet:
         picture = np.pad(np.dstack([crop, mask])[top : top + height, left : left + width], ((2, 2), (2, 2), (0, 0)))
         if zoom == 1:
             return picture
+        if not 1 / _MAX_ZOOM <= zoom <= _MAX_ZOOM or zoom * min(picture.shape[:2]) < 1:
+            raise SorterError(f"These pixels are {zoom:.3g} times as wide as the set's. Check the scale.")
         return cv2.resize(
             picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
         )
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    """So that a power cut leaves no half-written file in the set."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.part")
-    partial.write_bytes(content)
-    partial.replace(path)

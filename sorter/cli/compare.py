@@ -1,0 +1,57 @@
+"""`sorter compare`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+commands = typer.Typer()
+
+_SHOWN_CHANGES = 10
+
+
+@commands.command()
+def compare(
+    recording: Annotated[Path, typer.Argument(help="A video file, or a folder of frames.")],
+    before: Annotated[str, typer.Argument(help="A product, or a MODEL.onnx.")],
+    after: Annotated[str, typer.Argument(help="The product or model to set against it.")],
+    line: Annotated[str, typer.Option(metavar="FILE", help="The line file.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every change.")] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page with pictures.")] = None,
+    good: Annotated[
+        list[str] | None, typer.Option(metavar="CLASS", help="A model's class of good product. May be repeated.")
+    ] = None,
+) -> None:
+    """Replay a recording under two products or models, and show the items whose outlet changed."""
+    from sorter.capture.recordings import open_recording
+    from sorter.progress import counting
+    from sorter.runtime.machine import load_machine
+    from sorter.training import comparison
+    from sorter.training.model_product import load_graders
+
+    machine = load_machine(line)
+    first, second = load_graders([before, after], good or [], machine)
+    frames = open_recording(recording, machine.line.camera)
+    names = typer.format_filename(before), typer.format_filename(after)
+    with counting("Comparing") as progress:
+        result = comparison.compare(frames, machine, (first, second), names, progress)
+    report = result.report()
+    print(json.dumps(report) if as_json else _summary(report))
+    if html:
+        from sorter.pages import render_page, write_page
+
+        write_page(html, render_page("comparison.html", report=report, pictures=result.pictures, recording=recording))
+        print(f"The page is {typer.format_filename(html)}.", file=sys.stderr)
+
+
+def _summary(report: dict[str, Any]) -> str:
+    lines = [f"{report['changed']:,} of {report['items']:,} items changed outlet."]
+    lines += [f"{move['items']:8,}  from {move['before']} to {move['after']}" for move in report["moves"]]
+    if report["changes"]:
+        lines.append("The first of them (--html FILE shows pictures, and --json lists all):")
+    for change in report["changes"][:_SHOWN_CHANGES]:
+        was, now = (f"{change[side]['grade']} -> {change[side]['outlet']}" for side in ("before", "after"))
+        lines.append(f"{change['id']:8}  at {change['seen_s']:.2f} s, x {change['x_mm']:.0f} mm: was {was}, now {now}")
+    return "\n".join(lines)
