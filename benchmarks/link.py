@@ -162,11 +162,10 @@ def replay(recording: Path, line: str, product: str, out: Path) -> None:
     with (out / "shots.csv").open() as file:
         rows = list(csv.DictReader(file))
     asked = [(first_channel[r["bank"]] + int(r["nozzle"]), float(r["open_s"]), float(r["close_s"])) for r in rows]
-    # shots.csv is in the recording's seconds, so the two differ by one offset, taken from the last edges.
-    seen = np.array(bridge.host_pulses())
-    seen[:, 1:] -= np.median(np.sort(seen[:, 2])[-9:] - np.sort(np.array(asked)[:, 2])[-9:])
-    errors_s = edge_errors_s(asked, seen.tolist(), RUN_TOGETHER_S)
-    show(rows=len(asked), pulses=len(seen), error_us=spread_us(errors_s), over_500_us=(errors_s > 0.0005).sum())
+    offset_s = json.loads((out / "summary.json").read_text())["monotonic_offset_s"]
+    seen = [(channel, open_s - offset_s, close_s - offset_s) for channel, open_s, close_s in bridge.host_pulses()]
+    errors_s = edge_errors_s(asked, seen, RUN_TOGETHER_S)
+    show(rows=len(asked), pulses=len(seen), error_us=spread_us(errors_s))
 
 
 if __name__ == "__main__":

@@ -79,13 +79,12 @@ static void send_identity(uint8_t *at) {
 }
 
 static void answer_poll(const uint8_t *poll) {
-    uint32_t now = port_now();
     uint8_t *at = frame_begin();
     if (!at) return;
     *at++ = STATUS;
     at = put16(at, get16(poll));
     at = put32(at, board.boot_id);
-    at = put32(at, now);
+    at = put32(at, port_frame_ended());
     at = put16(at, port_encoder());
     *at++ = board.flags;
     *at++ = board.fault;

@@ -12,6 +12,7 @@
 
 #include "port_config.h"
 
+#define BOARD_FRAME_END 0xC0
 #define BOARD_VALVE_BYTES ((BOARD_CHANNELS + 7) / 8)
 
 enum { FLAG_FEEDER = 1, FLAG_LIGHT = 2, FLAG_ARMED = 4, FLAG_CONFIGURED = 8 };
@@ -27,6 +28,8 @@ void board_receive(uint8_t byte);
 bool board_transmit(uint8_t *byte);
 
 uint32_t port_now(void);
+/* When the latest BOARD_FRAME_END came in, for the host's clock fit. port_now() will do if bytes never wait. */
+uint32_t port_frame_ended(void);
 /* The INTERLOCK_ bits of the inputs that are open. */
 uint8_t port_interlocks(void);
 uint16_t port_encoder(void);

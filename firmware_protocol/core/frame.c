@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-enum { END = 0xC0, ESC = 0xDB, ESCAPED_END = 0xDC, ESCAPED_ESC = 0xDD, CRC_BYTES = 4 };
+#include "board.h"
+
+enum { END = BOARD_FRAME_END, ESC = 0xDB, ESCAPED_END = 0xDC, ESCAPED_ESC = 0xDD, CRC_BYTES = 4 };
 
 #define CRC_POLYNOMIAL 0xEDB88320u
 #define CRC_START 0xFFFFFFFFu

@@ -22,6 +22,7 @@ static void note_pins(uint64_t ns) {
 }
 
 uint32_t port_now(void) { return (uint32_t)(FIRST_TICK + (now_ns - booted_ns) / NS_PER_TICK); }
+uint32_t port_frame_ended(void) { return port_now(); }
 uint8_t port_interlocks(void) { return open_interlocks; }
 uint16_t port_encoder(void) { return (uint16_t)(uint64_t)encoder; }
 

@@ -42,7 +42,7 @@ typedef struct {
 static Edge edges[EDGES];
 static volatile uint8_t edges_out, edges_in;
 static volatile uint8_t received[RECEIVED_BYTES];
-static volatile uint16_t received_in;
+static volatile uint16_t received_in, frame_ended;
 static volatile uint32_t last_words __attribute__((section(".noinit")));
 static volatile uint8_t wakes_missed;
 static uint32_t EEMEM boots;
@@ -52,6 +52,13 @@ uint32_t port_now(void) {
     uint16_t count;
     ATOMIC_BLOCK(ATOMIC_RESTORESTATE) { count = TCNT3; }
     return now += (uint16_t)(count - (uint16_t)now); /* the watchdog is shorter than the timer's wrap */
+}
+
+uint32_t port_frame_ended(void) {
+    uint16_t ended;
+    ATOMIC_BLOCK(ATOMIC_FORCEON) { ended = frame_ended; }
+    uint32_t now = port_now();
+    return now - (uint16_t)((uint16_t)now - ended);
 }
 
 uint16_t port_encoder(void) { return TCNT5; }
@@ -143,7 +150,9 @@ void port_set_outputs(uint8_t flags) {
 /* An overrun spoils frames, which the checksum catches. */
 ISR(USART0_RX_vect) {
     uint16_t in = received_in;
-    received[in] = UDR0;
+    uint8_t byte = UDR0;
+    if (byte == BOARD_FRAME_END) frame_ended = TCNT3;
+    received[in] = byte;
     received_in = (in + 1) % RECEIVED_BYTES;
 }
 

@@ -20,6 +20,7 @@ HELLO_GAPS_S = (0.05, 0.1, 2.5)
 HEARTBEATS_PER_TIMEOUT = 8
 POLLS_BEFORE_LOST = 5  # so that a pause of the host itself is not blamed on the link
 MAX_WIRE_BACKLOG_S = 0.02  # a heartbeat must not wait behind more than this
+FASTEST_UART = 1.025  # an Arduino's 115200 baud is really 117647
 OVERDUE_S = 1.0
 FURTHEST_S = 3600
 ENCODER_REPORTS = 50
@@ -160,7 +161,8 @@ class Session:
             self._commands.append((kind, body))
 
     def _byte_s(self) -> float:
-        return limits.BITS_PER_BYTE / self._board.baud if self._board and self._board.baud else 0.0
+        """At the least, since the clock fit needs a time before which a poll cannot have arrived."""
+        return limits.BITS_PER_BYTE / (self._board.baud * FASTEST_UART) if self._board and self._board.baud else 0.0
 
     def _write(self, frames: bytes) -> None:
         self._wire_free_s = max(self._wire_free_s, self._now()) + len(frames) * self._byte_s()
@@ -194,8 +196,9 @@ class Session:
         first_shot, size = self.ledger.next_page()
         frame = wire.frame(Kind.POLL, wire.POLL.pack(self._next_poll % NUMBERS, first_shot % NUMBERS, size))
         sent_s = self._now()
+        on_wire_s = max(self._wire_free_s - sent_s, 0) + len(frame) * self._byte_s()
         self._write(frame)
-        self._polls.append(Poll(self._next_poll, sent_s, sent_s + len(frame) * self._byte_s(), first_shot))
+        self._polls.append(Poll(self._next_poll, sent_s, sent_s + on_wire_s, first_shot))
         self._next_poll += 1
 
     def _read_status(self, body: bytes) -> None:
