@@ -8,3 +8,6 @@ ejectors:
   - {name: fourth, distance_mm: 470, first_nozzle_mm: 4.2, pitch_mm: 8.4, nozzles: 32, open_lag_ms: 2, close_lag_ms: 2}
   - {name: third, distance_mm: 540, first_nozzle_mm: 4.2, pitch_mm: 8.4, nozzles: 32, open_lag_ms: 2, close_lag_ms: 2}
   - {name: second, distance_mm: 610, first_nozzle_mm: 4.2, pitch_mm: 8.4, nozzles: 32, open_lag_ms: 2, close_lag_ms: 2}
+# The belt is slow and the banks are far, so a busy PC may take its time. A real line keeps the defaults: 20 and 150 ms.
+grading: {budget_ms: 250, threads: 1}
+board: {heartbeat_ms: 3000}

@@ -1,0 +1,49 @@
+"""`sorter demo`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sorter.errors import SorterError
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo(
+    seconds: Annotated[float, typer.Option(help="How long pods are fed, from 1 to 600.")] = 8,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the video and tables go.")] = Path("sorter-demo"),
+    seed: Annotated[int, typer.Option(min=0, help="Picks the pods.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Sort simulated pods into five bins, in real time, with no hardware."""
+    from rich.console import Console
+    from rich.live import Live
+
+    from sorter.simulation.demo import Demo
+    from sorter.simulation.demo_view import LiveView, closing_notes
+    from sorter.simulation.score_view import show_score
+
+    if not 1 <= seconds <= 600:
+        raise SorterError(f"--seconds is {seconds:g}. Give 1 to 600.")
+    out.mkdir(parents=True, exist_ok=True)
+    console = Console(stderr=as_json, markup=False, highlight=False)
+    with console.status("Rendering pods"):
+        run = Demo(seconds, seed)
+    console.print(f"Sorting simulated pods for {seconds:g} s, by serial link to a virtual board.")
+    if console.is_interactive:
+        view = LiveView(run)
+        with Live(view, console=console, refresh_per_second=10, transient=True):
+            score = run.sort(view.update)
+    else:
+        score = run.sort()
+
+    if not as_json:
+        console.print("", show_score(score), "", *closing_notes(run.summary), sep="\n")
+    with console.status("Writing the video"):
+        run.write(out)
+    console.print(f"Watch {out / 'annotated.mp4'}; every pod is in {out / 'items.csv'}.", soft_wrap=True)
+    if as_json:
+        print(json.dumps(run.summary))
