@@ -7,19 +7,19 @@ import cv2
 import numpy as np
 
 from sorter.config.line import Line
-from sorter.items import ACCEPT, Decisions, Outcome, Pixels, Reason
+from sorter.items import ACCEPT, Outcome, Pixels, Reason, Rows
 from sorter.runtime.runner import Step
-from sorter.tracking.settled import Settled
 from sorter.vision.outlines import Outlines
 from sorter.vision.shapes import centroids
 
 _ACCEPTED, _FALLBACK, _ESCAPED = (110, 230, 90), (60, 210, 255), (255, 90, 255)
 _BANKS = ((90, 110, 255), (255, 220, 120), (70, 160, 255), (255, 255, 255), (255, 170, 190))
-_KEPT_STEPS = 1000
+_KEPT_S = 0.5  # beyond the delay
 
 
 class _Marked(NamedTuple):
-    decisions: Decisions
+    items: Rows
+    grades: tuple[str, ...]
     outlines: Outlines
     velocity_mm_s: np.ndarray
     seen_row_px: int
@@ -33,22 +33,26 @@ class Overlay:
         sideways = line.transport.direction in ("left", "right")
         view_mm = 100 if line.camera.lines_per_s else (width_px if sideways else height_px) * line.camera.mm_per_px
         self.delay_s = view_mm / 1000 / line.transport.speed_m_s
-        self._marked: deque[_Marked] = deque(maxlen=_KEPT_STEPS)
+        self._marked: deque[_Marked] = deque()
 
     def add(self, step: Step) -> None:
         """Cheap enough for the frame thread."""
-        settled: Settled | None = step.settled
-        if step.decided and settled:
-            self._marked.append(
-                _Marked(step.decided, settled.outlines, settled.motion.velocity_mm_s, settled.seen_row_px)
-            )
+        decided, settled = step.decided, step.settled
+        if not decided or not settled:
+            return
+        velocity_mm_s = settled.motion.velocity_mm_s
+        self._marked.append(
+            _Marked(decided.items, decided.grades, settled.outlines, velocity_mm_s, settled.seen_row_px)
+        )
+        while self._marked[0].items["seen_s"][0] < settled.seen_s[0] - 6 * self.delay_s - _KEPT_S:
+            self._marked.popleft()
 
     def draw(self, picture: Pixels, time_s: float, zoom: float = 1.0) -> None:
         """Draw in place, from any thread, on a copy of the frame of `time_s` that was scaled by `zoom`."""
         lines_per_s = self._line.camera.lines_per_s
         span_s = len(picture) / zoom / lines_per_s if lines_per_s else 0
         for marked in list(self._marked):
-            items = marked.decisions.items
+            items = marked.items
             if not time_s - self.delay_s <= items["seen_s"][0] <= time_s + span_s + 1.5 * self.delay_s:
                 continue
             outlines = marked.outlines.take(np.arange(len(items)))
@@ -61,7 +65,7 @@ class Overlay:
                 graded = item["reason"] == Reason.GRADE
                 detail = f"{item['confidence']:.0%}" if graded else Reason(item["reason"]).label
                 top = int(polygon[:, 1].max())
-                for row, text in enumerate((marked.decisions.grades[item["grade"]], detail), 1):
+                for row, text in enumerate((marked.grades[item["grade"]], detail), 1):
                     _write(picture, text, int(centre[0]), top + 11 * row, colour)
 
     def _velocity_px_s(self, marked: _Marked) -> np.ndarray:

@@ -9,14 +9,15 @@ from sorter.capture.frame import Frame
 from sorter.config.line import Line
 from sorter.items import Flags, Floats, Ints, Reason
 from sorter.tracking.flow import Flow
+from sorter.tracking.matching import neighbours_across
 from sorter.tracking.settled import Motion, Settled
-from sorter.tracking.tracks import CUT, KEPT_VIEWS, SPOILT, WHOLE, Sightings, Table, Tracks
+from sorter.tracking.tracks import CUT, KEPT_VIEWS, SPOILT, WHOLE, Sightings, Table, Tracks, motion_memory_mm
 from sorter.tracking.travel import Travel
 from sorter.vision.outlines import Outlines
 from sorter.vision.segmenter import Segmenter, trace
 from sorter.vision.shapes import centroids
 
-_MEMORY_SHARE = 0.25  # of the way still to go, over which an item's own motion is judged
+_SAME_PLACE, _SAME_AREA = 0.3, 0.12  # shares of an item's half width and of its area
 _SLOWEST_SHARE = 0.2  # of the flow's speed
 
 
@@ -37,19 +38,19 @@ class AreaTracker:
         self._view_mm = float(self._travel.locate(corners_px)[:, 1].max())
         ahead_mm = max(line.ejectors[-1].distance_mm - self._view_mm, self._view_mm / 2)
         self.flow = Flow(line.transport, noise_mm=0.2 * segmenter.step * line.camera.mm_per_px)
-        self._tracks = Tracks(self.flow, self._view_mm, _MEMORY_SHARE * ahead_mm)
+        self._tracks = Tracks(self.flow, self._view_mm, motion_memory_mm(ahead_mm))
         self._looks: deque[_Look] = deque(maxlen=KEPT_VIEWS)
         self._periods_s = deque([1 / (line.camera.frames_per_s or 60)], maxlen=5)
 
     def update(self, frame: Frame) -> Settled | None:
         grid, mask = self._segmenter.segment(frame.image, frame.time_s)
-        contours, clump = self._segmenter.items_among(trace(mask), mask, grid)
-        outlines = self._segmenter.outlines(contours)
-        seen = self._sight(outlines, clump)
         if self._looks:
             self._periods_s.append(frame.time_s - self._looks[0].frame.time_s)
         if frame.conditions.speed_m_s:
             self._tracks.table.velocity[:, 1] += self.flow.follow_encoder(frame.conditions.speed_m_s)
+        contours, clump = self._segmenter.items_among(trace(mask), mask, grid, self._known_single)
+        outlines = self._segmenter.outlines(contours)
+        seen = self._sight(outlines, clump)
         quality = self._tracks.update(seen, frame.time_s)
         whole = np.zeros(len(outlines), bool)
         whole[self._tracks.table.sighting[quality == WHOLE, 0]] = True
@@ -58,6 +59,24 @@ class AreaTracker:
 
     def flush(self) -> Settled | None:
         return self._settle(~self._tracks.table.decided)
+
+    def _known_single(self, low_px: Floats, high_px: Floats, area_px: Floats) -> Flags:
+        """An item is examined for touching neighbours once, and again only if its blob changes."""
+        table = self._tracks.table
+        rows = (table.quality == WHOLE).nonzero()[0]
+        if not len(rows):
+            return np.zeros(len(area_px), bool)
+        expected = (table.position + table.box_offset + table.velocity * self._periods_s[-1]).take(rows, axis=0)
+        known_px, reach_mm = table.area.take(rows), _SAME_PLACE * table.half[:, 0].take(rows)
+        centre = self._travel.locate((low_px + high_px) / 2)
+        track, blob = neighbours_across(expected[:, 0], reach_mm, centre[:, 0])
+        same = np.abs(expected[:, 1].take(track) - centre[:, 1].take(blob)) < 2 * reach_mm.take(track)
+        same &= np.abs(area_px.take(blob) / known_px.take(track) - 1) < _SAME_AREA
+        along = 0 if self._travel.sideways else 1
+        cut = (low_px[:, along] < self._inner_px[0, along]) | (high_px[:, along] > self._inner_px[1, along])
+        single: Flags = cut & (area_px < known_px.sum() / len(rows))  # too small to hide a whole item
+        single[blob[same]] = True
+        return single
 
     def _sight(self, outlines: Outlines, clump: Flags) -> Sightings:
         centroid_px, area_px = centroids(outlines)

@@ -15,19 +15,21 @@ class Candidates(NamedTuple):
     gap_mm: Floats
 
 
+def neighbours_across(across: Floats, reach: Floats, seen_across: Floats) -> tuple[Ints, Ints]:
+    """The pairs of indices that are within reach. Comparing only these keeps the work close to linear."""
+    order = seen_across.argsort()
+    ordered = seen_across.take(order)
+    first, last = ordered.searchsorted(across - reach), ordered.searchsorted(across + reach)
+    counts = last - first
+    track = np.arange(len(across)).repeat(counts)
+    return track, order.take(np.arange(len(track)) + (last - counts.cumsum()).repeat(counts))
+
+
 def find_candidates(
     centre: Floats, half: Floats, gate_mm: Floats, seen_centre: Floats, seen_half: Floats
 ) -> Candidates:
     """The gap is nought where one box holds the other, so that an item cut by the picture's edge still matches."""
-    # Only neighbours across are compared, which keeps the work close to linear in the number of items.
-    order = seen_centre[:, 0].argsort()
-    across = seen_centre[:, 0].take(order)
-    reach = gate_mm + half[:, 0]
-    first, last = across.searchsorted(centre[:, 0] - reach), across.searchsorted(centre[:, 0] + reach)
-    counts = last - first
-    track = np.arange(len(centre)).repeat(counts)
-    sighting = order.take(np.arange(len(track)) + (last - counts.cumsum()).repeat(counts))
-
+    track, sighting = neighbours_across(centre[:, 0], gate_mm + half[:, 0], seen_centre[:, 0])
     offset = np.abs(centre.take(track, axis=0) - seen_centre.take(sighting, axis=0))
     gap = np.maximum(offset - np.abs(half.take(track, axis=0) - seen_half.take(sighting, axis=0)), 0)
     gap_mm = np.hypot(gap[:, 0], gap[:, 1])

@@ -59,9 +59,14 @@ class Table:
         return type(self)(*(np.concatenate((getattr(self, name), getattr(other, name))) for name in self.__slots__))
 
 
+def motion_memory_mm(ahead_mm: float) -> float:
+    """Over how much of its path an item's motion is judged: more steadies the fit, less follows a bounce sooner."""
+    return 0.2 * ahead_mm
+
+
 class Tracks:
     def __init__(self, flow: Flow, view_mm: float, memory_mm: float) -> None:
-        """`view_mm` is the downstream edge, and an item's motion is judged over about `memory_mm` of its path."""
+        """`view_mm` is the downstream edge."""
         self.flow, self._view_mm, self._memory_mm = flow, view_mm, memory_mm
         self._time_s, self._serials = -math.inf, 0
         pairs, numbers = np.empty((0, 2)), np.empty(0)
@@ -190,7 +195,7 @@ class Tracks:
         sighting[:, 0] = rows
         self._serials += count
         # Wider than the scatter that was seen, since that was measured through this prior and would shrink with it.
-        prior = (2 * self.flow.scatter_mm_s / self.flow.noise_mm) ** 2
+        prior = (1.4 * self.flow.scatter_mm_s / self.flow.noise_mm) ** 2
         return Table(
             position=position,
             velocity=self.flow.velocity_at(position[:, 1]),

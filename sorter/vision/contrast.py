@@ -9,7 +9,7 @@ from sorter.items import Pixels
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _SATURATED = ((0, 110, 40), (255, 255, 255))  # hue, saturation and value
-_BLUE = ((95, 110, 30), (130, 255, 255))
+_BLUE = ((95, 140, 30), (130, 255, 255))
 _BLUE_SHARE = 0.7
 
 
@@ -41,7 +41,7 @@ class Colours:
 class NotBlue:
     """No produce is blue, while a blue belt stays so in its shadows, grooves and glints."""
 
-    _RED_WEIGHT, _NEUTRAL = 1.3, 128
+    _RED_WEIGHT, _NEUTRAL = 1.5, 128
     _BLUE_LEFT = 0.27  # belt keeps at least this share of its blueness
 
     def of(self, grid: Pixels) -> Pixels:

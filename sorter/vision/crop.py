@@ -49,7 +49,7 @@ def cut_crops(images: Sequence[Pixels], outlines: Outlines, shapes: Shapes, scal
     for image, matrix, factor, crop in zip(images, to_picture, shrink, crops, strict=True):
         if factor > 1:
             image, matrix = _averaged_down(image, matrix, size, factor)
-        cv2.warpAffine(image, matrix, width_height, crop, flags)
+        cv2.warpAffine(image, matrix, width_height, crop, flags, cv2.BORDER_REPLICATE)
 
     counts = outlines.corner_counts
     offsets = outlines.points_px - shapes.centre_px.repeat(counts, axis=0)

@@ -1,13 +1,15 @@
 """From a frame to a mask of what is not belt, and from the mask to outlines."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 
 import cv2
 import numpy as np
 
 from sorter.config.line import Line
 from sorter.errors import SorterError
-from sorter.items import Flags, Pixels
+from sorter.items import Flags, Floats, Pixels
 from sorter.vision.background import Background, on_grid
 from sorter.vision.contrast import contrast_with
 from sorter.vision.outlines import Outlines
@@ -71,18 +73,38 @@ class Segmenter:
         grid = on_grid(image, self.step)[self._rows, self._columns]
         if len(self._low) < len(grid):
             self._low, self._high = (limit[:1].repeat(len(grid), axis=0) for limit in (self._low, self._high))
-        mask = np.asarray(cv2.inRange(self._contrast.of(grid), self._low[: len(grid)], self._high[: len(grid)]), np.uint8)
+        mask = np.asarray(
+            cv2.inRange(self._contrast.of(grid), self._low[: len(grid)], self._high[: len(grid)]), np.uint8
+        )
         cv2.bitwise_not(mask, mask)
         if self._vision.follow_drift and time_s >= self._next_drift_s:
             self._follow_drift(grid, mask, time_s)
         return grid, mask
 
-    def items_among(self, contours: list[Contour], mask: Pixels, grid: Pixels) -> tuple[list[Contour], Flags]:
-        """Without the specks, and with touching items apart; and which are clumps."""
-        contours = [contour for contour in contours if cv2.contourArea(contour) >= self._min_cells]
-        if self._splitter and contours:
+    def items_among(
+        self,
+        contours: list[Contour],
+        mask: Pixels,
+        grid: Pixels,
+        known_single: Callable[[Floats, Floats, Floats], Flags] | None = None,
+    ) -> tuple[list[Contour], Flags]:
+        """Without the specks, and with touching items apart; and which are clumps.
+
+        `known_single` spares blobs the examination. It gets their boxes' two corners and their areas, in pixels.
+        """
+        areas = [cv2.contourArea(contour) for contour in contours]
+        contours = [contour for contour, area in zip(contours, areas, strict=True) if area >= self._min_cells]
+        if not self._splitter or not contours:
+            return contours, np.zeros(len(contours), bool)
+        if not known_single:
             return self._splitter.split(contours, mask, grid)
-        return contours, np.zeros(len(contours), bool)
+        boxes_px = np.array([cv2.boundingRect(contour) for contour in contours], float) * self.step
+        low_px = boxes_px[:, :2] + self.origin_px
+        areas_px = np.array([area for area in areas if area >= self._min_cells]) * self.step**2
+        single = known_single(low_px, low_px + boxes_px[:, 2:], areas_px)
+        spared = list(compress(contours, single.tolist()))
+        examined, clumps = self._splitter.split(list(compress(contours, (~single).tolist())), mask, grid)
+        return spared + examined, np.concatenate((np.zeros(len(spared), bool), clumps))
 
     def outlines(self, contours: list[Contour], top_px: int = 0) -> Outlines:
         traced = Outlines.from_contours(contours, self.step, (self.origin_px[0], self.origin_px[1] + top_px))
