@@ -85,6 +85,7 @@ class Product(Section):
                 raise ValueError(f"saleable `{grade.name}` shares `{self.fallback}` with the fallback. Move one.")
             if outlets.setdefault(grade.name, grade.outlet.casefold()) != grade.outlet.casefold():
                 raise ValueError(f"grade `{grade.name}` has two outlets. Give it one, or rename one of its rules.")
+        self.tolerances.check_grades([*outlets, FOREIGN, UNGRADED])
         return self
 
 

@@ -17,8 +17,8 @@ Percent = Annotated[float, BeforeValidator(_without_percent_sign), Field(ge=0, l
 
 class Tolerances(Section):
     by: Annotated[Literal["count", "weight"], BeforeValidator(fold_case)] = "count"
-    max_percent: dict[str, Percent] = {}  # by grade, of all that was fed
-    min_percent: dict[str, Percent] = {}
+    max_percent: dict[str, Percent] = Field(default_factory=dict)  # by grade, of all that was fed
+    min_percent: dict[str, Percent] = Field(default_factory=dict)
     min_count_per_ounce: float | None = Field(None, gt=0)  # of the saleable grades
     max_count_per_ounce: float | None = Field(None, gt=0)
     # These two apply as soon as any tolerance is set.

@@ -9,6 +9,7 @@ from sorter.config.product import Product
 from sorter.errors import SorterError
 
 MAX_NAME_LENGTH = 80
+INTERRUPTION = "sorter was cut off while sorting"
 
 
 @dataclass(frozen=True, eq=False)

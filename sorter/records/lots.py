@@ -3,6 +3,7 @@
 import difflib
 import json
 import sqlite3
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -41,6 +42,10 @@ class Event(NamedTuple):
     lot: str | None
 
 
+def local_time(at: float) -> datetime:
+    return datetime.fromtimestamp(int(at), UTC).astimezone()
+
+
 def list_lots(folder: Path, limit: int | None = None) -> list[LotEntry]:
     """Newest first."""
     alive = writer_is_alive(folder)
@@ -57,13 +62,14 @@ def recent_events(folder: Path, limit: int = 100) -> list[Event]:
 
 def find_lot(database: sqlite3.Connection, name: str | None) -> sqlite3.Row:
     """The lot of that name, or the newest."""
-    where, values = ("", ()) if name is None else ("WHERE key = ?", (lot_key(name),))
+    key = lot_key(name or "")
+    where, values = ("", ()) if name is None else ("WHERE key = ?", (key,))
     lot: sqlite3.Row | None = database.execute(f"{_LOTS} {where} {_NEWEST_FIRST} LIMIT 1", values).fetchone()
     if name is None and lot is None:
         raise SorterError("No lot has been sorted yet.")
     if lot is None:
         names = dict(map(tuple, database.execute("SELECT key, name FROM lots")))
-        near = "".join(f"Did you mean {names[key]!r}? " for key in difflib.get_close_matches(values[0], names, 1))
+        near = "".join(f"Did you mean {names[like]!r}? " for like in difflib.get_close_matches(key, names, 1))
         raise SorterError(f"There is no lot {name!r}. {near}`sorter lots` lists them.")
     if lot["removed_at"]:
         raise SorterError(
@@ -87,7 +93,7 @@ def read_events(database: sqlite3.Connection, lot_id: int | None, limit: int) ->
     newest = (
         f"SELECT *, (SELECT name FROM lots WHERE id = lot) AS name FROM ({_EVENTS}) {where} ORDER BY at DESC LIMIT ?"
     )
-    rows = database.execute(newest, (*values, limit))
+    rows = database.execute(newest, (*values, limit or -1))
     return [Event(row["at"], row["kind"], row["what"], _detail(row), row["name"]) for row in rows]
 
 

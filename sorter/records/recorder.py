@@ -39,8 +39,11 @@ class Recorder:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure and issubclass(failure, Exception):
+            self._writer.close()  # a period of sorting stays unended, and so counts as interrupted
+        else:
+            self.close()
 
     def close(self) -> None:
         """Write what waits."""

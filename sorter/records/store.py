@@ -13,12 +13,22 @@ from sorter.config.records import Records
 from sorter.items import Decisions
 from sorter.records.batches import Batch, write_batch
 from sorter.records.database import open_for_writing, transaction
-from sorter.records.entries import Alarm, Change, Entry, LotEnded, LotOpened, Period, Setup, lot_key, storable
+from sorter.records.entries import (
+    INTERRUPTION,
+    Alarm,
+    Change,
+    Entry,
+    LotEnded,
+    LotOpened,
+    Period,
+    Setup,
+    lot_key,
+    storable,
+)
 from sorter.records.lock import Missing
 from sorter.records.pictures import sample_pictures
 from sorter.records.pruning import make_room
 
-INTERRUPTION = "sorter stopped without closing its records"
 # What decides a grade or a shot. The other sections may hold passwords.
 _LINE_SETTINGS = dict.fromkeys(("transport", "ejectors", "vision", "optics", "colour", "grading"), True)
 _CAMERA_SETTINGS = {"kind", "mm_per_px", "lines_per_s", "frames_per_s", "delay_ms"}

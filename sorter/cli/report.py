@@ -1,0 +1,77 @@
+"""`sorter report` and `sorter lots`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+
+Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The daemon's data folder, if it is not the usual one.")]
+
+
+@commands.command()
+def report(
+    lot: Annotated[str | None, typer.Argument(help="The lot's name. Left out, the newest lot.")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the CSV file and the HTML page.")] = Path(),
+    items: Annotated[bool, typer.Option("--items", help="Write a CSV file of every item too.")] = False,
+    product: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="Take tolerances and grams_per_mm2 from this product.")
+    ] = None,
+    data: Data = None,
+) -> None:
+    """Write a lot's report, as CSV and as one HTML page."""
+    from sorter.config.product import load_product
+    from sorter.config.records import find_data_folder
+    from sorter.records.export import file_stem, report_csv, write_items
+    from sorter.records.page import report_html
+    from sorter.records.report import lot_report
+
+    folder = find_data_folder(data)
+    found = lot_report(folder, lot, load_product(product) if product else None)
+    stem = file_stem(found.lot.name)
+    out.mkdir(parents=True, exist_ok=True)
+    texts = {out / f"{stem}.html": report_html(found), out / f"{stem}.csv": report_csv(found)}
+    for path, text in texts.items():
+        path.write_text(text, "utf-8", newline="")
+
+    entry = found.lot
+    print(f"Lot {entry.name}: {found.verdict}. {entry.items} items, {entry.ejected} ejected, {entry.escaped} escaped.")
+    for check in (check for _, checks in found.products for check in checks if check.result != "pass"):
+        figure = "" if check.found is None else f"{check.found:.5g}"
+        print(f"  {check.result}: {check.what} must be {check.limit}; found {f'{figure} {check.note}'.strip()}")
+    for warning in found.warnings:
+        print(f"  {warning}")
+    print("Wrote " + " and ".join(map(str, texts)))
+    if items:
+        with (path := out / f"{stem}.items.csv").open("w", encoding="utf-8", newline="") as file:
+            written = write_items(folder, entry.name, file)
+        short = f"; the disk cap removed the other {entry.items - written}" if written < entry.items else ""
+        print(f"Wrote {written} items to {path}{short}")
+
+
+@commands.command()
+def lots(
+    last: Annotated[int, typer.Option(min=0, metavar="N", help="How many to list; 0 for all.")] = 50,
+    events: Annotated[bool, typer.Option("--events", help="List alarms and changes instead.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with times in seconds since 1970.")] = False,
+    data: Data = None,
+) -> None:
+    """List the recorded lots, newest first."""
+    from sorter.config.records import find_data_folder
+    from sorter.records.lots import list_lots, local_time, recent_events
+
+    folder = find_data_folder(data)
+    if as_json:
+        rows = recent_events(folder, last) if events else list_lots(folder, last)
+        print(json.dumps({"events" if events else "lots": [row._asdict() for row in rows]}, indent=2))
+    elif events:
+        for at, kind, what, detail, lot in recent_events(folder, last):
+            print(f"{local_time(at):%Y-%m-%d %H:%M:%S}  {kind:7}  {what}: {detail}" + (f" (lot {lot})" if lot else ""))
+    else:
+        entries = list_lots(folder, last)
+        print(f"{'started':16}  {'state':11}  {'items':>11}  {'ejected':>11}  {'escaped':>11}  lot")
+        for name, started_at, _, state, *counts in entries:
+            figures = "  ".join(f"{'-' if state == 'removed' else count:>11}" for count in counts)
+            print(f"{local_time(started_at):%Y-%m-%d %H:%M}  {state:11}  {figures}  {name}")

@@ -1,0 +1,193 @@
+"""Full, slow and capped disks, and a writer that is killed."""
+
+import multiprocessing
+import os
+import random
+import resource
+import sqlite3
+import time
+from contextlib import closing, contextmanager
+
+import numpy as np
+import pytest
+
+from sorter.config.records import Records
+from sorter.errors import SorterError
+from sorter.records.database import FILE_NAME
+from sorter.records.lots import list_lots
+from sorter.records.report import lot_report
+from sorter.records.writer import MAX_WAITING_ITEMS
+from tests.records.feeding import (
+    BAD,
+    GOOD,
+    SMALLEST,
+    decisions_of,
+    grader_of,
+    items_of,
+    recorder_of,
+    wait_until,
+    written,
+)
+
+TOLERANT = {"max_percent": {"bad": 100}}
+
+
+@contextmanager
+def no_room_beyond(size_bytes):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def bytes_in(folder):
+    return sum(path.stat().st_size for path in folder.iterdir())
+
+
+def test_a_full_disk_keeps_what_fits_in_memory_and_counts_the_rest(tmp_path):
+    grader = grader_of(tolerances=TOLERANT)
+    with recorder_of(tmp_path, grader) as recorder:
+        with no_room_beyond(20_000):
+            recorder.alarm("light", "Dark.", "Check the lamp.")
+            for _ in range(MAX_WAITING_ITEMS // 10_000 + 2):
+                recorder.add(decisions_of(grader, [GOOD] * 10_000))
+            wait_until(lambda: recorder.status()["problem"])
+            status = recorder.status()
+        assert "Cannot write the records" in status["problem"]
+        assert (status["waiting_items"], status["lost_items"]) == (MAX_WAITING_ITEMS, 20_000)
+        wait_until(lambda: not recorder.status()["problem"])
+    report = lot_report(tmp_path, "A")
+    assert (report.lot.items, report.missing, report.verdict) == (MAX_WAITING_ITEMS, (20_000, 0), "undecided")
+    assert report.events[-1].what == "light"
+    assert any("20,000 items" in warning for warning in report.warnings)
+
+
+def test_what_a_disk_never_took_is_told_once_even_after_a_restart(tmp_path):
+    grader = grader_of(tolerances=TOLERANT)
+    recorder = recorder_of(tmp_path, grader)
+    recorder.add(decisions_of(grader, [GOOD] * 5))
+    written(recorder)
+    assert lot_report(tmp_path, "A").verdict == "pass"
+    with no_room_beyond(20_000):
+        recorder.add(decisions_of(grader, [GOOD] * 7))
+        recorder.alarm("light", "Dark.", "Check the lamp.")
+        recorder.close()
+    for _ in range(3):
+        report = lot_report(tmp_path, "A")
+        assert (report.lot.items, report.missing, report.verdict) == (5, (7, 1), "undecided")
+        recorder_of(tmp_path, grader, None).close()
+
+
+def test_recording_starts_on_a_full_disk_and_catches_up(tmp_path):
+    grader = grader_of()
+    with no_room_beyond(20_000):
+        recorder = recorder_of(tmp_path, grader)
+        recorder.add(decisions_of(grader, [GOOD] * 5))
+        wait_until(lambda: recorder.status()["problem"])
+    recorder.close()
+    assert (lot_report(tmp_path, "A").lot.items, lot_report(tmp_path, "A").missing) == (5, (0, 0))
+
+
+def test_no_call_waits_for_a_write_that_hangs(tmp_path, monkeypatch):
+    monkeypatch.setattr("sorter.records.writer._SLOW_AFTER_S", 0.2)
+    grader = grader_of()
+    with recorder_of(tmp_path, grader) as recorder:
+        with closing(sqlite3.connect(tmp_path / FILE_NAME, timeout=60)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            recorder.add(decisions_of(grader, [GOOD]))
+            wait_until(lambda: recorder.status()["problem"])
+            recorder.start_lot("B")
+            recorder.add(decisions_of(grader, [GOOD] * 2))
+            assert recorder.status()["waiting_items"] == 3
+        written(recorder)
+    assert [(lot.name, lot.items) for lot in list_lots(tmp_path)] == [("B", 2), ("A", 1)]
+
+
+@pytest.mark.parametrize("settings", [SMALLEST, Records(keep_free_mb=1e12)], ids=["cap", "low disk"])
+def test_the_oldest_items_make_room_and_no_figure_changes(tmp_path, settings):
+    grader, largest = grader_of(tolerances=TOLERANT), 0
+    with recorder_of(tmp_path, grader, settings=settings) as recorder:
+        for lot in "AB":
+            recorder.start_lot(lot)
+            for number in range(10):
+                recorder.add(decisions_of(grader, np.tile([GOOD, BAD], 10_000), 20_000 * number))
+                written(recorder)
+                largest = max(largest, bytes_in(tmp_path))
+    assert largest <= (settings.database_bytes if settings is SMALLEST else 13e6)
+    old, new = (lot_report(tmp_path, lot) for lot in "AB")
+    assert [(each.lot.items, each.lot.ejected, each.verdict) for each in (old, new)] == [(200_000, 100_000, "pass")] * 2
+    assert old.pruned_items == 200_000
+    assert any("200,000 items' own rows" in warning for warning in old.warnings)
+    assert [int(row["id"]) for row in items_of(tmp_path, "B")] == list(range(new.pruned_items, 200_000))
+    assert 0 < new.pruned_items < 150_000
+
+
+def test_a_lowered_cap_shrinks_the_file_and_takes_pictures_before_totals(tmp_path):
+    grader, crops = grader_of(), np.random.default_rng(0).integers(256, size=(12, 200, 200, 3), dtype=np.uint8)
+    with recorder_of(tmp_path, grader) as recorder:
+        for lot in "ABCDEFGH":
+            recorder.start_lot(lot)
+            recorder.add(decisions_of(grader, [BAD] * 12, crops=crops))
+            written(recorder)
+    assert bytes_in(tmp_path) > SMALLEST.database_bytes
+    with recorder_of(tmp_path, grader, None, SMALLEST):
+        wait_until(lambda: bytes_in(tmp_path) < SMALLEST.database_bytes)
+    oldest, newest = (lot_report(tmp_path, lot) for lot in "AH")
+    assert (oldest.lot.items, oldest.pruned_pictures, len(oldest.rejects), len(newest.rejects)) == (12, 12, 0, 12)
+
+
+def test_a_lot_that_has_to_go_is_refused_and_not_reported_as_empty(tmp_path):
+    grader = grader_of()
+    with recorder_of(tmp_path, grader, settings=SMALLEST) as recorder:
+        for lot in "ABCDEFGH":
+            recorder.start_lot(lot)
+            recorder.alarm("long", "x" * 1_000_000, "")
+            recorder.add(decisions_of(grader, [GOOD]))
+            written(recorder)
+    with pytest.raises(SorterError, match="was removed"):
+        lot_report(tmp_path, "A")
+    assert [lot.state for lot in list_lots(tmp_path)[::7]] == ["open", "removed"]
+    assert lot_report(tmp_path, "G").lot.items == 1
+
+
+def _sort_for_ever(folder, first_id, saved):
+    grader = grader_of(tolerances=TOLERANT)
+    recorder = recorder_of(folder, grader)
+    recorder.sorting(True)
+    for number in range(first_id, 10**9, 5):
+        recorder.add(decisions_of(grader, [GOOD] * 4 + [BAD], number, np.zeros((5, 8, 8, 3), np.uint8)))
+        saved.value = number + 5 - recorder.status()["waiting_items"]
+        time.sleep(0.001)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_after_sigkill_all_that_was_written_is_there_and_the_lot_tells_of_it(tmp_path):
+    forking, chance, kept = multiprocessing.get_context("fork"), random.Random(0), 0
+    saved = forking.RawValue("q", 0)
+    for kills in range(1, 11):
+        child = forking.Process(target=_sort_for_ever, args=(tmp_path, kept, saved))
+        child.start()
+        try:
+            wait_until(lambda kept=kept: saved.value > kept)
+            assert list_lots(tmp_path)[0].state == "open"
+            time.sleep(chance.uniform(0, 0.03))
+        finally:
+            os.kill(child.pid, 9)
+            child.join()
+        report = lot_report(tmp_path, "A")
+        kept = report.lot.items
+        assert kept >= saved.value
+        assert (report.lot.state, report.verdict) == ("interrupted", "fail")
+        assert [period.seconds for period in report.unsorted] == [None] * kills
+    assert [int(row["id"]) for row in items_of(tmp_path, "A")] == list(range(kept))
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_an_error_while_sorting_is_an_interruption(tmp_path):
+    with pytest.raises(ZeroDivisionError), recorder_of(tmp_path, grader_of()) as recorder:
+        recorder.sorting(True)
+        raise ZeroDivisionError
+    assert [period.seconds for period in lot_report(tmp_path, "A").unsorted] == [None]
