@@ -20,7 +20,7 @@ from sorter.errors import SorterError
 from sorter.items import SHOT
 from tests.firmware.hosts import make_line
 
-link = BoardLink(make_line(max_pulse_ms=5000), sys.argv[1])
+link = BoardLink(make_line(max_pulse_ms=5000, max_duty=1), sys.argv[1])
 link.start()
 while True:
     time.sleep(0.01)
