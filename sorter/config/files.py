@@ -26,7 +26,9 @@ class Section(BaseModel):
     def _fold_keys(cls, typed: Any) -> Any:
         if not isinstance(typed, dict):
             return typed
-        return {str(key).lower(): value for key, value in typed.items()}
+        folded = {str(key).lower(): value for key, value in typed.items()}
+        # A known key that is left empty keeps its default.
+        return {key: value for key, value in folded.items() if value is not None or key not in cls.model_fields}
 
 
 def fold_case(word: Any) -> Any:
@@ -85,8 +87,8 @@ def _plain(node: yaml.Node, at: KeyPath, lines: dict[KeyPath, int], path: Path) 
         value = _plain(child, below, lines, path)
         if name == "<<" and isinstance(value, dict):
             merged = value
-        elif value not in ("", "null", "~"):
-            values[name] = value
+        else:
+            values[name] = None if value in ("", "null", "~") else value
     return merged | values
 
 
@@ -143,6 +145,8 @@ def _nearest_key(typed: str, keys: list[str]) -> str | None:
 def _advice(typed: str, nearest: str | None, keys: list[str]) -> str:
     if typed.isdigit():
         return "If it is part of a number, write a decimal point, not a comma."
+    if ":" in typed:
+        return "Put a space after the colon."
     if nearest is None:
         return f"The keys here are: {', '.join(keys)}."
     if nearest.startswith(f"{typed}_"):

@@ -33,9 +33,10 @@ class Transport(Section):
 class Bank(Section):
     name: Name
     distance_mm: float = Field(gt=0, le=20_000)
-    first_nozzle_mm: float
+    first_nozzle_mm: float  # the place of the leftmost nozzle
     pitch_mm: float = Field(gt=0)
     nozzles: int = Field(ge=1, le=MAX_NOZZLES)
+    mirrored: bool = False  # nozzle 0 is the rightmost
     open_lag_ms: float = Field(0, ge=0, le=500)
     close_lag_ms: float = Field(0, ge=0, le=500)
     min_pulse_ms: float = Field(1, gt=0, le=500)
@@ -58,7 +59,7 @@ class Optics(Section):
     """Where a pixel lies, in place of `mm_per_px`.
 
     With r = |pixel - centre_px| / radius_px, the lens is undone by scaling that offset by 1 + k1 r² + k2 r⁴. The
-    homography then gives mm to the right of and below the picture's top left corner. A pixel's centre is at +0.5.
+    homography then gives mm from the middle of the picture's left and top edges. A pixel's centre is at +0.5.
     Line scan uses x alone, taking y as 0 and the centre's y as 0.
     """
 

@@ -26,6 +26,7 @@ class Planner:
                     bank.pitch_mm,
                     bank.nozzles - 1,
                     first_channel,
+                    bank.mirrored,
                     bank.cover,
                     bank.open_lag_ms / 1000,
                     bank.close_lag_ms / 1000,
@@ -41,9 +42,19 @@ class Planner:
         """Give the shots for ITEM rows that have their outlets, and fill in each one's place, arrival and outcome."""
         outlet = items["outlet"]
         wanted, bank = outlet != ACCEPT, np.maximum(outlet, 0)
-        (distance, first_nozzle, pitch, last_nozzle, channel, cover, open_lag, close_lag, min_pulse, dwell) = (
-            self._banks.take(bank, axis=1)
-        )
+        (
+            distance,
+            first_nozzle,
+            pitch,
+            last_nozzle,
+            channel,
+            mirrored,
+            cover,
+            open_lag,
+            close_lag,
+            min_pulse,
+            dwell,
+        ) = self._banks.take(bank, axis=1)
         arrival = self._arrival(motion, distance)
         items["x_mm"], items["arrives_s"], items["outcome"] = arrival.across_mm, arrival.time_s, Outcome.PASSED
         self._note_bystanders(outlet, motion, arrival, now_s)
@@ -72,9 +83,10 @@ class Planner:
         items["reason"][wanted & beside] = Reason.NO_NOZZLE
 
         shots = np.empty(len(items), SHOT)
-        shots["item_id"], shots["first_channel"], shots["channels"] = items["id"], channel + air[0], air[1] - air[0] + 1
+        shots["item_id"], shots["channels"] = items["id"], air[1] - air[0] + 1
+        shots["first_channel"] = channel + np.where(mirrored, last_nozzle - air[1], air[0])
         shots["open_s"], shots["close_s"] = open_s, np.maximum(air[3] - close_lag, open_s + min_pulse)
-        return shots[fired]
+        return shots.compress(fired)
 
     def _arrival(self, motion: Motion, distance_mm: Floats | float) -> Arrival:
         arrival = predict_arrival(motion, distance_mm)

@@ -119,7 +119,7 @@ class AreaTracker:
                 whole[:, age] = (seen >= 0) & look.whole.take(seen)
             if self.views == 1 and whole[:, 0].all():
                 break
-        gradable = whole.any(axis=1)
+        gradable = np.asarray(whole.any(axis=1))
         best = np.where(gradable, whole.argmax(axis=1), (chosen.sighting >= 0).argmax(axis=1))
         if best.any():
             order = best.argsort(kind="stable")

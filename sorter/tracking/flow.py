@@ -35,7 +35,7 @@ class Flow:
 
     def learn_velocities(self, velocity_mm_s: Floats, along_mm: Floats) -> None:
         moving = velocity_mm_s[:, 1] > 0.1 * self.nominal_mm_s
-        count = np.count_nonzero(moving)
+        count = int(np.count_nonzero(moving))
         if not count:
             return
         self._velocities = min(self._velocities + count, max(_MEMORY, count))

@@ -31,7 +31,7 @@ class Colours:
         return grid
 
     def belt_range(self, colour: Pixels) -> tuple[Pixels, Pixels]:
-        low, high = np.asarray(cv2.erode(colour, _NEIGHBOURS)), np.asarray(cv2.dilate(colour, _NEIGHBOURS))
+        low, high = (np.asarray(spread(colour, _NEIGHBOURS), np.uint8) for spread in (cv2.erode, cv2.dilate))
         coloured = cv2.inRange(cv2.cvtColor(colour, cv2.COLOR_BGR2HSV), *_SATURATED)
         cv2.copyTo(cv2.convertScaleAbs(low, alpha=self._SHADOW), coloured, low)
         cv2.copyTo(cv2.convertScaleAbs(high, alpha=self._GLINT), coloured, high)
@@ -41,7 +41,7 @@ class Colours:
 class NotBlue:
     """No produce is blue, while a blue belt stays so in its shadows, grooves and glints."""
 
-    _RED_WEIGHT, _NEUTRAL = 1.5, 128
+    _RED_WEIGHT, _NEUTRAL = 1.4, 128
     _BLUE_LEFT = 0.27  # belt keeps at least this share of its blueness
 
     def of(self, grid: Pixels) -> Pixels:

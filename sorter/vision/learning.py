@@ -89,7 +89,7 @@ def _belt_colour(samples: Pixels) -> Pixels:
 
 def _quantile(samples: Pixels, share: float) -> Pixels:
     """Along the first axis, a bit at a time, which is many times quicker than sorting bytes."""
-    rank, value = int(share * (len(samples) - 1)), np.zeros_like(samples[0])
+    rank, value = int(share * (len(samples) - 1)), np.zeros(samples.shape[1:], np.uint8)
     counter = np.min_scalar_type(len(samples))
     for bit in (128, 64, 32, 16, 8, 4, 2, 1):
         below = (samples < value + bit).view(np.uint8).sum(axis=0, dtype=counter)

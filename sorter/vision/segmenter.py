@@ -15,7 +15,7 @@ from sorter.vision.contrast import contrast_with
 from sorter.vision.outlines import Outlines
 from sorter.vision.touching import Contour, Splitter
 
-_SPECK_SHARE, _MAX_SPECK_MM2, _SPECK_WITHOUT_ITEMS_MM2 = 0.08, 8.0, 4.0
+_SPECK_SHARE, _MAX_SPECK_MM2, _SPECK_WITHOUT_ITEMS_MM2 = 0.1, 10.0, 4.0
 _DRIFT_BANDS = 8
 _DRIFT_ROUND_S = 0.5  # each pixel may move by one level in this time
 _STUCK_ROUNDS = 10  # what covers a pixel unchanged for this long is dirt on the window
@@ -128,7 +128,7 @@ class Segmenter:
         cv2.copyTo(nudged, cv2.bitwise_not(mask[band]), colour)
 
         unchanged = cv2.inRange(cv2.absdiff(sample, self._last_sample[band]), (0,) * 3, (_STUCK_TOLERANCE,) * 3)
-        stuck[:] = (stuck + 1) & unchanged & mask[band]
+        stuck[:] = (stuck + 1) & np.asarray(unchanged, np.uint8) & mask[band]
         self._last_sample[band] = sample
         cv2.copyTo(sample, (stuck >= _STUCK_ROUNDS).view(np.uint8), colour)
         limited = slice(None) if self._scans else band

@@ -1,0 +1,100 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sorter.capture.frame import Conditions
+from sorter.items import Outcome, Reason
+from sorter.tracking.matching import Candidates, assign
+from tests.drawn import BY_SIZE, Seed, draw, film, make_line, make_pipeline, sort, stream
+
+TURNED = {
+    "down": lambda image: image,
+    "up": lambda image: image[::-1],
+    "right": lambda image: image.transpose(1, 0, 2),
+    "left": lambda image: image.transpose(1, 0, 2)[:, ::-1],
+}
+
+
+def assert_found(items, seeds, within_ms=0.6):
+    seeds = sorted(seeds, key=Seed.arrives_s)
+    assert items["arrives_s"] == pytest.approx([seed.arrives_s() for seed in seeds], abs=within_ms / 1000)
+    places = [seed.across_mm + seed.drift_mm_s * (seed.arrives_s() - seed.enters_s) for seed in seeds]
+    assert items["x_mm"] == pytest.approx(places, abs=1.5)
+
+
+@pytest.mark.parametrize("direction", TURNED)
+@pytest.mark.parametrize("prediction", ["own", "fixed"])
+def test_items_moving_twice_their_length_a_frame_are_counted_once(direction, prediction):
+    frames = [replace(each, image=np.ascontiguousarray(TURNED[direction](each.image))) for each in film(stream())]
+    items, _ = sort(frames, make_line(transport={"direction": direction, "prediction": prediction}))
+    assert_found(items, stream())
+    assert (items["reason"] == Reason.GRADE).all()
+
+
+def test_a_single_file_spaced_by_one_frame_of_travel_is_not_taken_to_stand_still():
+    seeds = [Seed(80, 0.2 + 0.0125 * number) for number in range(12)]
+    assert_found(sort(film(seeds, 0.5))[0], seeds)
+
+
+def test_each_item_is_timed_by_its_own_motion():
+    seeds = [
+        seed._replace(speed_mm_s=1800 + 90 * (number % 5), drift_mm_s=40 * (number % 3 - 1))
+        for number, seed in enumerate(stream(12, gap_s=0.031))
+    ]
+    assert_found(sort(film(seeds, 0.55))[0], seeds, within_ms=1)
+
+
+@pytest.mark.parametrize("dropped", [{5}, {6, 7}, {4, 9, 10, 15, 16, 17}])
+def test_dropped_frames_cost_no_item(dropped):
+    items, _ = sort([frame for frame in film(stream()) if frame.sequence not in dropped])
+    assert_found(items, stream(), within_ms=1)
+
+
+def test_the_encoder_gives_the_fixed_speed():
+    seeds = stream(speed_mm_s=1500)
+    frames = [replace(frame, conditions=Conditions(speed_m_s=1.5)) for frame in film(seeds, 0.45)]
+    assert_found(sort(frames, make_line(transport={"prediction": "fixed"}))[0], seeds)
+
+
+@pytest.mark.parametrize(
+    "seed", [Seed(2, 0.2, 20), Seed(80, 0.2, 170), Seed(80, 0.3875, 20)], ids=["at the side", "too long", "at the end"]
+)
+def test_what_is_never_seen_whole_goes_to_the_fallback_once(seed):
+    items, _ = sort(film([seed]), pipeline=make_pipeline(film([])))
+    assert items[["reason", "outlet", "outcome"]].tolist() == [(Reason.NEVER_WHOLE, 0, Outcome.EJECTED)]
+    assert items["arrives_s"][0] == pytest.approx(seed.arrives_s(), abs=0.005)
+
+
+def test_items_that_meet_and_part_stay_two():
+    seeds = [Seed(80, 0.2, speed_mm_s=2000), Seed(87.5, 0.2125, speed_mm_s=2400)]
+    items, _ = sort(film(seeds), pipeline=make_pipeline(film(stream())))
+    assert len(items) == 2
+
+
+def test_dirt_on_the_window_is_no_item():
+    frames = film(stream(3, gap_s=0.1))
+    pipeline = make_pipeline(frames)
+    dirty = [replace(frame, image=np.maximum(frame.image, draw([Seed(130, -0.02)], 0))) for frame in frames]
+    assert_found(sort(dirty, pipeline=pipeline)[0], stream(3, gap_s=0.1))
+
+
+def test_several_views_of_an_item_come_from_different_frames():
+    frames = film(stream())
+    pipeline = make_pipeline(frames, product=BY_SIZE | {"views": 3})
+    batches = [settled for frame in frames if (settled := pipeline.track(frame))]
+    assert sum(len(settled.reason) for settled in batches) == 20
+    for settled in batches:
+        views = {(owner, id(image)) for owner, image in zip(settled.owners, settled.images, strict=True)}
+        assert len(views) == 3 * len(settled.reason)
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), unique=True, min_size=1))
+def test_matching_takes_the_best_pairs_first(pairs):
+    expected = [-1] * 6
+    for track, sighting in pairs:
+        if expected[track] < 0 and sighting not in expected:
+            expected[track] = sighting
+    assert assign(Candidates(*np.array(pairs).T, None), 6, 6).tolist() == expected
