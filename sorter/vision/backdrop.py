@@ -2,13 +2,14 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from cv2.typing import MatLike
 
 from sorter.items import Flags, Pixels
 
 _SKETCH_PX = 160
 _SAME_COLOUR = 10  # grey levels, in the channel that differs most
 _BORDER_SAMPLES = 64
+_HUE_GAIN = 2.5
 
 
 def estimate_backdrop(picture: Pixels) -> tuple[Pixels, float]:
@@ -36,7 +37,7 @@ def estimate_backdrop(picture: Pixels) -> tuple[Pixels, float]:
         return even, float(np.median(stray[bare]))
     smooth = _fill(sketch, bare)
     # Pockets between items are background too, and the rims and shadows of items are not.
-    stray = distance(sketch, smooth)
+    stray = unlikeness(sketch, smooth)
     bare = stray <= max(_SAME_COLOUR / 2, 3 * np.median(stray[bare]))
     smooth = _fill(sketch, bare)
     backdrop = np.asarray(cv2.resize(smooth, picture.shape[1::-1]), np.uint8)
@@ -48,8 +49,22 @@ def distance(picture: Pixels, other: Pixels) -> Pixels:
     return greatest_channel(cv2.absdiff(picture, other))
 
 
-def greatest_channel(picture: NDArray[np.generic]) -> Pixels:
-    blue, green, red = cv2.split(picture)  # type: ignore[arg-type]
+def unlikeness(picture: Pixels, other: Pixels) -> Pixels:
+    """Like `distance`, but hue counts for more, since uneven light does not change it: dull green on grey shows."""
+    return _with_hue(distance(picture, other), cv2.absdiff(_as_ycrcb(picture), _as_ycrcb(other)))
+
+
+def _as_ycrcb(picture: Pixels) -> Pixels:
+    return np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2YCrCb), np.uint8)
+
+
+def _with_hue(levels: Pixels, ycrcb_levels: MatLike) -> Pixels:
+    _, red, blue = cv2.split(ycrcb_levels)
+    return np.asarray(cv2.max(levels, cv2.convertScaleAbs(cv2.max(red, blue), alpha=_HUE_GAIN)), np.uint8)
+
+
+def greatest_channel(picture: MatLike) -> Pixels:
+    blue, green, red = cv2.split(picture)
     return np.asarray(cv2.max(cv2.max(blue, green), red), np.uint8)
 
 
@@ -65,9 +80,15 @@ def _border_colour(sketch: Pixels) -> Pixels:
 
 
 def _reached_gently(sketch: Pixels, known: Flags) -> Flags:
-    steps = greatest_channel(cv2.morphologyEx(sketch, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
+    square = np.ones((3, 3), np.uint8)
+    plain_steps, hue_steps = (
+        cv2.morphologyEx(each, cv2.MORPH_GRADIENT, square) for each in (sketch, _as_ycrcb(sketch))
+    )
+    steps = _with_hue(greatest_channel(plain_steps), hue_steps)
     gentle = steps <= np.clip(3 * np.median(steps), _SAME_COLOUR, 2 * _SAME_COLOUR)
-    count, regions = cv2.connectedComponents(gentle.view(np.uint8), connectivity=4)
+    # Narrow passages are closed, or the background would leak into an item through one faint spot of its edge.
+    count, labels = cv2.connectedComponents(cv2.erode(gentle.view(np.uint8), square), connectivity=4)
+    regions = np.asarray(labels, np.int32)
     at_border = np.zeros(count, bool)
     at_border[np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]])] = True
     reached = at_border & (np.bincount(regions[known], minlength=count) > 0)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 from numpy.typing import NDArray
 
 from sorter.vision.notches import Cut, Ring
@@ -16,6 +17,15 @@ class Piece(NamedTuple):
 
 def corners(ring: Ring) -> NDArray[np.float32]:
     return ring.view(np.float32).reshape(-1, 1, 2)
+
+
+def hull_area(polygon: MatLike) -> float:
+    return cv2.contourArea(cv2.convexHull(polygon))
+
+
+def solidity(polygon: MatLike, area_px: float) -> float:
+    """The share of its convex hull that the polygon fills."""
+    return area_px / (hull_area(polygon) or 1)
 
 
 def divide(rings: list[Ring], cuts: list[Cut]) -> tuple[list[Piece], list[tuple[int, int]]]:

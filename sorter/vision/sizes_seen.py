@@ -12,6 +12,8 @@ _BINS = 28 * _BINS_PER_DOUBLING
 _SPREAD = np.exp(-0.5 * (np.arange(-8, 9) / 2.5) ** 2)  # an item vouches for areas within about a quarter of its own
 _DOUBT = 2.0  # in items: so few say little about what is usual
 _RAREST = 0.02
+_RARE = 1.2
+_OVERSIZE = 1.6  # times the typical area
 _CRUMB = 0.15  # of the typical area
 
 
@@ -36,11 +38,16 @@ class SizesSeen:
         """Minus the log of how common this size is beside the commonest: from 0 to about 4."""
         return self._rarity[_bin(area_px)]
 
+    def is_oversize(self, area_px: float) -> bool:
+        return area_px > _OVERSIZE * self.typical_area_px and self.rarity(area_px) > _RARE
+
     def _learn(self) -> None:
         self._unlearnt = 0
         counts = np.bincount(self._bins, minlength=_BINS)
         areas_px = 2 ** ((np.arange(_BINS) + 0.5) / _BINS_PER_DOUBLING)
-        covered = (counts * areas_px).cumsum()
+        # The largest few may be a coin or a label.
+        counted = np.minimum(counts.cumsum(), len(self) - min(len(self) // 4, 3))
+        covered = (np.diff(counted, prepend=0) * areas_px).cumsum()
         self.typical_area_px = float(areas_px[covered.searchsorted(covered[-1] / 2)])
         # However many crumbs there are, they are no reason to cut a crumb's worth off an item.
         density = np.convolve(counts * (areas_px > _CRUMB * self.typical_area_px), _SPREAD, "same")

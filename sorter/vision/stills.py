@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 
 from sorter.items import Flags, Floats, Pixels
-from sorter.vision.backdrop import distance, estimate_backdrop, greatest_channel
+from sorter.vision.backdrop import distance, estimate_backdrop, greatest_channel, unlikeness
 from sorter.vision.outlines import Outlines
 from sorter.vision.thresholds import otsu
-from sorter.vision.touching import Contour, Splitter
+from sorter.vision.touching import Contour, Splitter, at_border
 
 _FIRST_LOOK_PIXELS = 1_500_000
 _CLOSER_LOOK_PIXELS = 16_000_000
@@ -21,6 +22,7 @@ _DEEPEST_SHADOW = 0.45  # of the background's brightness
 _DUST_AREA_PX = 10
 _DUST_SHARE_OF_ITEM = 0.02  # by area
 _DUST_SHARE_OF_PHOTO = (0.0025, 0.012)  # by width: below the first it is always dust, above the second never
+_SLIVER = 0.2  # of the median item's area
 _SQUARE = np.ones((3, 3), np.uint8)
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
@@ -43,8 +45,17 @@ def find_objects(photo: Pixels, split: bool = True) -> Found:
     clump = np.zeros(len(contours), bool)
     if split:
         contours, clump = Splitter().split(contours, mask, picture)
-    order = sorted(range(len(contours)), key=lambda index: cv2.boundingRect(contours[index])[1::-1])
+    order = sorted(_without_slivers(contours, mask), key=lambda index: tuple(cv2.boundingRect(contours[index])[1::-1]))
     return Found(Outlines.from_contours([contours[index] for index in order], step), clump[order])
+
+
+def _without_slivers(contours: list[Contour], mask: Pixels) -> list[int]:
+    """The contours' indices, but for the tips of what lies nearly all outside the photo."""
+    areas = [cv2.contourArea(contour) for contour in contours]
+    inner = [not at_border(contour, mask) for contour in contours]
+    whole = np.compress(inner, areas)
+    least = _SLIVER * np.median(whole) if len(whole) else 0
+    return [index for index, area in enumerate(areas) if inner[index] or area >= least]
 
 
 def _step_for(photo: Pixels, pixels: int) -> int:
@@ -67,7 +78,7 @@ def _look(photo: Pixels, step: int) -> tuple[Pixels, Pixels, list[Contour], floa
         return picture, mask, [], 0
     typical_area = areas[kept][typical_index(areas[kept])]
     kept &= areas >= min(_DUST_SHARE_OF_ITEM * typical_area, max(never, 10 * _DUST_AREA_PX))
-    return picture, mask, [contours[index] for index in np.flatnonzero(kept)], float(np.median(areas[kept]))
+    return picture, mask, [contours[index] for index in np.flatnonzero(kept).tolist()], float(np.median(areas[kept]))
 
 
 def typical_index(areas: Floats) -> int:
@@ -79,19 +90,21 @@ def typical_index(areas: Floats) -> int:
 def _mask_objects(picture: Pixels) -> Pixels:
     backdrop, stray = estimate_backdrop(picture)
     calm = np.asarray(cv2.blur(picture, (3, 3)), np.uint8)
-    contrast = distance(calm, backdrop)
+    contrast = unlikeness(calm, backdrop)
     threshold = max(_LEAST_CONTRAST, 5 * stray, min(otsu(contrast) / 2, _AMPLE_CONTRAST))
     differs = _above(contrast, threshold)
     left, top, width, height = cv2.boundingRect(differs)
     if not width:
         return differs
     used = np.s_[max(top - 4, 0) : top + height + 4, max(left - 4, 0) : left + width + 4]
-    mask = _without_shadows(differs[used], calm[used], backdrop[used], threshold)
+    mask: MatLike = _without_shadows(differs[used], calm[used], backdrop[used], threshold)
     # An edge lies at half of the item's own contrast, which for most items is well above the threshold.
     sharp = distance(picture[used], backdrop[used])
-    rim = mask & ~cv2.erode(mask, _DISC)
-    faint = cv2.compare(sharp, cv2.convertScaleAbs(cv2.dilate(sharp, _DISC), alpha=0.4), cv2.CMP_LT)
-    differs[used] = cv2.morphologyEx(mask & ~(rim & faint), cv2.MORPH_OPEN, _CROSS)
+    nearby = cv2.dilate(sharp, _DISC)
+    rim = cv2.subtract(mask, cv2.erode(mask, _DISC))
+    mask = cv2.morphologyEx(cv2.subtract(mask, rim, mask, _fainter(sharp, nearby, 0.4)), cv2.MORPH_OPEN, _CROSS)
+    # The smallest gaps between items are blurred shut above. They are opened as holes, which leave outlines alone.
+    differs[used] = cv2.subtract(mask, cv2.erode(mask, _SQUARE), mask, _fainter(sharp, nearby, 0.3))
     return differs
 
 
@@ -101,7 +114,7 @@ def _without_shadows(differs: Pixels, picture: Pixels, backdrop: Pixels, thresho
     light = np.maximum(light, np.uint8(255 * _DEEPEST_SHADOW))
     dimmed = np.asarray(cv2.multiply(backdrop, cv2.merge([light] * 3), scale=1 / 255), np.uint8)
     steps = greatest_channel(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _SQUARE))
-    shade = differs & ~_above(distance(picture, dimmed), threshold / 2) & ~_above(steps, 1.2 * threshold)
+    shade = differs & ~_above(unlikeness(picture, dimmed), threshold / 2) & ~_above(steps, 1.2 * threshold)
     mask: Pixels = differs & ~shade
     if shade.any():
         contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
@@ -110,6 +123,10 @@ def _without_shadows(differs: Pixels, picture: Pixels, backdrop: Pixels, thresho
         cv2.fillPoly(enclosed, holes, (255,))
         mask |= shade & enclosed
     return mask
+
+
+def _fainter(values: Pixels, than: MatLike, share: float) -> MatLike:
+    return cv2.compare(values, cv2.convertScaleAbs(than, alpha=share), cv2.CMP_LT)
 
 
 def _above(values: Pixels, threshold: float) -> Pixels:

@@ -1,41 +1,31 @@
-"""Telling touching items apart. docs/photos.md describes the method.
-
-A cut stands if the evidence for it adds up to more than zero. The weights, here and in `notches.pinch`, are log odds,
-rounded from a logistic regression on touching and single kernels, beans and waisted pods.
-"""
+"""Telling touching items apart. docs/photos.md describes the method."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from sorter.items import Flags, Pixels
+from sorter.vision.evidence import LEAST_PIECE_PX, Evidence
 from sorter.vision.notches import Cut, Notch, Ring, cut_across, find_notches, pair_notches
-from sorter.vision.pieces import Piece, corners, divide
+from sorter.vision.pieces import Piece, corners, divide, solidity
 from sorter.vision.sizes_seen import SizesSeen
 
 Contour = NDArray[Any]
 
-_LEAST_AREA_PX = 12
-_SOLID = 0.9  # the share of its convex hull that a blob must fill to pass as one item unexamined
-_SOLID_IF_LARGE = 0.96
-_LARGE = 1.3  # times the typical area
+# A blob passes as one item, unexamined, if it is this solid, or of a usual size and this compact.
+_SOLID, _SOLID_IF_LARGE, _SOLID_IF_HUGE = 0.87, 0.92, 0.96  # share of its convex hull
+_COMPACT = 1.5 * 4 * math.pi  # perimeter squared over area
+_LARGE, _HUGE, _THREE_ITEMS = 1.3, 1.8, 2.4  # times the typical area
 _ENOUGH_SEEN = 16  # items; with fewer, a picture is split twice, first to learn its sizes
-_LEARNT_A_CALL = 6
+_LEARNT_A_CALL = 4
 _LEAST_PINCH = -8.0  # no other evidence makes up for less
+_CLEAR_PINCH = -2.0
 _SHARP_TURN = 1.3  # radians
-_ROUNDS = 4  # of cutting pieces again
-_SEAM_WEIGHT = 8.0
-_BUMP_WEIGHT = 2.5
-_ODD_WHOLE_WEIGHT = 2.0
-_ODD_PIECE_WEIGHT = 0.9
-
-
-class _Blob(NamedTuple):
-    rings: list[Ring]  # the outside first
-    thickness_px: float
+_ROUNDS = 5  # of cutting pieces again
+_SMALL_HOLE = 2.0  # its perimeter, in thicknesses
 
 
 class Splitter:
@@ -43,6 +33,7 @@ class Splitter:
 
     def __init__(self) -> None:
         self._sizes = SizesSeen()
+        self._typical_px = 0.0  # area; nought until enough items have been seen
 
     def split(self, contours: list[Contour], mask: Pixels, picture: Pixels) -> tuple[list[Contour], Flags]:
         """One contour an item, and which of them are clumps that could not be separated.
@@ -50,134 +41,124 @@ class Splitter:
         `contours` are outer contours of `mask` (CHAIN_APPROX_SIMPLE), and `picture` is in colour on the same grid.
         """
         new = len(self._sizes) < _ENOUGH_SEEN
-        items, clumps = self._split(contours, mask, picture)
+        self._typical_px = 0 if new else self._sizes.typical_area_px
+        items, clumps = self._split(contours, mask, picture, _ROUNDS)
         stride = 1 if new else len(items) // _LEARNT_A_CALL + 1
         self._sizes.add(
             cv2.contourArea(items[index])
             for index in range(stride // 2, len(items), stride)
-            if index not in clumps and not _at_border(items[index], mask)
+            if index not in clumps and not at_border(items[index], mask)
         )
         if new and len(items) > 2:
-            items, clumps = self._split(contours, mask, picture)
+            items, clumps = self._split(contours, mask, picture, _ROUNDS)
         flags = np.zeros(len(items), bool)
         if clumps:
             flags[list(clumps)] = True
         return items, flags
 
-    def _split(self, contours: list[Contour], mask: Pixels, picture: Pixels) -> tuple[list[Contour], set[int]]:
+    def _split(
+        self, contours: list[Contour], mask: Pixels, picture: Pixels, rounds: int
+    ) -> tuple[list[Contour], set[int]]:
         items: list[Contour] = []
-        clumps = set()
+        clumps: set[int] = set()
+        large_px, huge_px = _LARGE * self._typical_px, _HUGE * self._typical_px
         for contour in contours:
             area_px = cv2.contourArea(contour)
-            if self._is_plain(contour, area_px):
+            if area_px < large_px:
+                plain = cv2.arcLength(contour, True) ** 2 < _COMPACT * area_px or solidity(contour, area_px) > _SOLID
+            else:
+                plain = solidity(contour, area_px) > (_SOLID_IF_LARGE if area_px < huge_px else _SOLID_IF_HUGE)
+            if plain or area_px < 2 * LEAST_PIECE_PX:
                 items.append(contour)
                 continue
-            pieces = self._separate(_rings(contour, mask), area_px, picture, _ROUNDS)
-            for ring, clump in pieces:
-                if clump:
-                    clumps.add(len(items))
-                items.append(corners(ring).astype(np.int32) if len(pieces) > 1 else contour)
+            pieces, notches = self._separate(contour, area_px, mask, picture)
+            if pieces and rounds:
+                outlines: list[Contour] = [corners(piece.ring).astype(np.int32) for piece in pieces]
+                parts, their_clumps = self._split(outlines, mask, picture, rounds - 1)
+                clumps.update(len(items) + index for index in their_clumps)
+                items += parts
+                continue
+            if pieces or self._is_clump(contour, area_px, notches):
+                clumps.add(len(items))
+            items.append(contour)
         return items, clumps
 
-    def _is_plain(self, contour: Contour, area_px: float) -> bool:
-        solid = _SOLID_IF_LARGE if area_px > _LARGE * self._sizes.typical_area_px else _SOLID
-        return area_px < 2 * _LEAST_AREA_PX or area_px >= solid * cv2.contourArea(cv2.convexHull(contour))
-
-    def _separate(self, rings: list[Ring], area_px: float, picture: Pixels, rounds: int) -> list[tuple[Ring, bool]]:
-        """The blob's items, and whether each is a clump."""
-        solid_px = -sum(cv2.contourArea(corners(ring), oriented=True) for ring in rings)
-        blob = _Blob(rings, 2 * max(solid_px, 1) / sum(cv2.arcLength(corners(ring), True) for ring in rings))
-        notches = find_notches(rings, blob.thickness_px)
-        pieces: list[Piece] = []
-        if notches and rounds:
-            pieces = self._cut(blob, pair_notches(notches, blob.thickness_px, _LEAST_PINCH), picture)
-            sharpest = max(notches, key=lambda notch: notch.turn * (notch.ring == 0))
-            if not pieces and sharpest.turn > _SHARP_TURN and sharpest.ring == 0:
-                cut = cut_across(sharpest, rings[0], blob.thickness_px)
-                pieces = self._cut(blob, [cut], picture) if cut else []
+    def _separate(
+        self, contour: Contour, area_px: float, mask: Pixels, picture: Pixels
+    ) -> tuple[list[Piece], list[Notch]]:
+        """The blob's pieces, none or several, and its notches."""
+        outside, *holes = _trace(contour, mask)
+        thickness_px = 2 * area_px / cv2.arcLength(contour, True)
+        if holes:
+            # Small holes are gaps where three items meet; in a blob too small for three they are dark spots.
+            if not (self._sizes.is_oversize(area_px) and area_px > _THREE_ITEMS * self._sizes.typical_area_px):
+                holes = [hole for hole in holes if len(hole) > _SMALL_HOLE * thickness_px]
+            solid_px = area_px - sum(cv2.contourArea(hole) for hole in holes)
+            thickness_px = 2 * max(solid_px, 1) / sum(cv2.arcLength(edge, True) for edge in (contour, *holes))
+        rings = [edge.astype(np.float32).view(np.complex64).ravel() for edge in (outside, *holes)]
+        notches = find_notches(rings, thickness_px)
+        if not notches:
+            return [], notches
+        evidence = Evidence(self._sizes, picture, thickness_px)
+        cuts = pair_notches(notches, thickness_px, _LEAST_PINCH)
+        # Doubtful cuts wait until the clear ones have made the blob smaller and simpler.
+        clear = [cut for cut in cuts if cut.pinch > _CLEAR_PINCH]
+        pieces = _cut(rings, clear, evidence)
+        if not pieces and len(clear) < len(cuts):
+            pieces = _cut(rings, cuts, evidence)
         if not pieces:
-            return [(rings[0], self._is_clump(area_px, notches))]
-        items = []
-        for ring, piece_px in pieces:
-            plain = self._is_plain(corners(ring), piece_px)
-            items += [(ring, False)] if plain else self._separate([ring], piece_px, picture, rounds - 1)
-        return items
+            sharpest = max(notches, key=lambda notch: notch.turn * (notch.ring == 0))
+            if sharpest.ring == 0 and sharpest.turn > _SHARP_TURN:
+                pieces = _cut(rings, cut_across(sharpest, rings[0], thickness_px), evidence)
+        return pieces, notches
 
-    def _cut(self, blob: _Blob, cuts: list[Cut], picture: Pixels) -> list[Piece]:
-        """The pieces that are left when every cut that the evidence does not bear out is undone: none, or several."""
-        while cuts:
-            pieces, sides = divide(blob.rings, cuts)
-            # Two items may touch twice, with a hole between: such cuts stand or fall together.
-            borders: dict[tuple[int, int], list[Cut]] = {}
-            for cut, (one, other) in zip(cuts, sides, strict=True):
-                if one != other:
-                    borders.setdefault((min(one, other), max(one, other)), []).append(cut)
-            odds = {
-                (one, other): self._odds(along[0], pieces[one].area_px, pieces[other].area_px, blob, picture)
-                for (one, other), along in borders.items()
-            }
-            joined: set[int] = set()
-            for pair in sorted(odds, key=odds.__getitem__):
-                if odds[pair] <= 0 and joined.isdisjoint(pair):
-                    joined.update(pair)
-                    del borders[pair]
-            kept = [cut for along in borders.values() for cut in along]
-            if len(kept) == len(cuts):
-                pieces = [piece for piece in pieces if piece.area_px > 0]
-                outside_cut = any(0 in (cut.first.ring, cut.second.ring) for cut in cuts)
-                return pieces if outside_cut and len(pieces) > 1 else []
-            cuts = sorted(kept, key=lambda cut: -cut.pinch)
-        return []
-
-    def _odds(self, cut: Cut, one_px: float, other_px: float, blob: _Blob, picture: Pixels) -> float:
-        one_px, other_px = abs(one_px), abs(other_px)
-        smaller_px = min(one_px, other_px)
-        if smaller_px < _LEAST_AREA_PX:
-            return -math.inf
-        rarity = self._sizes.rarity
-        # A sprout or a stalk has a narrow neck too, but is small beside the blob's thickness.
-        odds = cut.pinch + _BUMP_WEIGHT * min(math.log(smaller_px / (math.pi * blob.thickness_px**2)), 0)
-        odds += _ODD_WHOLE_WEIGHT * rarity(one_px + other_px) - _ODD_PIECE_WEIGHT * (rarity(one_px) + rarity(other_px))
-        if -_SEAM_WEIGHT / 2 < odds <= 0:
-            odds += _SEAM_WEIGHT * _seam(cut, picture, blob.thickness_px)
-        return odds
-
-    def _is_clump(self, area_px: float, notches: list[Notch]) -> bool:
-        sharp = sum(notch.turn > _SHARP_TURN for notch in notches)
+    def _is_clump(self, contour: Contour, area_px: float, notches: list[Notch]) -> bool:
+        sharp = sum(notch.turn > _SHARP_TURN and notch.ring == 0 for notch in notches)
         if len(self._sizes) < 3:
-            return sharp >= 4
-        return sharp >= 1 and area_px > 1.6 * self._sizes.typical_area_px and self._sizes.rarity(area_px) > 1.5
+            return sharp >= 4 and solidity(contour, area_px) < 0.75
+        return sharp >= 1 and self._sizes.is_oversize(area_px)
 
 
-def _rings(contour: Contour, mask: Pixels) -> list[Ring]:
-    """The blob's outside and its holes, pixel by pixel."""
-    left, top, width, height = cv2.boundingRect(contour)
-    own = np.zeros((height, width), np.uint8)
-    cv2.drawContours(own, [contour], 0, (255,), cv2.FILLED, offset=(-left, -top))
-    own &= mask[top : top + height, left : left + width]
-    traced, tree = cv2.findContours(own, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE, offset=(left, top))
-    if len(traced) > 1:
-        parents = tree[0, :, 3].tolist()
-        outside = max((n for n, parent in enumerate(parents) if parent < 0), key=lambda n: cv2.contourArea(traced[n]))
-        traced = [traced[outside], *(ring for ring, parent in zip(traced, parents, strict=True) if parent == outside)]
-    return [ring.astype(np.float32).view(np.complex64).ravel() for ring in traced]
-
-
-def _seam(cut: Cut, picture: Pixels, thickness_px: float) -> float:
-    """How much darker the picture is along a cut than on both sides of it, as a share."""
-    start, chord = cut.first.point, cut.second.point - cut.first.point
-    if not chord:
-        return 0
-    aside = 0.3 * thickness_px
-    points = start + chord * (
-        np.array([0.3, 0.5, 0.7]) + 1j / abs(chord) * np.array([[-aside], [-1], [0], [1], [aside]])
-    )
-    sampled = cv2.remap(picture, corners(points.astype(np.complex64)), None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
-    # Green and red only, since the commonest belts are blue or black.
-    one_side, *along, other_side = sampled[..., 1:].reshape(5, -1).sum(axis=1).tolist()
-    return max(1 - float(min(along) + 1) / float(min(one_side, other_side) + 1), 0)
-
-
-def _at_border(contour: Contour, mask: Pixels) -> bool:
+def at_border(contour: Contour, mask: Pixels) -> bool:
     left, top, width, height = cv2.boundingRect(contour)
     return not (left > 0 and top > 0 and left + width < mask.shape[1] and top + height < mask.shape[0])
+
+
+def _trace(contour: Contour, mask: Pixels) -> list[Contour]:
+    """The blob's outside and then its holes, pixel by pixel."""
+    left, top, width, height = cv2.boundingRect(contour)
+    filled = np.zeros((height, width), np.uint8)
+    cv2.fillPoly(filled, [contour], (255,), offset=(-left, -top))
+    own = filled & mask[top : top + height, left : left + width]
+    edges, tree = cv2.findContours(own, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE, offset=(left, top))
+    if len(edges) == 1:
+        return list(edges)
+    parents = tree[0, :, 3].tolist()
+    outside = max((n for n, parent in enumerate(parents) if parent < 0), key=lambda n: cv2.contourArea(edges[n]))
+    return [edges[outside], *(edge for edge, parent in zip(edges, parents, strict=True) if parent == outside)]
+
+
+def _cut(rings: list[Ring], cuts: list[Cut], evidence: Evidence) -> list[Piece]:
+    """The pieces that are left when every cut that the evidence does not bear out is undone: none, or several."""
+    while cuts:
+        pieces, sides = divide(rings, cuts)
+        # Two items may touch twice, with a hole between: such cuts stand or fall together.
+        borders: dict[tuple[int, int], list[Cut]] = {}
+        for cut, (one, other) in zip(cuts, sides, strict=True):
+            if one != other:
+                borders.setdefault((min(one, other), max(one, other)), []).append(cut)
+        odds = [
+            (evidence.odds(along, pieces[one], pieces[other]), one, other) for (one, other), along in borders.items()
+        ]
+        joined: set[int] = set()
+        for log_odds, one, other in sorted(odds):
+            if log_odds <= 0 and one not in joined and other not in joined:  # a joined piece is weighed again
+                joined.update((one, other))
+                del borders[one, other]
+        kept = [cut for along in borders.values() for cut in along]
+        if len(kept) == len(cuts):
+            pieces = [piece for piece in pieces if piece.area_px > 0]
+            outside_cut = any(0 in (cut.first.ring, cut.second.ring) for cut in cuts)
+            return pieces if outside_cut and len(pieces) > 1 else []
+        cuts = kept
+    return []
