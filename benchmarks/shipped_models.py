@@ -6,13 +6,25 @@ python benchmarks/shipped_models.py kernels DATA/peanut-kernels/train
 
 import argparse
 import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+from sorting_quality import sort
+
 from sorter import shipped
+from sorter.config.product import Grade, Product
+from sorter.grading.grader import Grader
+from sorter.items import Pixels
+from sorter.simulation.cutouts import load_cutouts
 from sorter.simulation.produce import render_sprites, write_class_folders
+from sorter.simulation.scene import Scene
+from sorter.simulation.sprite import Sprite
+from sorter.training.dataset import Dataset, load_dataset
 from sorter.training.recipe import load_recipe
 from sorter.training.teaching_set import MANIFEST_NAME, Manifest
 from sorter.training.train import load_for, train_model
+from sorter.vision.crop import CropSpec
 
 
 def show(doing: str, done: int, total: int) -> None:
@@ -30,9 +42,54 @@ def train_pods() -> None:
     print(train_model(dataset, recipe, shipped.MODELS / "peanut-pods.onnx", 0, show).scores)
 
 
+@dataclass(frozen=True)
+class Cropper(Grader):
+    """Has the pipeline cut crops for a model that is not trained yet."""
+
+    spec: CropSpec
+
+    @property
+    def crop(self) -> CropSpec:
+        return self.spec
+
+
+def as_the_line_sees(dataset: Dataset, sprites: list[Sprite], scene: Scene) -> Pixels:
+    """Each picture's crop after its cut-out has gone through the simulator and the pipeline."""
+    plain = Grader.load(Product(grades=(Grade(name="any", outlet="accept"),)))
+    cropper = Cropper(plain.product, None, plain.rules, dataset.crop)
+    score, feed, decisions = sort(sprites, scene, cropper, 1.05 * len(sprites) / scene.items_per_s)
+    seen = {
+        int(each.items["id"][row]): crop
+        for each in decisions
+        for row, crop in zip(each.graded, each.crops, strict=True)
+    }
+    crops = dataset.crops.copy()
+    for sprite, report in zip(feed.truth().items["sprite"], score.report, strict=True):
+        crops[sprite] = seen.get(report, crops[sprite])
+    return crops
+
+
+def kernel_views(folder: Path) -> Dataset:
+    """Each kernel's photo, twice, and the line's crop of it on a blue and on a black belt."""
+    photos = load_dataset(folder, CropSpec(width_px=96, height_px=48, mm_per_px=0.245), 0.14)
+    sprites = load_cutouts(folder, 0.14)
+    assert [sprite.label for sprite in sprites] == [photos.classes[label] for label in photos.labels]
+    scenes = Scene(belt="blue", spacing_mm=24, items_per_s=1500), Scene(belt="black", spacing_mm=24, items_per_s=1500)
+    views = [photos.crops, photos.crops, *(as_the_line_sees(photos, sprites, scene) for scene in scenes)]
+    return replace(photos.take(np.tile(np.arange(len(photos)), len(views))), crops=np.concatenate(views))
+
+
+def train_kernels(folder: Path) -> None:
+    recipe = load_recipe("peanut-kernels")
+    print(train_model(kernel_views(folder), recipe, shipped.MODELS / "peanut-kernels.onnx", 0, show).scores)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model", choices=["pods", "kernels"])
     parser.add_argument("folder", type=Path, nargs="?")
     arguments = parser.parse_args()
-    train_pods()
+    if arguments.model == "pods":
+        train_pods()
+    else:
+        train_kernels(arguments.folder)

@@ -80,7 +80,8 @@ def _describe_product(path: Path, card: "Card") -> None:
     from sorter.grading.rules import Rules
 
     try:
-        lost, removed = Rules(load_product(path), card).forecast()
+        product = load_product(path)
+        lost, removed = Rules(product, card).forecast()
     except SorterError as error:
         print(f"It does not fit the new model. {error}")
         return
@@ -90,3 +91,5 @@ def _describe_product(path: Path, card: "Card") -> None:
         print(f"On the held-out pictures it loses {lost:.1%} of good product.")
     else:
         print(f"On the held-out pictures it removes {removed:.1%} of defects and loses {lost:.1%} of good product.")
+    if lost is not None and lost > 2 * product.allowed_loss:
+        print(f"That is more than the {product.allowed_loss:.1%} allowed. Teach it more items, and check their labels.")

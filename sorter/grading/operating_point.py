@@ -12,6 +12,7 @@ from sorter.items import Flags
 
 _NOVELTY_SHARE = 0.25  # of the allowed loss
 _LEAST_DEFECT_THRESHOLD = 0.05  # an allowance is not spent on items that are as sure to be good as this
+_MOST_DEFECT_THRESHOLD = 0.9  # and no allowance lets an item pass that is as sure to be a defect as this
 _TOP_CLASS = 0.5
 
 
@@ -52,4 +53,4 @@ def _defect_threshold(defect_scores: Scores, novel: Flags, allowed_loss: float) 
     worst_first = np.sort(defect_scores[~novel])[::-1]
     if not 0 <= spare < len(worst_first):  # too few items to tell, or nothing left to spend
         return _TOP_CLASS
-    return min(max(float(worst_first[spare]), _LEAST_DEFECT_THRESHOLD), 1 - _LEAST_DEFECT_THRESHOLD / 5)
+    return min(max(float(worst_first[spare]), _LEAST_DEFECT_THRESHOLD), _MOST_DEFECT_THRESHOLD)

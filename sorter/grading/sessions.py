@@ -22,7 +22,8 @@ def cpu_session(model: bytes, threads: int) -> Any:
 def _options(threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, _FATAL_ONLY
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it would starve the other stages
+    # Threads that went on spinning between runs would starve the other stages.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     return options
 
 

@@ -1,8 +1,10 @@
 """The one training loop."""
 
 import copy
+import ctypes
 import hashlib
 import math
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +26,6 @@ from sorter.training.strangers import make_strangers
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
 
 _CHECKPOINT_VERSION = 1
-_CHECKPOINT_EVERY_S = 10
 _WARM_UP_SHARE = 0.08
 _TEACHER_SHARE = 0.7
 _TEACHER_TEMPERATURE = 2
@@ -38,6 +39,8 @@ class Examples:
 
 
 class Trainer:
+    checkpoint_every_s: float = 10
+
     def __init__(
         self, network: Network, recipe: Recipe, taught: Examples, held_out: Examples, seed: int, teacher: Network | None
     ) -> None:
@@ -60,14 +63,16 @@ class Trainer:
 
     def run(self, checkpoint: Path, progress: Progress) -> Network:
         """Train to the end, going on from the checkpoint if it is of these crops, this recipe and this seed."""
+        _keep_freed_memory()
         identity = self._identity()
         self._resume(checkpoint, identity)
-        saved_s, state = time.monotonic(), self._state
+        started_s = saved_s = time.monotonic()
+        state = self._state
         while not self._finished():
             self._train_epoch(progress)
             if self._recipe.patience and (loss := self._held_out_loss()) < state["best_loss"]:
                 state.update(best_loss=loss, best_step=state["step"], best=copy.deepcopy(self._kept.state_dict()))
-            if self._finished() or time.monotonic() - saved_s > _CHECKPOINT_EVERY_S:
+            if time.monotonic() - (started_s if self._finished() else saved_s) >= self.checkpoint_every_s:
                 self._save(checkpoint, identity)
                 saved_s = time.monotonic()
         if state["best"]:
@@ -201,6 +206,14 @@ def _draw(chances: np.ndarray, count: int, random: np.random.Generator) -> Ints:
     return random.permutation(np.searchsorted(edges, np.arange(count) + random.random()).clip(0, len(chances) - 1))
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, and faulting it in again is a quarter of a step."""
+    if sys.platform == "linux":
+        m_trim_threshold, m_mmap_threshold = -1, -3
+        for setting, size in ((m_trim_threshold, 2**30), (m_mmap_threshold, 2**25)):
+            ctypes.CDLL(None).mallopt(setting, size)
+
+
 def _placed(network: Network, device: torch.device) -> Network:
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network
@@ -215,7 +228,7 @@ def _optimiser(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
             groups.append({"params": chosen, "full_rate": rate, "weight_decay": recipe.weight_decay * is_weight})
     if recipe.optimiser == "sgd":
         return torch.optim.SGD(groups, recipe.rate, recipe.momentum)
-    return (torch.optim.AdamW if recipe.optimiser == "adamw" else torch.optim.Adam)(groups, recipe.rate)
+    return (torch.optim.AdamW if recipe.optimiser == "adamw" else torch.optim.Adam)(groups, recipe.rate, fused=True)
 
 
 def _bf16_is_faster(network: Network, device: torch.device) -> bool:

@@ -35,7 +35,7 @@ class Network(nn.Module):
         self.stranger = nn.Linear(features.shape[1], 1) if recipe.strangers else None
 
     def forward(self, crops: Tensor) -> tuple[Tensor, ...]:
-        """From items x rows x columns x BGR: logits, features for novelty and, if taught, the log odds of a stranger."""
+        """From items x rows x columns x BGR: logits, features for novelty and, if taught, a stranger's log odds."""
         summary, features = self._look(crops)
         outputs = self.head(summary), features
         return (*outputs, self.stranger(features)) if self.stranger else outputs
@@ -110,18 +110,13 @@ def _part(body: nn.Module, name: str) -> nn.Module:
         raise SorterError(f"The recipe's network has no part `{name}`. It has: {known}.") from None
 
 
-def _compact(_: Recipe) -> nn.Module:
-    """PA's plain stack with a wide-striding first layer, cut down to what int8 on one core does fastest."""
-
-    def layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
-        convolution = nn.Conv2d(inputs, outputs, size, stride, padding=1, bias=False)
-        return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-    return Staged(
-        nn.Sequential(layer(3, 48, size=6, stride=4), layer(48, 48)),
-        nn.Sequential(layer(48, 64, stride=2), layer(64, 64)),
-        nn.Sequential(layer(64, 128, stride=2), layer(128, 128)),
-    )
+def _plain(_: Recipe) -> nn.Module:
+    """A compact stack in PA's style: seven convolutions and about 293,000 weights."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise((3, 16, 32, 32, 64, 64, 128, 128)):
+        convolution = nn.Conv2d(inputs, outputs, 3, stride=1 if inputs == outputs else 2, padding=1, bias=False)
+        layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+    return Staged(nn.Sequential(*layers))
 
 
 def mobile_stages(source: Any) -> Staged:
@@ -177,7 +172,7 @@ def _load_weights(body: nn.Module, path: Path) -> None:
 
 _OWN_BODIES: dict[str, Callable[[Recipe], nn.Module]] = {
     "mobile": _mobile,
-    "compact": _compact,
+    "plain": _plain,
     "alexnet": lambda recipe: Standardised(paper_networks.alexnet(recipe)),
     "googlenet": lambda recipe: Standardised(paper_networks.googlenet()),
     "kernel-full": lambda recipe: Standardised(paper_networks.kernel_net((32, 5), (64, 5), (128, 3), (128, 3))),

@@ -56,7 +56,7 @@ def kernel_net(*widths_and_sizes: tuple[int, int]) -> nn.Module:
 
 
 class CornResNet(nn.Module):
-    """ResNet-50 with dropout after the stem and each stage, and one more skip, from the stem to the last stage's end."""
+    """ResNet-50 with dropout after the stem and each stage, and one more skip, from the stem to the end."""
 
     def __init__(self) -> None:
         from torchvision.models import resnet50

@@ -8,7 +8,7 @@ import yaml
 from sorter.config.product import ACCEPT_NAME, FOREIGN, UNGRADED
 from sorter.errors import SorterError
 
-_GOOD_NAMES = {"sound", "good", "ok", "healthy", "normal", "intact", "accept", "正常", "合格", "完好", "良品", "健康"}
+GOOD_NAMES = {"sound", "good", "ok", "healthy", "normal", "intact", "accept", "first", "正常", "合格", "完好", "健康"}
 _REJECT = "reject"
 _ADVICE = "# Each grade's outlet is `accept`, for what falls through, or the name of a bank in the line file.\n"
 
@@ -18,7 +18,7 @@ def good_classes(classes: Sequence[str], named: Sequence[str]) -> list[str]:
     by_folded = {name.casefold(): name for name in classes}
     if unknown := [name for name in named if name.casefold() not in by_folded]:
         raise SorterError(f"--good names {unknown[0]}, which is not a class. The classes are: {', '.join(classes)}.")
-    wanted = {name.casefold() for name in named} or _GOOD_NAMES
+    wanted = {name.casefold() for name in named} or GOOD_NAMES
     return [name for folded, name in by_folded.items() if folded in wanted]
 
 

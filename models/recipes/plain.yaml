@@ -1,0 +1,9 @@
+# A compact network in PA's style, from random weights and in fp32. The benchmark's library pipelines use it.
+network: plain
+size_px: [96, 48]
+epochs: 30
+min_steps: 600
+rate: 0.004
+weight_decay: 0.05
+smoothing: 0.05
+balance: 1

@@ -1,0 +1,110 @@
+import hashlib
+import json
+
+import numpy as np
+import onnx
+import pytest
+
+from sorter import shipped
+from sorter.config.line import Grading
+from sorter.errors import SorterError
+from sorter.grading.card import CARD_KEY, known_crops
+from sorter.grading.classifier import Classifier
+from sorter.grading.sessions import FixedBatches, cpu_session, cuda_batches
+
+MODEL = shipped.MODELS / "peanut-pods.onnx"
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    return Classifier(MODEL, Grading(threads=1))
+
+
+@pytest.fixture(scope="module")
+def crops(classifier):
+    shades = np.random.default_rng(0).uniform(0.3, 1, (150, 1, 1, 3))
+    return (known_crops(classifier.card.crop)[0] * shades).astype(np.uint8)
+
+
+def has_gpu(classifier):
+    try:
+        cuda_batches(MODEL.read_bytes(), classifier.card, 1)
+    except RuntimeError:
+        return False
+    return True
+
+
+def with_card(folder, change):
+    model = onnx.load(MODEL)
+    card = change(json.loads(model.metadata_props[0].value))
+    onnx.helper.set_model_props(model, {} if card is None else {CARD_KEY: json.dumps(card)})
+    onnx.save(model, folder / "model.onnx")
+    return folder / "model.onnx"
+
+
+@pytest.mark.parametrize("count", [0, 1, 64, 150])
+def test_an_answer_does_not_depend_on_its_batch(classifier, crops, count):
+    scores, novelty = classifier.run(crops[:count])
+    assert scores.shape == (count, 5)
+    assert novelty.shape == (count,)
+    for index in range(0, count, 21):
+        alone = classifier.run(crops[index : index + 1])
+        np.testing.assert_allclose(alone[0][0], scores[index], atol=1e-4)
+        np.testing.assert_allclose(alone[1][0], novelty[index], atol=1e-2)
+
+
+def test_fixed_batches_give_the_plain_answers(classifier, crops):
+    batches = FixedBatches(cpu_session(MODEL.read_bytes(), 1), classifier.card, "cpu")
+    parts = [crops[:64], crops[70:73], crops[80:81], crops[90:94]]
+    for part, given in zip(parts, [batches.run(part) for part in parts], strict=True):
+        for output, expected in zip(given, classifier.run(part), strict=True):
+            np.testing.assert_allclose(output, expected, atol=1e-2)
+
+
+def test_the_digest_is_the_files(classifier):
+    assert classifier.digest == hashlib.sha256(MODEL.read_bytes()).hexdigest()
+
+
+def test_cuda_is_either_had_or_refused(classifier):
+    if has_gpu(classifier):
+        assert Classifier(MODEL, Grading(provider="cuda")).provider == "cuda"
+    else:
+        with pytest.raises(SorterError, match=r"asks for CUDA.*provider: cpu"):
+            Classifier(MODEL, Grading(provider="cuda"))
+
+
+def test_auto_uses_a_gpu_only_if_there_is_one(classifier, tmp_path):
+    path = with_card(tmp_path, lambda card: card | {"precision": "fp32"})
+    assert Classifier(path).provider == ("cuda" if has_gpu(classifier) else "cpu")
+
+
+@pytest.mark.parametrize("content", [b"", b"grades: []", MODEL.read_bytes()[:50_000]], ids=["empty", "text", "cut"])
+def test_a_damaged_file_is_refused(tmp_path, content):
+    (tmp_path / "model.onnx").write_bytes(content)
+    with pytest.raises(SorterError, match="damaged or is not an ONNX model"):
+        Classifier(tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda card: None, "has no card"),
+        (lambda card: {"version": 2}, "Update sorter"),
+        (lambda card: [], "card .* is damaged"),
+        (lambda card: card | {"classes": ["a", "b"]}, "card .* is damaged"),
+        (lambda card: {"classes": ["a", "b"], "crop": card["crop"]}, "a score for each"),
+        (lambda card: card | {"crop": {"width_px": 24, "height_px": 24}}, "does not run as its card says"),
+    ],
+)
+def test_a_card_that_does_not_fit_is_refused(tmp_path, change, message):
+    with pytest.raises(SorterError, match=message):
+        Classifier(with_card(tmp_path, change))
+
+
+def test_damaged_weights_fail_the_known_inputs(tmp_path):
+    model = onnx.load(MODEL)
+    stem = next(tensor for tensor in model.graph.initializer if len(tensor.dims) == 4)
+    stem.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(stem)[::-1], stem.name))
+    onnx.save(model, tmp_path / "model.onnx")
+    with pytest.raises(SorterError, match="wrong answers to its known inputs"):
+        Classifier(tmp_path / "model.onnx")

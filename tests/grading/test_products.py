@@ -1,0 +1,55 @@
+"""The shipped products, on items that they have not seen."""
+
+import numpy as np
+import pytest
+
+from sorter.config.line import Grading
+from sorter.config.product import load_product
+from sorter.grading.grader import Grader, fuse_views
+from sorter.simulation.produce import render_sprites, write_class_folders
+from sorter.training.dataset import load_dataset
+
+MM_PER_PX = 0.28
+
+
+def graded(product, sprites, folder):
+    """Each item's grade and outlet, in the order of its class's name."""
+    grader = Grader.load(load_product(product), Grading(threads=1))
+    write_class_folders(sprites, folder)
+    dataset = load_dataset(folder, grader.crop, MM_PER_PX)
+    grader.grade(dataset.measurements, dataset.crops)
+    numbers = dataset.measurements["grade"]
+    return np.array(grader.rules.grades)[numbers], np.array(grader.rules.outlet_names)[numbers]
+
+
+@pytest.mark.parametrize(("product", "kind"), [("peanut-pods", "pods"), ("corn-sizes", "corn")])
+def test_rendered_items_get_their_grades(product, kind, tmp_path):
+    sprites = render_sprites(kind, 12, seed=901, mm_per_px=MM_PER_PX)
+    grades, _ = graded(product, sprites, tmp_path)
+    assert (grades == sorted(sprite.label for sprite in sprites)).mean() >= 0.95
+
+
+@pytest.mark.parametrize("product", ["peanut-pods", "peanut-kernels"])
+def test_stones_and_sticks_are_rejected(product, tmp_path):
+    _, outlets = graded(product, render_sprites("foreign", 20, seed=902, mm_per_px=MM_PER_PX), tmp_path)
+    assert (outlets == "reject").mean() >= 0.95
+
+
+def test_skin_damage_is_graded_by_its_share(tmp_path):
+    sprites = render_sprites("red-kernels", 40, seed=903, mm_per_px=MM_PER_PX, labels=["skin-damaged"])
+    grades, _ = graded("peanut-skins", sprites, tmp_path)
+    expected = np.array(["below", "near", "above"])[np.digitize([each.damaged_share for each in sprites], [0.15, 0.25])]
+    assert len(set(expected)) == 3
+    assert (grades == expected).mean() >= 0.85
+
+
+def test_the_cards_say_what_the_models_know():
+    pods, kernels = (Grader.load(load_product(name)).classifier.card for name in ("peanut-pods", "peanut-kernels"))
+    assert pods.simulated
+    assert not kernels.simulated
+    assert "blanched kernels only" in kernels.notes
+
+
+def test_views_are_fused_by_their_mean():
+    scores = np.array([[1, 0], [0.2, 0.8], [0, 1]], np.float32)
+    np.testing.assert_allclose(fuse_views(scores, np.array([0, 1, 0])), [[0.5, 0.5], [0.2, 0.8]])

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch", reason="needs the train extra")
+
+from sorter.errors import SorterError  # noqa: E402
+from sorter.training.augment import Augmenter  # noqa: E402
+from sorter.training.loop import Examples, Trainer, pairwise_confusion, predict  # noqa: E402
+from sorter.training.networks import build_network  # noqa: E402
+from sorter.training.recipe import Augmentation, Recipe  # noqa: E402
+from sorter.vision.crop import CropSpec  # noqa: E402
+
+CROP = CropSpec(width_px=16, height_px=16)
+QUICK = {"network": "kernel-simple", "epochs": 4, "batch": 8}
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    torch.set_num_threads(1)
+
+
+def squares(count=24):
+    """Class 0 is blue and class 1 is red."""
+    labels, crops = np.arange(count) % 2, np.zeros((count, 16, 16, 3), np.uint8)
+    crops[:, 3:13, 3:13] = np.array([[220, 90, 60], [60, 90, 220]])[labels, None, None]
+    return Examples(crops, labels)
+
+
+def train(checkpoint, progress=lambda *_: None, seed=0, held_out=None, teacher=None, **settings):
+    recipe = Recipe(**QUICK | settings)
+    torch.manual_seed(seed)
+    trainer = Trainer(build_network(recipe, 2, CROP), recipe, squares(), held_out or squares(), seed, teacher)
+    trainer.checkpoint_every_s = 0
+    return trainer.run(checkpoint, progress)
+
+
+def same(one, other):
+    return all(map(torch.equal, one.state_dict().values(), other.state_dict().values()))
+
+
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
+    settings = {"dropout": [0.3], "averaging": 0.9, "mixup": 0.5, "strangers": 0.2}
+
+    def interrupt(doing, done, total):
+        if done == 8:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "broken", interrupt, **settings)
+    steps = []
+    resumed = train(tmp_path / "broken", lambda doing, done, total: steps.append(done), **settings)
+    assert steps == list(range(7, 13))
+    assert same(resumed, train(tmp_path / "whole", **settings))
+    assert not same(resumed, train(tmp_path / "whole", seed=1, **settings))
+
+
+def test_a_damaged_checkpoint_is_named(tmp_path):
+    (tmp_path / "checkpoint").write_bytes(b"half a file")
+    with pytest.raises(SorterError, match="Delete it"):
+        train(tmp_path / "checkpoint")
+
+
+def test_early_stopping_keeps_the_best_epoch(tmp_path):
+    wrong, steps = Examples(squares().crops, 1 - squares().labels), []
+    settings = {"held_out": wrong, "decay": 1, "rate": 0.0002}
+    stopped = train(tmp_path / "a", lambda doing, done, total: steps.append(done), epochs=50, patience=2, **settings)
+    assert steps[-1] == 9
+    assert same(stopped, train(tmp_path / "b", epochs=1, **settings))
+
+
+def test_a_student_follows_its_teacher(tmp_path):
+    contrary = train(tmp_path / "teacher")
+    with torch.no_grad():
+        for weights in contrary.head.parameters():
+            weights.neg_()
+    student = train(tmp_path / "student", teacher=contrary, epochs=10)
+    assert (predict(student, squares().crops).argmax(1).numpy() != squares().labels).all()
+
+
+def test_frozen_parts_keep_their_weights_and_statistics(tmp_path):
+    start = build_network(Recipe(), 2, CROP).body.stages
+    trained = train(tmp_path / "checkpoint", network="mobile", frozen=["stages.0"], epochs=1).body.stages
+    assert same(trained[0], start[0])
+    assert not same(trained[1], start[1])
+
+
+def test_divergence_is_an_error(tmp_path):
+    with pytest.raises(SorterError, match="Lower the recipe's `rate`"):
+        train(tmp_path / "checkpoint", optimiser="sgd", rate=1e12)
+
+
+def test_pairwise_confusion_counts_only_pairs_of_different_classes():
+    probabilities = torch.tensor([[1.0, 0.0], [0.5, 0.5]])
+    assert pairwise_confusion(probabilities, torch.tensor([0, 1])) == 0.5
+    assert pairwise_confusion(probabilities, torch.tensor([1, 1])) == 0
+
+
+def test_augmentation_leaves_the_background_black():
+    crops = np.pad(squares(60).crops, ((0, 0), (8, 8), (8, 8), (0, 0)))
+    varied = Augmenter(Augmentation(retrace=0.5, noise=10), True, np.random.default_rng(0))(crops)
+    assert not varied[:, :6].any()
+    assert varied[:, 16, 16].any(axis=1).all()
+    assert len(np.unique(varied, axis=0)) == len(crops)
