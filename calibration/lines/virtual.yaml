@@ -12,6 +12,6 @@ ejectors:
   - {name: fourth, distance_mm: 470, first_nozzle_mm: 4.2, pitch_mm: 8.4, nozzles: 32, open_lag_ms: 2, close_lag_ms: 2}
   - {name: third, distance_mm: 540, first_nozzle_mm: 4.2, pitch_mm: 8.4, nozzles: 32, open_lag_ms: 2, close_lag_ms: 2}
   - {name: second, distance_mm: 610, first_nozzle_mm: 4.2, pitch_mm: 8.4, nozzles: 32, open_lag_ms: 2, close_lag_ms: 2}
-grading: {budget_ms: 100}
+grading: {budget_ms: 300}
 board: {port: virtual, heartbeat_ms: 1000}   # lenient, since this PC has other work to do
 supervision: {feeder_distance_mm: 0}

@@ -40,7 +40,7 @@ class Camera(Section):
     gain: float | None = None  # in the camera's own unit
     white_balance: PositiveFloat | tuple[float, float, float] | None = None  # kelvin, or GenICam's red, green, blue
     focus: float | None = None
-    features: dict[str, str] = {}  # further GenICam features, set first and in this order
+    features: dict[str, str] = Field(default_factory=dict)  # further GenICam features, set first and in this order
     simulation: Simulation = Simulation()
 
     @property
@@ -64,7 +64,7 @@ class Camera(Section):
         if source is not None and _driver_of(source) is None:
             raise ValueError(
                 "`camera.source` is not understood. Write a path under /dev/v4l/by-id, an rtsp:// or http:// address, "
-                "`genicam`, `genicam:SERIAL`, `recording:PATH` or `simulator`. `sorter cameras` lists what is plugged in."
+                "`genicam`, `genicam:SERIAL`, `recording:PATH` or `simulator`. `sorter cameras` lists them."
             )
         return source
 

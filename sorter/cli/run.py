@@ -1,0 +1,140 @@
+"""`sorter run`, and the commands that drive it."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sorter.errors import SorterError
+
+commands = typer.Typer()
+
+Data = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The daemon's folder: $SORTER_DATA, or else ~/.local/state/sorter."),
+]
+Dry = Annotated[bool, typer.Option("--dry", help="Feed, grade and record, but fire nothing.")]
+
+
+@commands.command()
+def run(
+    line: Annotated[str, typer.Option(metavar="FILE", help="The line file; `virtual` needs no hardware.")],
+    product: Annotated[str, typer.Option(metavar="NAME|FILE", help="A shipped product or a product file.")],
+    start: Annotated[bool, typer.Option("--start", help="Start the feeder too, unless an alarm is latched.")] = False,
+    dry: Annotated[bool, typer.Option("--dry", help="Start as `sorter start --dry` does.")] = False,
+    data: Data = None,
+) -> None:
+    """Run the line until Ctrl-C or SIGTERM. It waits, stopped, for `sorter start`."""
+    from sorter.config.records import data_folder
+    from sorter.runtime.daemon.main import run_daemon
+    from sorter.runtime.machine import load_machine
+
+    run_daemon(load_machine(line), product, data_folder(data).absolute(), start=start or dry, dry=dry)
+
+
+@commands.command()
+def status(
+    as_json: Annotated[bool, typer.Option("--json", help="Everything, as JSON.")] = False, data: Data = None
+) -> None:
+    """Show the running daemon's state, alarms and counts."""
+    from sorter.runtime.status_text import status_lines
+
+    found = _ask(data, "status")
+    print(json.dumps(found, indent=2, ensure_ascii=False) if as_json else "\n".join(status_lines(found)))
+
+
+@commands.command()
+def start(dry: Dry = False, data: Data = None) -> None:
+    """Check the line, arm the board and start the feeder."""
+    _show_state(_tell(data, "start", dry=dry))
+
+
+@commands.command()
+def stop(data: Data = None) -> None:
+    """Stop the feeder, sort what is still in flight, and disarm."""
+    _show_state(_tell(data, "stop"))
+
+
+@commands.command()
+def reset(data: Data = None) -> None:
+    """Clear the alarm. The line stays stopped."""
+    _show_state(_tell(data, "reset"))
+
+
+@commands.command()
+def product(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME|FILE]", help="Without one, they are listed.")] = None,
+    data: Data = None,
+) -> None:
+    """Change the running daemon's product, or read its file again."""
+    if name is None:
+        current = _ask(data, "status")["product"]["name"]
+        print("\n".join(f"{'*' if each == current else ' '} {each}" for each in _ask(data, "products")))
+        return
+    path = Path(name).expanduser()
+    chosen = {"file": str(path.resolve())} if path.is_file() or "/" in name else {"name": name}
+    print(f"The product is {_tell(data, 'product', **chosen)['product']['name']}.")
+
+
+@commands.command()
+def sensitivity(
+    grade: Annotated[str | None, typer.Argument(help="A defect's grade. Without one, they are listed.")] = None,
+    value: Annotated[float | None, typer.Argument(help="0.01 to 100. Above 1 removes more, at more loss.")] = None,
+    preview: Annotated[bool, typer.Option("--preview", help="Only say what it would do to the last items.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Undo the last change of sensitivity or product.")] = False,
+    data: Data = None,
+) -> None:
+    """Show or change how readily the running daemon ejects each defect."""
+    if (grade is None) != (value is None) or (undo and grade) or (preview and not grade):
+        raise SorterError("Give a grade and a value, as in `sorter sensitivity mouldy 2`, or only --undo.")
+    if preview:
+        effect = _ask(data, "preview", grade=grade, value=value)
+        print(
+            f"Of the last {effect['items']} items, {effect['changed']} would change grade, and "
+            f"{effect['ejected_after']} would be ejected in place of {effect['ejected_before']}."
+        )
+        return
+    if grade:
+        found = _tell(data, "sensitivity", grade=grade, value=value)
+    else:
+        found = _tell(data, "undo") if undo else _ask(data, "status")
+    listed = [f"{each['name']} {each['sensitivity']:g}" for each in found["product"]["grades"] if each["adjustable"]]
+    print(f"{found['product']['name']}: {', '.join(listed) or 'no sensitivity to set'}")
+
+
+@commands.command()
+def lot(
+    name: Annotated[str | None, typer.Argument(help="Start this lot, ending the open one.")] = None,
+    end: Annotated[bool, typer.Option("--end", help="End the open lot.")] = False,
+    data: Data = None,
+) -> None:
+    """Show, start or end the running daemon's lot."""
+    if name is not None and end:
+        raise SorterError("Starting a lot ends the open one. Give a name or --end, not both.")
+    if name is not None:
+        found = _tell(data, "lot_start", name=name)
+    else:
+        found = _tell(data, "lot_end") if end else _ask(data, "status")
+    print(f"The open lot is {found['lot']}." if found["lot"] else "No lot is open.")
+
+
+def _ask(data: Path | None, command: str, **arguments: Any) -> Any:
+    from sorter.runtime.control import Control, find_socket
+
+    return Control(find_socket(data)).ask(command, **arguments)
+
+
+def _tell(data: Path | None, command: str, **arguments: Any) -> Any:
+    return _ask(data, command, by=operator(), **arguments)
+
+
+def operator() -> str:
+    return os.environ.get("SUDO_USER") or os.environ.get("USER") or f"uid {os.getuid()}"
+
+
+def _show_state(found: dict[str, Any]) -> None:
+    from sorter.runtime.status_text import state_lines
+
+    print("\n".join(state_lines(found)))

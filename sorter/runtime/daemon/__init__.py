@@ -1,0 +1,1 @@
+"""`sorter run`. Start with `states.py`; `main.py` puts the parts together."""

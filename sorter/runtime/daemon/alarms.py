@@ -1,0 +1,131 @@
+"""Alarms and warnings. Each has a stable code and parameters, so that a screen can say it in another language."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from sorter.ejection.status import CAUSES_AND_REMEDIES
+from sorter.ejection.wire import Fault
+from sorter.errors import SorterError
+
+
+def board_code(fault: Fault) -> str:
+    return fault.name.lower().replace("_", "-")
+
+
+# The cause and the remedy. `detail` is a message from a device or a check, which has its own fix.
+TEXTS = {board_code(fault): texts for fault, texts in CAUSES_AND_REMEDIES.items()} | {
+    # Faults
+    "camera-lost": ("The camera is not connected. {detail}", "It reconnects by itself."),
+    "camera-stalled": ("The camera sent no picture for {ms} ms.", "Check its cable, its power and its trigger."),
+    "camera-frozen": ("The camera keeps sending the same picture.", "Unplug it and plug it in again."),
+    "light-failed": (
+        "The picture has fallen to {percent}% of its brightness.",
+        "Check the lamps and their supply, and that nothing covers the window.",
+    ),
+    "nothing-seen": (
+        "No item was seen for {seconds} s on a belt so dark that a failed light would look the same.",
+        "Check the hopper and the lamps. For a sparse feed, raise `supervision.dark_belt_empty_s`.",
+    ),
+    "board-missing": ("The ejector board is not connected. {detail}", "It reconnects by itself."),
+    "pipeline-hung": ("Work on one frame has taken over {ms} ms.", "If it cannot be reset, restart the daemon."),
+    "pipeline-failed": ("A frame could not be sorted: {detail}", "The log has the details."),
+    "too-late": (
+        "{percent}% of the items could not be graded in time.",
+        "Feed more slowly, and see what else loads this PC.",
+    ),
+    "too-many-escaped": (
+        "{percent}% of the items to be ejected escaped, mostly as `{reason}`.",
+        "Feed more slowly, see what else loads this PC, and check that the nozzles span the belt.",
+    ),
+    "interrupted": (
+        "The daemon last ended while it was sorting, or with an alarm that nobody had reset.",
+        "Read its log, and check the lot's report for unsorted product.",
+    ),
+    # Checks before arming
+    "model-check": ("The model failed its check. {detail}", "Then reset and start again."),
+    "frame-rate": (
+        "The camera gives {measured} {unit} a second, and this line needs {needed}.",
+        "Shorten the exposure, choose a quicker mode, or correct the line file.",
+    ),
+    "calibration": ("The calibration does not fit. {detail}", "Then reset and start again."),
+    "background": (
+        "{percent}% of the picture differs from the empty belt that was stored.",
+        "Clear the belt and clean the window, or run `sorter calibrate background`.",
+    ),
+    "no-light": ("The picture is black.", "Check the lamps, the lens cap and `camera.exposure_ms`."),
+    "timing": ("There is no time to fire. {detail}", "Then restart the daemon."),
+    "cannot-arm": ("The line could not start. {detail}", "Then reset and start again."),
+    # Warnings
+    "dry-run": ("This is a dry run: nothing is ejected, so all product passes unsorted.", "Stop, and start to sort."),
+    "model-untried": (
+        "The model of {product} was not taught on this machine, so it runs dry, with the feeder off.",
+        "Pass a labelled sample with `sorter calibrate sensitivity`, or run `sorter teach`.",
+    ),
+    "model-simulated": (
+        "The model of {product} knows only rendered items, so it runs dry, with the feeder off.",
+        "Teach one on real items with `sorter teach`.",
+    ),
+    "camera-simulated": ("The pictures are not from a camera.", "Set `camera.source` before sorting real product."),
+    "not-calibrated": ("No background is stored, so one is learned at each start.", "Run `sorter calibrate`."),
+    "light-drift": (
+        "The picture is at {percent}% of its calibrated brightness.",
+        "Clean the window and the lamps, or run `sorter calibrate background`.",
+    ),
+    "dirt": ("Something is stuck in the picture, about {across_mm} mm across the belt.", "Clean the window."),
+    "belt-speed": (
+        "The product moves at {measured_m_s} m/s, not {expected_m_s} m/s.",
+        "Check the drive and the belt's tension, or run `sorter calibrate motion`.",
+    ),
+    "busy-nozzle": (
+        "Nozzle {nozzle} of bank {bank} fires {times} times as often as its neighbours.",
+        "Look for a mark on the belt or the window in its lane, and for an uneven feed.",
+    ),
+    "reject-jump": (
+        "The share that is ejected went from {before_percent}% to {percent}%.",
+        "Look at the product, the rejects and the light.",
+    ),
+    "no-product": ("No item was seen for {seconds} s.", "Check the hopper and the feeder."),
+    "still-feeding": (
+        "Items kept coming after the feeder was stopped, and went by unsorted.",
+        "Check that the board's feeder output stops the feeder.",
+    ),
+    "records": ("Records are not being written. {detail}", "Sorting goes on."),
+    "recording": ("A recording failed. {detail}", "Check the disk."),
+    "web-down": ("The operator's page and the plant's signals are down.", "The log says why. Sorting goes on."),
+}
+
+
+@dataclass(frozen=True)
+class Notice:
+    code: str
+    parameters: dict[str, Any] = field(default_factory=dict)
+    since_s: float | None = None  # a fault's beginning, if that was before it was noticed
+    time: float = field(default_factory=time.time)
+
+    @classmethod
+    def of(cls, code: str, since_s: float | None = None, **parameters: Any) -> "Notice":
+        return cls(code, parameters, since_s)
+
+    @property
+    def cause(self) -> str:
+        return TEXTS[self.code][0].format(**self.parameters).strip()
+
+    @property
+    def remedy(self) -> str:
+        return TEXTS[self.code][1]
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}"
+
+    def as_json(self) -> dict[str, Any]:
+        texts = {"cause": self.cause, "remedy": self.remedy}
+        return {"code": self.code, "parameters": self.parameters, "time": self.time} | texts
+
+
+class Refusal(SorterError):
+    """A check before arming has failed."""
+
+    def __init__(self, code: str, **parameters: Any) -> None:
+        self.notice = Notice(code, parameters)
+        super().__init__(str(self.notice))
