@@ -75,10 +75,11 @@ def test_an_endless_loop_reuses_one_lap():
 
 
 def test_the_reference_feed_keeps_its_rate_mix_and_spacing_across_laps():
-    truth = Feed(load_line("reference"), OVALS, Scene(mix={"sound": 9, "mouldy": 1}), 4, lap_s=2).truth()
+    line = load_line("reference")
+    truth = Feed(line, OVALS, Scene(mix={"sound": 9, "mouldy": 1}), 4, lap_s=2).truth()
     assert np.bincount(truth.items["label"]).tolist() == [7200, 800]
     assert not KDTree(np.c_[truth.items["x_mm"], truth.items["enters_s"] * 3000]).query_pairs(20.999)
-    assert np.std(truth.items["speed_mm_s"]) == pytest.approx(15, rel=0.1)
+    assert np.std(truth.items["speed_mm_s"]) == pytest.approx(3000 * line.transport.speed_scatter, rel=0.1)
 
 
 def test_touching_pairs_make_one_blob_and_barely_overlap():
