@@ -111,12 +111,16 @@ def load_dataset(
     labels, paths = numbered(names[row] for row in rows), [listed[row] for row in rows]
     items, views = items_and_views(paths, labels)
     copies = duplicates.copies(fingerprints)
+    copied_in = [path for path in paths if manifest and path.suffix != ".png"]
+    if copied_in:
+        named = some_of(copied_in, listing.folder)
+        listing.warnings.append(f"Taken to be at the teaching set's scale, though not collected by it: {named}.")
     dataset = Dataset(
         folder=listing.folder,
         classes=classes,
         crop=crop,
         photo_mm_per_px=mm_per_px,
-        machine=manifest.machine if manifest else None,
+        machine=manifest.machine if manifest and not copied_in else None,
         simulated=bool(manifest and manifest.simulated),
         warnings=listing.warnings,
         unreadable=[listed[row] for row in np.setdiff1d(np.arange(len(listed)), rows)],
@@ -207,6 +211,9 @@ def _copy_warnings(dataset: Dataset) -> Iterator[str]:
     repeated = np.setdiff1d(np.flatnonzero(original != np.arange(len(dataset))), crossed)
     if len(repeated):
         yield f"Duplicates within a class: {some_of([dataset.paths[row] for row in repeated], dataset.folder)}."
+    for label, name in enumerate(dataset.classes):
+        if len(own := dataset.copies[dataset.labels == label]) > 1 and (own == own[0]).all():
+            yield f"All the pictures of {name} are duplicates of one, so no figure for that class can be trusted."
 
 
 def _classes_differ_in_size(dataset: Dataset) -> bool:

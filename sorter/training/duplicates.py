@@ -15,7 +15,8 @@ from sorter.vision.touching import Contour
 _CELLS = 8
 FINGERPRINT_BYTES = _CELLS * _CELLS * 3 + 4
 _GRID_PX = 16  # the item's box is widened to this grid, so that an outline which moves a pixel mostly gives the same
-_SAME_LEVELS = 3
+_SAME_GREY_LEVELS = 4
+_SAME_COLOUR_LEVELS = 14  # JPEG keeps colour less well than brightness
 _DIGEST_BYTES = 6
 
 
@@ -32,12 +33,15 @@ def copies(fingerprints: Pixels) -> Ints:
     """A number for each picture, which its copies share."""
     distinct, own = np.unique(fingerprints.view(f"V{FINGERPRINT_BYTES}").ravel(), return_inverse=True)
     points = distinct.view(np.uint8).reshape(-1, FINGERPRINT_BYTES)
-    # Rows of cells are far fewer to search, and no further apart than their cells.
-    coarse = points.reshape(len(points), 28, -1).mean(axis=2)
-    _, near = KDTree(coarse).query(coarse, k=[2, 3, 4], p=np.inf, distance_upper_bound=_SAME_LEVELS + 0.01)
+    cells, boxes = points[:, :-4].reshape(len(points), -1, 3), points[:, -4:]
+    grey = cv2.cvtColor(np.ascontiguousarray(cells), cv2.COLOR_BGR2GRAY)
+    # Runs of cells are far fewer to search, and no further apart than their cells.
+    coarse = np.column_stack([grey.reshape(len(points), -1, 4).mean(axis=2), boxes])
+    _, near = KDTree(coarse).query(coarse, k=[2, 3, 4], p=np.inf, distance_upper_bound=_SAME_GREY_LEVELS + 0.01)
     first, rank = np.nonzero(near < len(points))
     second = near[first, rank]
-    same = np.abs(points[first].astype(np.int16) - points[second]).max(axis=1) <= _SAME_LEVELS
+    same = np.abs(grey[first].astype(np.int16) - grey[second]).max(axis=1) <= _SAME_GREY_LEVELS
+    same &= np.abs(points[first].astype(np.int16) - points[second]).max(axis=1) <= _SAME_COLOUR_LEVELS
     return _components(first[same], second[same], len(points))[own]
 
 

@@ -51,7 +51,7 @@ class SupportVectors(nn.Module):
         for label in range(class_count if class_count > 1 else 0):
             machine = SVC(C=cost, gamma=self._gamma).fit(examples.numpy(), labels == label)
             weights[machine.support_, label], offsets[label] = machine.dual_coef_[0], machine.intercept_[0]
-        used = weights.any(axis=1)
+        used = np.count_nonzero(weights, axis=1) > 0
         used[0] = True  # with one class there is no support vector, and a matrix cannot be empty
         self.vectors = _fixed(examples[torch.from_numpy(used)])
         self.weights, self.offsets = _fixed(torch.from_numpy(weights[used])), _fixed(torch.from_numpy(offsets))
@@ -68,7 +68,7 @@ def fit_measured(
         kept = np.concatenate([rows[:: -(-len(crops) // MAX_EXAMPLES)] for rows in members])
         crops, labels = crops[kept], labels[kept]
     batch = max(_BATCH_PX // (crops.shape[1] * crops.shape[2]), 1)
-    features = torch.cat([measure_features(part) for part in torch.from_numpy(crops).split(batch)])
+    features = torch.cat([measure_features(part) for part in torch.split(torch.from_numpy(crops), batch)])
     middle, spread = features.mean(0), features.std(0, correction=0) + 1e-3
     examples = (features - middle) / spread
     if kind == "knn":

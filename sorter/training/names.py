@@ -11,6 +11,8 @@ from sorter.items import Ints
 
 MAX_VIEWS = 8
 _STRETCHES_A_CLASS = 20
+_MOST_OF_A_CLASS = 0.75
+_CAMERA_NAME = re.compile(r"_?(img|image|dsc|dscn|pxl)(_|$)")
 _CAPTURE_TIME = re.compile(r"\D*((?:19|20)\d\d(?:[-_]?\d\d){2}[-_ T]?\d\d(?:[-_.:]?\d\d){2}(?:[-.]?\d{1,6})?)")
 
 
@@ -22,28 +24,24 @@ def numbered(keys: Iterable[Hashable]) -> Ints:
 
 def items_and_views(paths: Sequence[Path], labels: Ints) -> tuple[Ints, list[str]]:
     """From `class_item_view` names. Any other picture is an item of its own, with the view ''."""
-    parts = [path.stem.casefold().split("_") for path in paths]
-    labels_of_head, endings_of_head = defaultdict(set), defaultdict(set)
-    for words, label in zip(parts, labels.tolist(), strict=True):
-        if len(words) >= 3:
-            labels_of_head[words[0]].add(label)
-            endings_of_head[words[0]].add(words[-1])
-    # `IMG_0012_3` is not a view: its first word names no one class. Nor is the last word a view if it counts on and on.
-    heads = {
-        head
-        for head, endings in endings_of_head.items()
-        if len(labels_of_head[head]) == 1 and 2 <= len(endings) <= MAX_VIEWS and head not in ("img", "dsc", "pxl")
-    }
-    keys = [
-        (path.parent, *words[:-1]) if len(words) >= 3 and words[0] in heads else path
-        for path, words in zip(paths, parts, strict=True)
-    ]
-    # In `skin_on_7`, the last word numbers the items of the class skin_on.
-    keys = [
-        path if "_".join(words[:-1]) == re.sub(r"[- ]", "_", path.parent.name.casefold()) else key
-        for path, words, key in zip(paths, parts, keys, strict=True)
-    ]
-    return numbered(keys), ["" if isinstance(key, Path) else words[-1] for key, words in zip(keys, parts, strict=True)]
+    words = [path.stem.casefold().rsplit("_", 2) for path in paths]
+    rows_of_head = defaultdict(list)
+    for row, (path, parts) in enumerate(zip(paths, words, strict=True)):
+        # In `skin_on_7`, the last word numbers the items of the class skin-on.
+        if len(parts) == 3 and "_".join(parts[:2]) != re.sub("[- ]", "_", path.parent.name.casefold()):
+            rows_of_head[parts[0]].append(row)
+    keys: list[Hashable] = list(paths)
+    views = [""] * len(paths)
+    for head, rows in rows_of_head.items():
+        endings = {words[row][2] for row in rows}
+        items = [(paths[row].parent, head, words[row][1]) for row in rows]
+        # `tray_12_3` in several classes is the third item of a photo, where `tray_12_top` is a view.
+        names_class = len(set(labels[rows].tolist())) == 1 and not _CAMERA_NAME.match(head)
+        worded = not any(ending.isdigit() for ending in endings)
+        if (names_class or worded) and len(endings) <= MAX_VIEWS and len(set(items)) < len(items):
+            for row, item in zip(rows, items, strict=True):
+                keys[row], views[row] = item, words[row][2]
+    return numbered(keys), views
 
 
 def sources(paths: Sequence[Path], labels: Ints) -> Ints:
@@ -52,25 +50,28 @@ def sources(paths: Sequence[Path], labels: Ints) -> Ints:
     The name before the last underscore is the source, where a class has several. Otherwise neighbours in name order
     are taken to be neighbours in time. Names that are capture times put all the classes on one clock.
     """
-    times = [_CAPTURE_TIME.fullmatch(path.stem) for path in paths]
-    prefixes = [
-        "" if time else path.stem.rpartition("_")[0].casefold() for path, time in zip(paths, times, strict=True)
-    ]
-    classes = labels.tolist()
-    named_sources = Counter(label for label, prefix in set(zip(classes, prefixes, strict=True)) if prefix)
-    sizes = Counter(classes)
+    classes, sizes = labels.tolist(), Counter(labels.tolist())
+    times = {row: time[1] for row, path in enumerate(paths) if (time := _CAPTURE_TIME.fullmatch(path.stem))}
+    prefixes = ["" if row in times else path.stem.rpartition("_")[0].casefold() for row, path in enumerate(paths)]
+    counts = Counter(zip(classes, prefixes, strict=True))
     keys: list[Hashable] = list(prefixes)
-    timelines: dict[int | None, list[int]] = defaultdict(list)
-    for index, (label, prefix, time) in enumerate(zip(classes, prefixes, times, strict=True)):
-        if not prefix or named_sources[label] < 2:
-            timelines[None if time else label].append(index)
-    digits = {index: re.sub(r"\D", "", time[1]) for index, time in enumerate(times) if time}
-    timelines[None].sort(key=digits.__getitem__)
+    timelines: dict[int | None, list[int]] = {label: [] for label in sizes}
+    timelines[None] = sorted(times, key=lambda row: re.sub(r"\D", "", times[row]))
+    for row, (label, prefix) in enumerate(zip(classes, prefixes, strict=True)):
+        if row not in times and not _names_a_source(prefix, counts[label, prefix] / sizes[label]):
+            timelines[label].append(row)
     for timeline in timelines.values():
         first, in_stretch = None, Counter[int]()
-        for index in timeline:
-            if first is None or in_stretch[classes[index]] >= sizes[classes[index]] / _STRETCHES_A_CLASS:
-                first, in_stretch = index, Counter()
-            in_stretch[classes[index]] += 1
-            keys[index] = first
+        for row in timeline:
+            if first is None or in_stretch[classes[row]] >= sizes[classes[row]] / _STRETCHES_A_CLASS:
+                first, in_stretch = row, Counter()
+            in_stretch[classes[row]] += 1
+            keys[row] = first
     return numbered(keys)
+
+
+def _names_a_source(prefix: str, share_of_class: float) -> bool:
+    """`leaf004` and `tray-b` do. `IMG` does not, nor does `sound` where most of the class is called that."""
+    if not prefix or _CAMERA_NAME.fullmatch(prefix):
+        return False
+    return share_of_class < (1 if re.search(r"\d", prefix) else _MOST_OF_A_CLASS)

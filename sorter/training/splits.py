@@ -7,7 +7,8 @@ from sorter.items import Flags, Ints
 from sorter.training.dataset import Dataset
 from sorter.training.duplicates import merged
 
-_TRIES = 8
+_GROUPS_TRIED = 5000  # few groups fit badly, and get more passes
+_MAX_PASSES = 30
 
 
 def split(dataset: Dataset, share: float = 0.15, seed: int = 0) -> tuple[Ints, Ints]:
@@ -16,12 +17,11 @@ def split(dataset: Dataset, share: float = 0.15, seed: int = 0) -> tuple[Ints, I
     inseparable = merged(dataset.items, dataset.copies)
     for label, name in enumerate(dataset.classes):
         own = dataset.labels == label
-        if _on_one_side(held[own]):
-            # All from one source, so the next best thing: the last of its items, in name order.
-            units = np.array(list(dict.fromkeys(inseparable[own].tolist())))
-            last = units[-max(round(share * len(units)), 1) :]
-            moved = np.isin(inseparable, units)
-            held[moved] = np.isin(inseparable[moved], last)
+        # If all are from one source, the next best thing is the last of them in name order.
+        for units in (inseparable, dataset.items):
+            if _on_one_side(held[own]):
+                in_order = list(dict.fromkeys(units[own].tolist()))
+                held[own] = np.isin(units[own], in_order[-max(round(share * len(in_order)), 1) :])
         if _on_one_side(held[own]):
             raise SorterError(
                 f"Class {name} has pictures of only one item, and at least two are needed: one to learn from and one "
@@ -62,4 +62,5 @@ def _hold_out(labels: Ints, groups: Ints, share: float, random: np.random.Genera
                 chosen[group], least, held_portions = True, tried, held_portions + portions[group]
         return least, chosen
 
-    return min((one_pass() for _ in range(_TRIES)), key=lambda result: result[0])[1][groups]
+    passes = min(_GROUPS_TRIED // len(portions) + 1, _MAX_PASSES)
+    return min((one_pass() for _ in range(passes)), key=lambda result: result[0])[1][groups]

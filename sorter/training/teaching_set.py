@@ -112,7 +112,7 @@ class TeachingSet:
     @staticmethod
     def _cut_out(crop: Pixels, zoom: float) -> np.ndarray:
         """With the mask as alpha, so that the darkest parts of an item are not taken for background later."""
-        mask = crop.any(axis=2).astype(np.uint8)
+        mask = np.asarray(crop.any(axis=2), np.uint8)
         contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         if not contours:
             raise SorterError("That picture is all black, so there is nothing to teach from it. Choose another.")
