@@ -12,7 +12,7 @@ SERVICE_FOLDER = Path("/var/lib/sorter")
 
 
 class Records(Section):
-    max_disk_mb: float = Field(10_000, ge=20, le=1e8)  # the database and the recordings together
+    max_disk_mb: float = Field(10_000, ge=100, le=1e8)  # the database and the recordings together
     recordings_share: float = Field(0.4, ge=0, le=0.9)
     keep_free_mb: float = Field(200, ge=0)  # of the disk, for the rest of the PC
     pictures_per_grade: int = Field(24, ge=0, le=200)  # in each lot

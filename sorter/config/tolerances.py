@@ -8,11 +8,13 @@ from pydantic import BeforeValidator, Field, model_validator
 from sorter.config.files import Section, fold_case
 
 
-def _without_percent_sign(typed: Any) -> Any:
+def _as_number(typed: Any) -> Any:
+    if typed is None:  # {mouldy: 2,5} makes a key `5` with no value
+        raise ValueError("a limit has no value. If it is part of a number, write a decimal point, not a comma.")
     return typed.strip().removesuffix("%").rstrip() if isinstance(typed, str) else typed
 
 
-Percent = Annotated[float, BeforeValidator(_without_percent_sign), Field(ge=0, le=100)]
+Percent = Annotated[float, BeforeValidator(_as_number), Field(ge=0, le=100)]
 
 
 class Tolerances(Section):

@@ -58,7 +58,7 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
     except PermissionError:
         raise SorterError(f"You may not read {folder}. Join the group that owns it, or use sudo.") from None
     except sqlite3.DatabaseError as error:
-        raise SorterError(f"Cannot read {path}: {error}. Check the disk and the file's permissions.") from None
+        raise SorterError(f"Cannot read {path}: {error}. Check the disk, or ask as the daemon's user.") from None
 
 
 def _version(database: sqlite3.Connection, path: Path) -> int:

@@ -61,9 +61,9 @@ def recent_events(folder: Path, limit: int = 100) -> list[Event]:
 
 
 def find_lot(database: sqlite3.Connection, name: str | None) -> sqlite3.Row:
-    """The lot of that name, or the newest."""
+    """The lot of that name, or the newest that has items."""
     key = lot_key(name or "")
-    where, values = ("", ()) if name is None else ("WHERE key = ?", (key,))
+    where, values = ("WHERE id IN (SELECT lot FROM setups)", ()) if name is None else ("WHERE key = ?", (key,))
     lot: sqlite3.Row | None = database.execute(f"{_LOTS} {where} {_NEWEST_FIRST} LIMIT 1", values).fetchone()
     if name is None and lot is None:
         raise SorterError("No lot has been sorted yet.")

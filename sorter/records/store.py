@@ -31,7 +31,7 @@ from sorter.records.pruning import make_room
 
 # What decides a grade or a shot. The other sections may hold passwords.
 _LINE_SETTINGS = dict.fromkeys(("transport", "ejectors", "vision", "optics", "colour", "grading"), True)
-_CAMERA_SETTINGS = {"kind", "mm_per_px", "lines_per_s", "frames_per_s", "delay_ms"}
+_CAMERA_SETTINGS = {"kind", "mm_per_px", "lines_per_s", "frames_per_s", "delay_ms", "exposure_ms", "gain"}
 
 Offered = dict[tuple[str, Setup], list[Decisions]]
 

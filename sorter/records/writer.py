@@ -17,6 +17,7 @@ from sorter.records.lock import Missing, WriterLock, noted_missing
 from sorter.records.store import Offered, Store
 
 WRITE_EVERY_S = 0.25
+_EARLIEST = 0.8  # of that period
 MAX_WAITING_ITEMS = 200_000  # 14 MB
 MAX_WAITING_ENTRIES = 10_000
 _MAX_WAITING_CROP_BYTES = 4_000_000
@@ -50,14 +51,15 @@ class Writer:
         self._waiting_items = self._crop_bytes = self._lost_items = self._lost_events = 0
         self._failure: str | None = None
         self._tried_s = time.monotonic()
-        self._closing = threading.Event()
+        self._closing, self._wake = False, threading.Event()
         self._thread = threading.Thread(target=self._run, name="records", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
 
     def close(self) -> None:
-        self._closing.set()
+        self._closing = True
+        self._wake.set()
         self._thread.join(_CLOSE_TIMEOUT_S)
         if self._waiting_items or self._entries:
             log.error("%d items and %d events could not be recorded.", self._waiting_items, len(self._entries))
@@ -80,6 +82,9 @@ class Writer:
             if crop_bytes and self._crop_bytes < _MAX_WAITING_CROP_BYTES and self._settings.pictures_per_grade:
                 self._crop_bytes += crop_bytes
                 self._offered.setdefault((lot, setup), []).append(decisions)
+        # A frame has just ended, so a write that starts now has the GIL to itself until the next one.
+        if time.monotonic() - self._tried_s > _EARLIEST * WRITE_EVERY_S:
+            self._wake.set()
 
     def status(self) -> dict[str, Any]:
         is_slow = time.monotonic() - self._tried_s > _SLOW_AFTER_S
@@ -99,11 +104,13 @@ class Writer:
 
     def _run(self) -> None:
         while True:
-            is_last = self._closing.is_set()
+            is_last = self._closing
             self._write_waiting()
             if is_last:
                 break
-            self._closing.wait(self._tried_s + WRITE_EVERY_S - time.monotonic())
+            self._wake.clear()
+            if not self._closing:
+                self._wake.wait(self._tried_s + WRITE_EVERY_S - time.monotonic())
         if self._store:
             self._store.close()
         self._file_lock.close()
@@ -124,7 +131,9 @@ class Writer:
             self._file_lock.note(self._unwritten())
         else:
             if self._failure:
-                log.warning("Records are written again. %d items were lost.", self._lost_items)
+                log.warning(
+                    "Records are written again. %d items have been lost since sorter started.", self._lost_items
+                )
             self._failure = None
             self._file_lock.note({})
 

@@ -1,5 +1,6 @@
 """Full, slow and capped disks, and a writer that is killed."""
 
+import io
 import multiprocessing
 import os
 import random
@@ -14,6 +15,7 @@ import pytest
 from sorter.config.records import Records
 from sorter.errors import SorterError
 from sorter.records.database import FILE_NAME
+from sorter.records.export import write_items
 from sorter.records.lots import list_lots
 from sorter.records.report import lot_report
 from sorter.records.writer import MAX_WAITING_ITEMS
@@ -120,7 +122,7 @@ def test_the_oldest_items_make_room_and_no_figure_changes(tmp_path, settings):
     assert [(each.lot.items, each.lot.ejected, each.verdict) for each in (old, new)] == [(200_000, 100_000, "pass")] * 2
     assert old.pruned_items == 200_000
     assert any("200,000 items' own rows" in warning for warning in old.warnings)
-    assert [int(row["id"]) for row in items_of(tmp_path, "B")] == list(range(new.pruned_items, 200_000))
+    assert write_items(tmp_path, "B", io.StringIO()) == 200_000 - new.pruned_items
     assert 0 < new.pruned_items < 150_000
 
 

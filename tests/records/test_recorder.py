@@ -92,6 +92,8 @@ def test_items_outside_a_lot_get_one_that_ends_with_the_run(tmp_path):
     assert (automatic.state, automatic.items, named.state, named.items) == ("closed", 2, "closed", 0)
     assert lot_report(tmp_path).sorting_s > 0
     assert not lot_report(tmp_path).unsorted
+    recorder_of(tmp_path, grader, "empty").close()
+    assert lot_report(tmp_path).lot == automatic
 
 
 @pytest.mark.parametrize("name", ["", "  ", "x" * 81, "a\x1b[2Jb", "caf\udce9"])

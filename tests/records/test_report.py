@@ -110,6 +110,7 @@ def test_a_product_without_tolerances_keeps_a_mixed_lot_from_passing(tmp_path):
         ("{max_percent: {mouldy: 2}}", "`mouldy`, which is no grade. Use: good, bad"),
         ("{max_percent: {bad: 200}}", "less than or equal to 100"),
         ("{max_percent: {good: 5}, min_percent: {Good: 50}}", "no lot can meet"),
+        ("{max_percent: {bad: 2,5}}", "decimal point"),
         ("{max_escaped: 1}", "max_escaped_percent"),
     ],
 )
