@@ -110,6 +110,13 @@ def test_the_machine_feeds_with_its_valves_off_and_then_stops(belt, tmp_path):
     assert card["taught_on_machine"] == load_machine(line_file).identity
 
 
+def test_a_pause_in_the_feed_ends_a_run_that_has_no_board(belt, tmp_path):
+    line_file = tmp_path / "by-hand.yaml"
+    line_file.write_text(LINE % f", source: 'recording:{belt[0]}'")
+    sorter("teach", "sound", "--line", line_file, "--out", tmp_path / "set", "--count", 100, "--idle-s", 0.1)
+    assert 1 <= len(list(tmp_path.glob("set/sound/*.png"))) < 100
+
+
 def test_a_machine_in_use_is_left_alone(belt, tmp_path):
     with hold_devices(load_machine(belt[1]).line, belt[1]), pytest.raises(SorterError, match="End it first"):
         sorter("teach", "sound", "--line", belt[1], "--out", tmp_path / "set")
