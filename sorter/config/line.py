@@ -53,6 +53,7 @@ class Vision(Section):
     outline_mm: float = Field(0.6, gt=0)  # outlines are traced on a grid no coarser than this
     split_touching: bool = True
     follow_drift: bool = True
+    every_frame: bool = False  # otherwise frames that would show nothing new are skipped
 
 
 class Optics(Section):

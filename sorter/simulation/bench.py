@@ -21,6 +21,7 @@ from sorter.vision.learning import learn_background
 
 LAP_S = 2.0
 _PHOTOS_A_CLASS = 250
+_RENDERED = ("sound", "skin-damaged", "mouldy")  # not halves, which are no defect to peanut-kernels
 _MOST = {"latency_p99_ms": 20, "count_error": 0.001, "ungraded": 0.001, "accepted_blown": 0.01}
 _LEAST = {"hit_rate": 0.995, "items_per_compute_s": 4000}
 
@@ -29,7 +30,11 @@ def looped_feed(
     line: Line, scene: Scene, seconds: float, photos: Path | None, mm_per_px: float = 0.14, seed: int = 0
 ) -> Feed:
     """Of cut-outs from the photos, or else of rendered kernels."""
-    sprites = load_cutouts(photos, mm_per_px, _PHOTOS_A_CLASS) if photos else render_sprites("kernels", 50, seed)
+    sprites = (
+        load_cutouts(photos, mm_per_px, _PHOTOS_A_CLASS)
+        if photos
+        else render_sprites("kernels", 60, seed, labels=_RENDERED)
+    )
     return Feed(line, sprites, scene, seconds, lap_s=LAP_S, seed=seed).prerender()
 
 

@@ -15,6 +15,7 @@ MAX_SIDE_PX = 512  # larger photos are reduced first
 _MIN_AREA_PX = 30
 _RIM_PX = 3  # how far into an item the background's colour may have bled
 _LEAST_CONTRAST = 24
+_NECK_SHARE = 0.3  # of an item's greatest width
 _VIVID = 100  # between a colour's strongest and weakest channel
 
 
@@ -51,11 +52,20 @@ def _cut_out(path: Path, mm_per_px: float, label: str) -> Sprite | None:
         return None
     solid = np.zeros(found.shape, np.uint8)
     cv2.drawContours(solid, [outline], 0, 255, cv2.FILLED)
+    if _shows_two(solid):
+        return None
     left, top, width, height = cv2.boundingRect(outline)
     box = np.s_[top - 2 : top + height + 2, left - 2 : left + width + 2]
     colour = _without_fringe(image[box][..., :3], solid[box] > 0, 1 if transparent else _RIM_PX)
     cut = np.dstack([colour, cv2.GaussianBlur(solid[box], (3, 3), 0.6)])
     return Sprite((cut,), mm_per_px / shrink, label)
+
+
+def _shows_two(solid: Pixels) -> bool:
+    """Two bodies that barely touch would enter the truth as one item. A pod's waist is much wider."""
+    depth = cv2.distanceTransform(solid, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    bodies, count = ndimage.label(depth > _NECK_SHARE * depth.max())
+    return sum(depth[bodies == body].max() > 2 * _NECK_SHARE * depth.max() for body in range(1, count + 1)) > 1
 
 
 def _differs_from_ground(image: Pixels) -> Flags:

@@ -1,5 +1,6 @@
 """The area camera's tracker: it follows each item and settles it once, as late as it safely can."""
 
+import math
 from collections import deque
 from typing import NamedTuple
 
@@ -18,6 +19,10 @@ from sorter.vision.segmenter import Segmenter, trace
 from sorter.vision.shapes import centroids
 
 _SAME_PLACE, _SAME_AREA = 0.3, 0.12  # shares of an item's half width and of its area
+_MAX_STRIDE = 4  # frames from one look to the next
+_CALM = 0.02  # the share of sightings that may show a bounce while frames are skipped
+_STRAY_SHARE = 0.05  # of the longest item: how far items may typically stray from the flow between looks
+_SIZE_MEMORY = 0.999
 _SLOWEST_SHARE = 0.2  # of the flow's speed
 
 
@@ -35,17 +40,24 @@ class AreaTracker:
         self._travel = Travel(line, segmenter.background.width_px, segmenter.background.height_px)
         corners_px = np.array([segmenter.origin_px, segmenter.end_px], float)
         self._inner_px = corners_px + np.array([[1], [-1]]) * segmenter.step
-        self._view_mm = float(self._travel.locate(corners_px)[:, 1].max())
+        self._upstream_mm, self._view_mm = sorted(self._travel.locate(corners_px)[:, 1].tolist())
         ahead_mm = max(line.ejectors[-1].distance_mm - self._view_mm, self._view_mm / 2)
         self.flow = Flow(line.transport, noise_mm=0.2 * segmenter.step * line.camera.mm_per_px)
         self._tracks = Tracks(self.flow, self._view_mm, motion_memory_mm(ahead_mm))
         self._looks: deque[_Look] = deque(maxlen=KEPT_VIEWS)
         self._periods_s = deque([1 / (line.camera.frames_per_s or 60)], maxlen=5)
+        self._frame_s = self._next_look_s = -np.inf
+        self._longest_mm = 0.0
 
     def update(self, frame: Frame) -> Settled | None:
-        grid, mask = self._segmenter.segment(frame.image, frame.time_s)
         if self._looks:
-            self._periods_s.append(frame.time_s - self._looks[0].frame.time_s)
+            if frame.time_s <= self._frame_s:
+                return None  # a repeated frame shows no motion
+            self._periods_s.append(frame.time_s - self._frame_s)
+        self._frame_s = frame.time_s
+        if frame.time_s < self._next_look_s:
+            return None
+        grid, mask = self._segmenter.segment(frame.image, frame.time_s)
         if frame.conditions.speed_m_s:
             self._tracks.table.velocity[:, 1] += self.flow.follow_encoder(frame.conditions.speed_m_s)
         contours, clump = self._segmenter.items_among(trace(mask), mask, grid, self._known_single)
@@ -55,7 +67,10 @@ class AreaTracker:
         whole = np.zeros(len(outlines), bool)
         whole[self._tracks.table.sighting[quality == WHOLE, 0]] = True
         self._looks.appendleft(_Look(frame, outlines, whole, clump))
-        return self._settle(self._due(quality))
+        period_s = sorted(self._periods_s)[(len(self._periods_s) - 1) // 2]
+        until_look_s = self._stride(period_s) * period_s
+        self._next_look_s = frame.time_s + until_look_s - period_s / 2 if until_look_s > period_s else -np.inf
+        return self._settle(self._due(quality, period_s, until_look_s))
 
     def flush(self) -> Settled | None:
         return self._settle(~self._tracks.table.decided)
@@ -66,7 +81,8 @@ class AreaTracker:
         rows = (table.quality == WHOLE).nonzero()[0]
         if not len(rows):
             return np.zeros(len(area_px), bool)
-        expected = (table.position + table.box_offset + table.velocity * self._periods_s[-1]).take(rows, axis=0)
+        since_s = self._frame_s - self._looks[0].frame.time_s
+        expected = (table.position + table.box_offset + table.velocity * since_s).take(rows, axis=0)
         known_px, reach_mm = table.area.take(rows), _SAME_PLACE * table.half[:, 0].take(rows)
         centre = self._travel.locate((low_px + high_px) / 2)
         track, blob = neighbours_across(expected[:, 0], reach_mm, centre[:, 0])
@@ -89,15 +105,27 @@ class AreaTracker:
         leaving = (cut_low if self._travel.backwards else cut_high)[:, along]
         return Sightings(centroid, (low + high) / 2, np.abs(high - low) / 2, area_px, quality, leaving)
 
-    def _due(self, quality: Ints) -> Flags:
+    def _stride(self, period_s: float) -> int:
+        """Most of a frame was in the last one. While items ride steadily, look only often enough to see each twice."""
+        table, flow, line = self._tracks.table, self.flow, self._line
+        self._longest_mm = max(_SIZE_MEMORY * self._longest_mm, 2 * table.half[:, 1].max(initial=0))
+        if flow.restless > _CALM or line.vision.every_frame:
+            return 1
+        fastest = math.sqrt(flow.velocity_mm_s[1] ** 2 + 2 * max(flow.acceleration_mm_s2, 0) * self._view_mm)
+        fastest += 3 * flow.scatter_mm_s[1]
+        usable_mm = min(self._view_mm, line.ejectors[0].distance_mm - fastest * line.reaction_s) - self._upstream_mm
+        for_views_s = (usable_mm - self._longest_mm) / fastest / max(self.views, 2)
+        for_identity_s = _STRAY_SHARE * self._longest_mm / flow.scatter_mm_s.max()
+        return min(max(int(min(for_views_s, for_identity_s) / period_s), 1), _MAX_STRIDE)
+
+    def _due(self, quality: Ints, period_s: float, until_look_s: float) -> Flags:
         table, line = self._tracks.table, self._line
-        period_s = sorted(self._periods_s)[(len(self._periods_s) - 1) // 2]
         speed = table.velocity[:, 1]
         front = table.position[:, 1] + table.box_offset[:, 1] + table.half[:, 1]
         # With enough of its path known, leave a frame in hand, in case the next one is dropped.
-        leaves = front + speed * period_s * np.where(table.fixes >= 3, 2.1, 1.1) >= self._view_mm
-        passed = front - 2 * table.half[:, 1] + speed * period_s >= self._view_mm
-        out_of_time = front + speed * (line.reaction_s + period_s) >= line.ejectors[0].distance_mm
+        leaves = front + speed * (until_look_s + period_s * np.where(table.fixes >= 3, 1.1, 0.1)) >= self._view_mm
+        passed = front - 2 * table.half[:, 1] + speed * until_look_s >= self._view_mm
+        out_of_time = front + speed * (line.reaction_s + until_look_s) >= line.ejectors[0].distance_mm
         due = out_of_time | (quality < 0) | np.where(table.quality == CUT, passed, leaves)
         due |= (table.quality == WHOLE) & (quality == SPOILT)
         if line.transport.prediction == "fixed":
@@ -108,7 +136,7 @@ class AreaTracker:
         table = self._tracks.table
         table.decided |= due
         # What was watched and never moved is dirt on the window, not an item.
-        rows = due & ((table.fixes < 4) | (np.abs(table.position[:, 1] - table.start_mm) > table.half[:, 1] / 4))
+        rows = due & ((table.fixes < 4) | (np.abs(table.position[:, 1] - table.first_fix[:, 1]) > table.half[:, 1] / 4))
         if not rows.any():
             return None
         chosen = table.take(rows.nonzero()[0])
@@ -162,4 +190,5 @@ class AreaTracker:
             acceleration, velocity = flow.acceleration_mm_s2, chosen.velocity
             velocity[:, 1] = np.maximum(velocity[:, 1], _SLOWEST_SHARE * flow.nominal_mm_s)
             sd = np.minimum(np.sqrt(chosen.var_velocity) * flow.noise_mm, np.maximum(flow.scatter_mm_s, stated_sd))
+            sd += chosen.swerve / 2
         return Motion(time_s, chosen.position, velocity, sd, chosen.half, acceleration)

@@ -3,22 +3,25 @@
 import numpy as np
 
 from sorter.config.line import Transport
-from sorter.items import Floats
+from sorter.items import Flags, Floats
 
-_MEMORY = 400  # sightings
-_MAX_ACCELERATION_MM_S2 = 10_000
+_MEMORY, _RESTLESS_MEMORY, _ACCELERATION_MEMORY = 400, 100, 1000  # sightings
+_LEAST_FOR_ACCELERATION, _CLEAR_SD = 8, 4
+_SD_PER_MEAN_SIZE = 1.25  # of normal errors
 
 
 class Flow:
     def __init__(self, transport: Transport, noise_mm: float) -> None:
         self.nominal_mm_s = 1000 * transport.speed_m_s
         self.velocity_mm_s = np.array([0, self.nominal_mm_s])  # at the upstream edge
-        self.acceleration_mm_s2 = 1000 * transport.acceleration_m_s2
+        self.acceleration_mm_s2 = self._stated_acceleration = 1000 * transport.acceleration_m_s2
         self.stated_scatter = np.array([0.5, 1]) * transport.speed_scatter
         self.scatter_mm_s = np.full(2, 0.1 * self.nominal_mm_s)  # wide, until items have shown otherwise
         self.noise_mm = np.full(2, noise_mm)  # of one position
         self._least_noise_mm = noise_mm / 4
+        self.restless = 1.0  # the share of sightings that show a bounce; high, until items have shown otherwise
         self._velocities, self._surprises = 0, 20
+        self._excess_sums = np.zeros(4)
 
     def follow_encoder(self, speed_m_s: float) -> float:
         """Take the belt's measured speed, and say by how much it changed."""
@@ -43,18 +46,27 @@ class Flow:
         limit = 4 * self.scatter_mm_s
         deviation = np.minimum(np.maximum(velocity_mm_s - self.velocity_at(along_mm), -limit), limit)
         self.velocity_mm_s += weights @ deviation
-        self.scatter_mm_s += weights @ (1.25 * np.abs(deviation) - self.scatter_mm_s)
+        self.scatter_mm_s += weights @ (_SD_PER_MEAN_SIZE * np.abs(deviation) - self.scatter_mm_s)
         np.maximum(self.scatter_mm_s, 0.002 * self.nominal_mm_s, out=self.scatter_mm_s)
 
-    def learn_surprises(self, surprise_mm: Floats, spread: Floats, lag_s2: Floats) -> None:
-        """From the prediction errors of well-known tracks.
-
-        `spread` is an error's expected size in units of the noise; `lag_s2` is its mean for a unit of acceleration.
-        """
-        self._surprises = min(self._surprises + len(spread), max(_MEMORY, len(spread)))
-        limit = 4 * self.noise_mm * spread
-        surprise_mm = np.minimum(np.maximum(surprise_mm, -limit), limit)
-        self.noise_mm += (1.25 * np.abs(surprise_mm) / spread - self.noise_mm).sum(axis=0) / self._surprises
+    def learn_surprises(self, surprise_mm: Floats, bounced: Flags) -> None:
+        """From the prediction errors of known tracks, each scaled to the size that a position's own error has."""
+        count = len(surprise_mm)
+        self._surprises = min(self._surprises + count, max(_MEMORY, count))
+        self.restless += min(count / _RESTLESS_MEMORY, 1) * (np.count_nonzero(bounced) / count - self.restless)
+        sizes = _SD_PER_MEAN_SIZE * np.minimum(np.abs(surprise_mm), 4 * self.noise_mm)
+        self.noise_mm += (sizes - self.noise_mm).sum(axis=0) / self._surprises
         np.maximum(self.noise_mm, self._least_noise_mm, out=self.noise_mm)
-        acceleration = self.acceleration_mm_s2 + float((surprise_mm[:, 1] / lag_s2).sum()) / self._surprises
-        self.acceleration_mm_s2 = min(max(acceleration, -_MAX_ACCELERATION_MM_S2), _MAX_ACCELERATION_MM_S2)
+
+    def learn_acceleration(self, first: Floats, second: Floats, third: Floats) -> None:
+        """From three (time, along) points of each track. The line's own figure stands until they clearly deny it."""
+        early, late = second - first, third - second
+        span_s = early[:, 0] + late[:, 0]
+        measured = 2 * (late[:, 1] / late[:, 0] - early[:, 1] / early[:, 0]) / span_s
+        excess, weight = measured - self._stated_acceleration, (early[:, 0] * late[:, 0]) ** 2
+        self._excess_sums *= max(1 - len(span_s) / _ACCELERATION_MEMORY, 0)
+        self._excess_sums += (len(span_s), weight.sum(), weight @ excess, weight @ excess**2)
+        count, weights, total, squares = self._excess_sums.tolist()
+        mean = total / weights
+        clear = count >= _LEAST_FOR_ACCELERATION and mean**2 * count > _CLEAR_SD**2 * (squares / weights - mean**2)
+        self.acceleration_mm_s2 = self._stated_acceleration + (mean if clear else 0)

@@ -20,6 +20,7 @@ KEPT_VIEWS = 5
 _LEAST_MEMORY = 0.35  # of a track's past that survives one frame
 _SAME_ITEM_AREA_RATIO = 1.6
 _MAX_COAST_S = 1.0
+_BOUNCE_SD = 4.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,9 +44,11 @@ class Table:
     var_position: Floats
     covariance: Floats
     var_velocity: Floats
+    swerve: Floats  # the change of velocity, if it has just bounced; only part of it may have shown yet
     area: Floats
     seen_s: Floats
-    start_mm: Floats
+    first_fix: Floats  # time and place along
+    last_fix: Floats
     quality: Ints  # of its best view
     fixes: Ints  # how many positions its filter has had
     decided: Flags
@@ -81,7 +84,7 @@ class Tracks:
         table = self.table = table.take((~(gone & table.decided & (table.sighting[:, 0] < 0))).nonzero()[0])
         self._time_s = time_s
         before = table.position.copy()
-        memory = self._advance(step_s)
+        self._advance(step_s)
 
         size = table.half[:, 0] + table.half[:, 1]
         doubt = np.where(table.fixes > 1, 0.15, 0.35) * self.flow.velocity_mm_s[1] * step_s
@@ -94,14 +97,14 @@ class Tracks:
         self._match_stationary(before, match, seen, new)
         self._drop_fragments(candidates, size, match, seen, new)
 
-        quality = self._correct(match, seen, step_s, memory)
+        quality = self._correct(match, seen, step_s)
         table.sighting[:, 1:] = table.sighting[:, :-1]
         table.sighting[:, 0] = match
         born = new.nonzero()[0]
         self.table = table.joined(self._start(seen, born))
         return np.concatenate((quality, seen.quality.take(born)))
 
-    def _advance(self, step_s: float) -> float:
+    def _advance(self, step_s: float) -> None:
         table, flow = self.table, self.flow
         table.position += table.velocity * step_s
         table.position[:, 1] += flow.acceleration_mm_s2 * step_s**2 / 2
@@ -112,7 +115,6 @@ class Tracks:
         table.var_position = fade * (table.var_position + step_s * (2 * table.covariance + step_s * table.var_velocity))
         table.covariance = fade * (table.covariance + step_s * table.var_velocity)
         table.var_velocity = fade * table.var_velocity
-        return memory
 
     def _match_stationary(self, before: Floats, match: Ints, seen: Sightings, new: Flags) -> None:
         """Dirt or a stuck item stays one track, where it would otherwise be a new item in every frame."""
@@ -138,7 +140,7 @@ class Tracks:
         fragment = track[(match[track] < 0) & (table.quality[track] == CUT)]
         table.decided[fragment], table.seen_s[fragment] = True, -math.inf
 
-    def _correct(self, match: Ints, seen: Sightings, step_s: float, memory: float) -> Ints:
+    def _correct(self, match: Ints, seen: Sightings, step_s: float) -> Ints:
         table, flow = self.table, self.flow
         found = match >= 0
         if not found.any():
@@ -159,15 +161,15 @@ class Tracks:
             half[long, 1] = (front - back) / 2
 
         surprise = centroid - table.position
+        fix = np.column_stack((np.full(len(match), self._time_s), centroid[:, 1]))
+        known = (fixed & (table.fixes > 1) & (quality == WHOLE)).nonzero()[0]
+        table.swerve[:] = 0
+        if len(known):
+            flow.learn_acceleration(*(each.take(known, axis=0) for each in (table.first_fix, table.last_fix, fix)))
+            self._heed_surprises(surprise, known, step_s)
+        np.copyto(table.first_fix, fix, where=restart[:, None])
+        np.copyto(table.last_fix, fix, where=used[:, None])
         variance = table.var_position + 1
-        known = (fixed & (table.fixes > 2) & (quality == WHOLE)).nonzero()[0]
-        if len(known) and step_s > 0:
-            # A young filter lags a wrong acceleration by less than a settled one.
-            span = np.minimum(table.fixes.take(known) / 2, 1 / max(1 - memory, 1e-3))
-            weight = np.maximum(span * (1 - memory), 1e-3) ** 4
-            flow.learn_surprises(
-                surprise.take(known, axis=0), np.sqrt(variance.take(known, axis=0)), (span * step_s) ** 2 / weight
-            )
         share = fixed[:, None] / variance
         gain_position, gain_velocity = table.var_position * share, table.covariance * share
         table.position += gain_position * surprise
@@ -189,11 +191,27 @@ class Tracks:
         flow.learn_velocities(table.velocity.take(rows, axis=0), table.position[:, 1].take(rows))
         return quality
 
+    def _heed_surprises(self, surprise: Floats, rows: Ints, step_s: float) -> None:
+        """Teach the flow from tracks whose velocity was known, and let those that have bounced forget it."""
+        table, flow = self.table, self.flow
+        surprise, spread = surprise.take(rows, axis=0), np.sqrt(table.var_position.take(rows, axis=0) + 1)
+        jolts = np.abs(surprise) > _BOUNCE_SD * flow.noise_mm * spread
+        bounced = jolts[:, 0] | jolts[:, 1]
+        flow.learn_surprises(surprise / spread, bounced)
+        if bounced.any():
+            rows, surprise = rows[bounced], surprise[bounced]
+            kick = (surprise / flow.noise_mm) ** 2
+            table.var_position[rows] += kick
+            table.covariance[rows] += kick / step_s
+            table.var_velocity[rows] += kick / step_s**2
+            table.swerve[rows] = np.abs(surprise) / step_s
+
     def _start(self, seen: Sightings, rows: Ints) -> Table:
         count, position = len(rows), seen.centroid.take(rows, axis=0)
         sighting = np.full((count, KEPT_VIEWS), -1)
         sighting[:, 0] = rows
         self._serials += count
+        fix = np.column_stack((np.full(count, self._time_s), position[:, 1]))
         # Wider than the scatter that was seen, since that was measured through this prior and would shrink with it.
         prior = (1.4 * self.flow.scatter_mm_s / self.flow.noise_mm) ** 2
         return Table(
@@ -204,9 +222,11 @@ class Tracks:
             var_position=np.ones((count, 2)),
             covariance=np.zeros((count, 2)),
             var_velocity=prior[None].repeat(count, axis=0),
+            swerve=np.zeros((count, 2)),
             area=seen.area.take(rows),
             seen_s=np.full(count, self._time_s),
-            start_mm=position[:, 1].copy(),
+            first_fix=fix,
+            last_fix=fix.copy(),
             quality=seen.quality.take(rows),
             fixes=np.ones(count, np.intp),
             decided=np.zeros(count, bool),

@@ -13,6 +13,7 @@ from sorter.vision.shapes import Shapes
 
 _FITTED_SHARE = 0.9
 _SUBPIXEL_BITS = 4
+_SAMPLING = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 # Bilinear sampling skips pixels when it shrinks by more than about this, so such pictures are averaged down first.
 _MAX_SAMPLING_STEP_PX = 1.75
 
@@ -29,7 +30,7 @@ class CropSpec(BaseModel):
 def cut_crops(images: Sequence[Pixels], outlines: Outlines, shapes: Shapes, scale: Scale, spec: CropSpec) -> Pixels:
     """Each item from its own entry of `images`: centred, lying along the crop, at its physical size, on black."""
     count, size = len(outlines), np.array([spec.width_px, spec.height_px])
-    crops = np.empty((count, spec.height_px, spec.width_px, 3), np.uint8)
+    crops = np.zeros((count, spec.height_px, spec.width_px, 3), np.uint8)
     if not count:
         return crops
     if spec.mm_per_px is None:
@@ -41,22 +42,25 @@ def cut_crops(images: Sequence[Pixels], outlines: Outlines, shapes: Shapes, scal
     turn[:, :, 0], turn[:, 0, 1], turn[:, 1, 1] = along, -along[:, 1], along[:, 0]
     to_picture = np.empty((count, 2, 3))
     linear = to_picture[:, :, :2] = scale.px_per_mm(shapes.centre_px) @ turn
-    # OpenCV puts a pixel's centre at whole numbers.
-    to_picture[:, :, 2] = shapes.centre_px - 0.5 - linear @ ((size - 1) / 2)
-    determinant = linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0]
-    shrink = np.ceil(np.sqrt(np.abs(determinant)) / _MAX_SAMPLING_STEP_PX).astype(int).tolist()
-    flags, width_height = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (spec.width_px, spec.height_px)
-    for image, matrix, factor, crop in zip(images, to_picture, shrink, crops, strict=True):
-        if factor > 1:
-            image, matrix = _averaged_down(image, matrix, size, factor)
-        cv2.warpAffine(image, matrix, width_height, crop, flags, cv2.BORDER_REPLICATE)
-
     counts = outlines.corner_counts
     offsets = outlines.points_px - shapes.centre_px.repeat(counts, axis=0)
     corners = np.einsum("nij,nj->ni", np.linalg.inv(linear).repeat(counts, axis=0), offsets) + (size - 1) / 2
     corners = np.minimum(np.maximum(corners, 0), size - 1)
-    corners[:, 1] += (np.arange(count) * spec.height_px).repeat(counts)
+    # Only the box around an item's outline is sampled, since the rest is masked.
+    low, high = outlines.ranges(corners)
+    low, high = low.astype(int), np.minimum(high.astype(int) + 2, size)
+    # OpenCV puts a pixel's centre at whole numbers.
+    to_picture[:, :, 2] = shapes.centre_px - 0.5 + np.einsum("nij,nj->ni", linear, low - (size - 1) / 2)
+    determinant = linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0]
+    shrink = np.ceil(np.sqrt(np.abs(determinant)) / _MAX_SAMPLING_STEP_PX).astype(int)
+    for index, (left, top, right, bottom, factor) in enumerate(np.column_stack((low, high, shrink)).tolist()):
+        image, matrix, box = images[index], to_picture[index], (right - left, bottom - top)
+        if factor > 1:
+            image, matrix = _averaged_down(image, matrix, np.array(box), factor)
+        cv2.warpAffine(image, matrix, box, crops[index, top:bottom, left:right], _SAMPLING, cv2.BORDER_REPLICATE)
+
     # Stacked into one tall picture, all the crops are masked by two calls.
+    corners[:, 1] += (np.arange(count) * spec.height_px).repeat(counts)
     mask = np.zeros((count * spec.height_px, spec.width_px), np.uint8)
     polygons = outlines.split((corners * 2**_SUBPIXEL_BITS).astype(np.int32))
     cv2.fillPoly(mask, polygons, (255,), cv2.LINE_8, _SUBPIXEL_BITS)
