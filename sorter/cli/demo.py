@@ -17,8 +17,16 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the video and tables go.")] = Path("sorter-demo"),
     seed: Annotated[int, typer.Option(min=0, help="Picks the pods.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    web: Annotated[bool, typer.Option("--web", help="Serve the operator's page instead, until Ctrl-C.")] = False,
+    port: Annotated[int | None, typer.Option(min=1, max=65_535, help="The page's port; 8040 if that is free.")] = None,
 ) -> None:
     """Sort simulated pods into five bins, in real time, with no hardware."""
+    if web or port:
+        from sorter.web.demo import run_demo
+
+        run_demo(port, seed)
+        return
+
     from rich.console import Console
     from rich.live import Live
 

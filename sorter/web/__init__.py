@@ -1,1 +1,1 @@
-"""The operator's page and the plant's signals."""
+"""The operator's page and the plant's signals: a process of its own, which speaks only the control interface."""

@@ -1,0 +1,138 @@
+"""The addresses that are served: the page, what it asks, metrics and health."""
+
+import base64
+import json
+from pathlib import Path
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from sorter.errors import SorterError
+from sorter.runtime.control import NoDaemon
+from sorter.web.gateway import Busy, Gateway, Shared, state_of
+from sorter.web.metrics import exposition
+from sorter.web.reports import Reports
+
+STATIC = Path(__file__).with_name("static")
+MAX_BODY_BYTES = 4096
+
+# What a browser may send on. The daemon checks the values. It takes more, such as a path, from the command line.
+_QUERIES = {"preview": {"grade", "value"}, "review": {"grade"}}
+_COMMANDS = {
+    "start": {"dry"},
+    "stop": set(),
+    "reset": set(),
+    "product": {"name"},
+    "sensitivity": {"grade", "value"},
+    "undo": set(),
+    "relabel": {"id", "label"},
+    "lot_start": {"name"},
+    "lot_end": set[str](),
+}
+_REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
+
+
+class BadRequest(SorterError):
+    pass
+
+
+def build_app(gateway: Gateway) -> Starlette:
+    pages = _Pages(gateway)
+    routes = [
+        Route("/", lambda _: FileResponse(STATIC / "index.html")),
+        Route("/health", pages.health),
+        Route("/metrics", pages.metrics),
+        Route("/report.{kind}", pages.report),
+        Route("/api/status", pages.status),
+        Route("/api/picture", pages.picture),
+        Route("/api/{name}", pages.ask, methods=["GET", "POST"]),
+        Mount("/static", StaticFiles(directory=STATIC)),
+    ]
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)],
+        exception_handlers={SorterError: _refused, ClientDisconnect: _refused},
+    )
+
+
+class _Pages:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway, self._reports = gateway, Reports(gateway)
+        self._lists: dict[str, Shared[Any]] = {name: getattr(gateway, name) for name in ("trend", "lots", "products")}
+        self._metrics = Shared(lambda: exposition(gateway), 0.2)
+
+    async def health(self, _: Request) -> Response:
+        try:
+            state = state_of(await self._gateway.status())
+        except SorterError:
+            state = "offline"
+        healthy = state not in ("offline", "faulted")
+        return _json({"healthy": healthy, "state": state}, 200 if healthy else 503)
+
+    async def metrics(self, _: Request) -> Response:
+        return Response(await self._metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def status(self, _: Request) -> Response:
+        status = await self._gateway.status()
+        return _json(status | {"shown_state": state_of(status), "signals": self._gateway.problems})
+
+    async def picture(self, _: Request) -> Response:
+        jpeg = (await self._gateway.picture())["jpeg"]
+        return Response(base64.b64decode(jpeg), media_type="image/jpeg") if jpeg else Response(status_code=204)
+
+    async def ask(self, request: Request) -> Response:
+        name = request.path_params["name"]
+        allowed = _COMMANDS if request.method == "POST" else _QUERIES | {name: set() for name in self._lists}
+        if name not in allowed:
+            return _json({"error": f"{request.method} takes: {', '.join(allowed)}."}, 404)
+        arguments = await _arguments(request)
+        if not arguments.keys() <= allowed[name]:
+            raise BadRequest(f"`{name}` takes {', '.join(sorted(allowed[name])) or 'nothing'}.")
+        if name in self._lists:
+            return _json(await self._lists[name]())
+        if name in _QUERIES:
+            return _json(await self._gateway.query(name, **arguments))
+        if name in ("start", "stop"):
+            arguments["wait"] = False
+        by = f"web {request.client.host}" if request.client else "web"
+        return _json(await self._gateway.command(name, by, **arguments))
+
+    async def report(self, request: Request) -> Response:
+        kind, lot = request.path_params["kind"], request.query_params.get("lot")
+        if kind not in ("html", "csv") or not lot:
+            raise BadRequest("Ask for report.html?lot=NAME or report.csv?lot=NAME.")
+        file_name, content = (await self._reports.files(lot))[kind]
+        disposition = f'{"attachment" if kind == "csv" else "inline"}; filename="{file_name}"'
+        headers = {"Content-Disposition": disposition}
+        if kind == "html":
+            headers["Content-Security-Policy"] = _REPORT_POLICY
+        return Response(content, headers=headers, media_type=f"text/{kind}")
+
+
+async def _arguments(request: Request) -> dict[str, Any]:
+    if request.method != "POST":
+        return dict(request.query_params)
+    try:
+        arguments = json.loads(await request.body() or b"{}")
+    except (ValueError, RecursionError):
+        arguments = None
+    if not isinstance(arguments, dict) or any(isinstance(value, dict | list) for value in arguments.values()):
+        raise BadRequest("Send a JSON object of plain values.")
+    return arguments
+
+
+def _refused(_: Request, error: Exception) -> Response:
+    codes: dict[type, int] = {BadRequest: 400, Busy: 429, NoDaemon: 503}
+    return _json({"error": str(error)}, codes.get(type(error), 409))
+
+
+def _json(value: Any, code: int = 200) -> Response:
+    """In ASCII, since a name that came from a file's name may not be valid Unicode."""
+    return Response(json.dumps(value), code, media_type="application/json")

@@ -1,0 +1,61 @@
+// What is on every view: the state, start and stop, alarms and warnings.
+
+import { command } from "./api.js";
+import { choose } from "./dialogs.js";
+import { byId, html, redraw, setText } from "./dom.js";
+import { clock, explain, say } from "./language.js";
+
+export function begin() {
+  byId("start").onclick = start;
+  byId("stop").onclick = () => command("stop");
+}
+
+async function start() {
+  const notes = [html("p", {}, say("start-note")), html("p", { class: "hint" }, say("dry-note"))];
+  const dry = await choose(say("start-question", { product: byId("product").textContent }), notes, [
+    { text: say("start-sorting"), value: false, look: "go" },
+    { text: say("dry-run"), value: true },
+  ]);
+  if (dry !== undefined) await command("start", { dry });
+}
+
+export function draw(status) {
+  setText(byId("line"), status.line);
+  setText(byId("product"), status.product.name);
+  setText(byId("lot"), status.lot ?? "–");
+  redraw(byId("alarms"), status.alarms, () => status.alarms.map(alarm));
+  const problems = Object.entries(status.signals).filter(([, problem]) => problem);
+  const warnings = [
+    ...status.warnings.map(explain),
+    ...problems.map(([name, problem]) => [say("signal-down", { name: name.toUpperCase() }), problem]),
+  ];
+  redraw(byId("warnings"), warnings, () =>
+    warnings.map(([cause, remedy]) => html("p", {}, html("b", {}, cause), " ", remedy)),
+  );
+}
+
+/** Stop is never disabled: what the page knows may be old. */
+export function drawLink(status, isLive, heard_s) {
+  const state = isLive ? (status?.shown_state ?? "connecting") : "offline";
+  document.body.dataset.state = state;
+  document.title = `${say(state)} · ${status?.line ?? "sorter"}`;
+  setText(byId("state"), say(state));
+  byId("start").disabled = state !== "stopped";
+  byId("offline").hidden = isLive;
+  if (isLive) return;
+  const cause = status ? say("offline-since", { time: clock(heard_s) }) : say("no-answer");
+  redraw(byId("offline"), cause, () => html("div", {}, html("b", {}, cause), say("offline-note")));
+}
+
+function alarm(notice) {
+  const [cause, remedy] = explain(notice);
+  const [from, until] = notice.parameters.unsorted ?? [];
+  const text = html(
+    "div",
+    { class: "grow" },
+    html("b", {}, cause),
+    html("p", {}, remedy, " ", html("small", {}, `${clock(notice.time)} · ${notice.code}`)),
+    from && html("p", { class: "unsorted" }, say("unsorted", { from: clock(from), until: clock(until + 1) })),
+  );
+  return html("div", { class: "banner" }, text, html("button", { onclick: () => command("reset") }, say("reset")));
+}

@@ -1,0 +1,73 @@
+// The Lots view.
+
+import { command, poll, read } from "./api.js";
+import { confirmed, toast } from "./dialogs.js";
+import { byId, html, redraw } from "./dom.js";
+import { dayAndTime, number, say } from "./language.js";
+
+const LOTS_MS = 2500;
+
+let openLot = null;
+let lots = null;
+let fetchLots;
+
+export function begin(isShown) {
+  fetchLots = poll(LOTS_MS, async () => (lots = await read("lots")), isShown);
+  byId("lot-form").onsubmit = (event) => {
+    event.preventDefault();
+    startLot();
+  };
+  byId("end-lot").onclick = endLot;
+}
+
+export function enter() {
+  fetchLots();
+}
+
+export function draw(status) {
+  if (status.lot !== openLot) fetchLots();
+  openLot = status.lot;
+  byId("end-lot").disabled = openLot === null;
+  if (lots === null) return;
+  redraw(byId("lot-list"), lots.map(({ name, state, ended_at }) => [name, state, ended_at]), () =>
+    lots.length ? lots.map(row) : html("p", { class: "empty" }, say("no-lots")),
+  );
+  byId("lot-list").querySelectorAll(".counts").forEach((node, index) => redraw(node, lots[index], () => counts(lots[index])));
+}
+
+async function startLot() {
+  const name = byId("lot-name").value.trim() || null;
+  const agreed = () => confirmed(say("start-lot"), say("ends-open-lot", { name: openLot }), say("start-lot"));
+  if (openLot !== null && !(await agreed())) return;
+  const status = await command("lot_start", { name });
+  if (!status) return;
+  byId("lot-name").value = "";
+  toast(say("lot-started", { name: status.lot }));
+}
+
+async function endLot() {
+  const name = openLot;
+  if (!(await confirmed(say("end-question", { name }), say("end-note"), say("end-lot")))) return;
+  if (await command("lot_end")) toast(say("lot-ended", { name }));
+}
+
+function row({ name, state, started_at, ended_at }) {
+  const period = `${dayAndTime(started_at)} – ${ended_at ? dayAndTime(ended_at) : ""}`;
+  const link = (kind, text, target) =>
+    html("a", { class: "button", href: `report.${kind}?${new URLSearchParams({ lot: name })}`, target }, text);
+  return html(
+    "div",
+    { class: `card lot ${state}` },
+    html("div", {}, html("b", {}, name), html("small", {}, `${say(`lot-${state}`)} · ${period}`)),
+    html("div", { class: "counts" }),
+    state !== "removed" && html("div", { class: "row" }, link("html", say("report"), "_blank"), link("csv", "CSV")),
+  );
+}
+
+function counts(lot) {
+  const count = (key) => {
+    const look = key === "escaped" && lot.escaped ? "is-bad" : "";
+    return html("div", {}, html("small", {}, say(key)), html("b", { class: look }, number(lot[key])));
+  };
+  return lot.state === "removed" ? [] : ["items", "ejected", "escaped"].map(count);
+}
