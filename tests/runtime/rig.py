@@ -35,7 +35,7 @@ LINE = {
     "transport": {"speed_m_s": 0.5},
     "ejectors": [{"name": "reject", "distance_mm": 420, "first_nozzle_mm": 4, "pitch_mm": 8, "nozzles": 16}],
     "grading": {"budget_ms": 600, "threads": 1},
-    "board": {"heartbeat_ms": 1500},
+    "board": {"heartbeat_ms": 1200},
     "supervision": {"feeder_distance_mm": 0, "most_escaped": 1, "most_ungraded": 0.5, "ring_s": 1},
     "web": {"enabled": False},
 }
@@ -66,7 +66,7 @@ def wait_for(condition, what="", timeout_s=PATIENCE_S):
 
 
 class StreamedCamera:
-    """Motion JPEG of a rendered feed. `trouble` is None, "stalled", "unplugged" or "frozen"; `alter` changes pictures."""
+    """Motion JPEG of a rendered feed. `trouble` is "stalled", "unplugged" or "frozen"; `alter` changes pictures."""
 
     def __init__(self, line, feeding=lambda: True):
         self.trouble, self.alter = None, None
@@ -111,7 +111,7 @@ class StreamedCamera:
 
 
 class Rig:
-    """`changes` amend LINE. With `camera={"source": ...}` no stream is served. `product` is a dict, a name or a path."""
+    """`changes` amend LINE. With `camera={"source": ...}` no stream is served. `product` is a dict or a name."""
 
     def __init__(self, folder, product=BY_SIZE, line=LINE, **changes):
         self.folder, self.data = folder, folder / "data"

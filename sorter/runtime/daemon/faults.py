@@ -1,5 +1,7 @@
 """What stops a running line at once, and what keeps a stopped one from starting."""
 
+import time
+
 from sorter.config.line import Line
 from sorter.ejection.status import BoardStatus
 from sorter.runtime.daemon.alarms import Notice, board_code
@@ -18,7 +20,7 @@ def sudden_fault(run: Run, board: BoardStatus, camera: ReconnectingCamera, stall
     """The first cause, where one fault brings on others."""
     board_fault = board_code(board.fault.code) if board.fault and run.armed else None
     if board_fault and board_fault != "heartbeat":
-        return Notice.of(board_fault)
+        return Notice.of(board_fault, time.monotonic() - board.reply_age_s)
     if camera.losses != run.camera_losses:
         return Notice.of("camera-lost", run.progress_s, detail=camera.problem or "")
     if found := run.fault or stalled or _board_obstacle(board):

@@ -133,6 +133,8 @@ class StateMachine:
                 self._halt(run)
                 # The shots of items that were in flight are cancelled, and what has left the feeder still comes.
                 from_s, until_s = min(notice.since_s or noticed_s, noticed_s), time.monotonic() + self._run_out_s
+                if not parts.link.status.connected:  # the board may not have heard, and then stops by itself
+                    until_s += self._line.board.heartbeat_ms / 1000
                 if run.armed and not run.runner.dry:
                     parts.records.unsorted(from_s, until_s, notice.code)
                     period = [time.time() + each_s - time.monotonic() for each_s in (from_s, until_s)]
