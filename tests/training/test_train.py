@@ -17,7 +17,9 @@ from sorter.config.product import load_product  # noqa: E402
 from sorter.errors import SorterError  # noqa: E402
 from sorter.grading.grader import Grader  # noqa: E402
 from sorter.simulation.produce import render_sprites, write_class_folders  # noqa: E402
-from sorter.training.export import export_network, int8_pays, quantise  # noqa: E402
+from sorter.training.dataset import load_dataset  # noqa: E402
+from sorter.training.export import export_network, run_graph  # noqa: E402
+from sorter.training.int8 import int8_pays, quantise  # noqa: E402
 from sorter.training.networks import build_network  # noqa: E402
 from sorter.training.product_file import write_product  # noqa: E402
 from sorter.training.recipe import Recipe, load_recipe  # noqa: E402
@@ -128,7 +130,7 @@ def test_an_export_that_differs_from_torch_is_refused():
 
 def test_int8_is_not_kept_if_it_is_less_accurate():
     crops = np.random.default_rng(0).integers(0, 255, (20, 16, 16, 3), np.uint8)
-    networks = [build_network(Recipe(network="plain"), 2, CropSpec(width_px=16, height_px=16)) for _ in range(2)]
+    networks = [build_network(Recipe(), 2, CropSpec(width_px=16, height_px=16)) for _ in range(2)]
     for favourite, network in enumerate(networks):
         network.head[-1].bias.data[favourite] = 1000
     right, wrong = (export_network(network, crops) for network in networks)
@@ -166,3 +168,12 @@ def test_a_wrong_option_is_refused_before_training(few, tmp_path, monkeypatch, o
     with pytest.raises(SorterError, match=message):
         run("train", few, *options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("width_px", [40, 38], ids=["folded first layer", "plain first layer"])
+def test_int8_gives_nearly_the_same_features(few, width_px):
+    crop = CropSpec(width_px=width_px, height_px=24)
+    crops = load_dataset(few, crop).crops
+    exact = export_network(build_network(Recipe(), 2, crop), crops)
+    wanted, given = (run_graph(model, crops)[1] for model in (exact, quantise(exact, crops)))
+    assert np.corrcoef(wanted[:, :96].ravel(), given[:, :96].ravel())[0, 1] > 0.999
