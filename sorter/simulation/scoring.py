@@ -119,6 +119,7 @@ def landing_bins(truth: Truth, line: Line, valves: Valves, origin_s: float = 0.0
     landed = np.full(len(truth), ACCEPT, np.intp)
     for index, (bank, first_channel) in enumerate(zip(line.ejectors, line.first_channels, strict=True)):
         nozzle = np.asarray(valves.channel, np.intp) - first_channel
+        nozzle = bank.nozzles - 1 - nozzle if bank.mirrored else nozzle
         own = (nozzle >= 0) & (nozzle < bank.nozzles)
         if not own.any() or not len(truth):
             continue

@@ -17,10 +17,10 @@ class ColourCorrection:
         if self._gains is None and self._matrix is None:
             return
         matrix = np.eye(3) if self._matrix is None else self._matrix
-        for crop, gain in zip(crops, self._gains_at(places).tolist(), strict=True):
+        for crop, gain in zip(crops, self.gains_at(places).tolist(), strict=True):
             cv2.transform(crop, matrix * gain, crop)
 
-    def _gains_at(self, places: Floats) -> Floats:
+    def gains_at(self, places: Floats) -> Floats:
         if self._gains is None or not len(places):
             return np.ones(len(places))
         cells = (places * self._gains.shape[::-1] - 0.5).astype(np.float32)
