@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from sorter.config.product import UNGRADED
 from sorter.records.totals import Amount, ProductTotals
+
+_MAX_UNGRADED_PERCENT = 5
 
 Result = Literal["pass", "fail", "undecided"]
 Verdict = Result | Literal["no tolerances"]
@@ -58,6 +61,11 @@ def _check_grades(totals: ProductTotals) -> Iterator[Check]:
         found = percent_of(Amount.sum_of(totals.grades[name] for name in names)) if names else None
         why = "no items" if names else "the lot was not sorted for this grade"
         yield _check(f"{names[0] if names else key}, {unit}", found, least.get(key), most.get(key), why)
+    if most and UNGRADED not in most:
+        # Ungraded items thin out every defect's share.
+        check = _check(f"{UNGRADED}, {unit}", percent_of(totals.grades[UNGRADED]), None, _MAX_UNGRADED_PERCENT)
+        if check.result == "fail":
+            yield check._replace(result="undecided", note="too many to trust the other shares")
 
 
 def _check(

@@ -87,6 +87,14 @@ def test_verdict(tmp_path, tolerances, lot, verdict):
     assert sort_a_lot(tmp_path, tolerances=tolerances, **lot).verdict == verdict
 
 
+@pytest.mark.parametrize(("allowed", "verdict"), [({}, "undecided"), ({"ungraded": 95}, "pass")])
+def test_ungraded_items_do_not_thin_a_lot_into_a_pass(tmp_path, allowed, verdict):
+    grader = grader_of(tolerances={"max_percent": {"bad": 5} | allowed})
+    with recorder_of(tmp_path, grader) as recorder:
+        recorder.add(decisions_of(grader, [GOOD] * 5 + [BAD] * 5 + [grader.rules.ungraded] * 90))
+    assert lot_report(tmp_path, "A").verdict == verdict
+
+
 def test_dangers_are_told_without_any_tolerance(tmp_path):
     escaped, unsorted = sort_a_lot(tmp_path, escaped=3, unsorted_s=2).warnings
     assert "3 items escaped" in escaped
