@@ -1,4 +1,4 @@
-"""What calibration measured, kept in a folder beside the line file as numbered revisions. The newest one is in force."""
+"""What calibration measured, kept in a folder beside the line file as numbered revisions. The newest is in force."""
 
 import hashlib
 import json
@@ -36,11 +36,11 @@ class StepRecord(Stored):
 class ModelTrial(Stored):
     """A model's result on a labelled sample from this machine, at the point that the operator chose."""
 
-    passed: bool
+    passed: bool | None  # None: only a point was chosen, on a sample that proves nothing
     defect_threshold: float
     typed: dict[str, float | None]  # the product's own `allowed_loss` and `defect_threshold` at the time
     good_lost: float
-    defects_removed: float | None
+    defects_removed: float
     items: int
 
 

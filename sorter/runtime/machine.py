@@ -1,7 +1,6 @@
 """The machine as it is: the line file with its calibration laid over it."""
 
 import hashlib
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,17 +18,17 @@ from sorter.errors import SorterError
 if TYPE_CHECKING:
     from sorter.vision.background import Background
 
-_GEOMETRY = ("kind", "width_px", "height_px", "focus")
+_GEOMETRY = ("width_px", "height_px", "focus")
 _LIGHT = ("exposure_ms", "gain", "white_balance")
 # The camera's settings that each step's result holds for.
 _MADE_UNDER = {
-    "background": ("kind", "width_px", "height_px", *_LIGHT),
+    "background": ("width_px", "height_px", *_LIGHT),
     "scale": _GEOMETRY,
-    "colour": ("kind", *_LIGHT),
-    "motion": ("kind", "width_px", "height_px", "lines_per_s"),
+    "colour": _LIGHT,
+    "motion": ("width_px", "height_px", "lines_per_s"),
     "ejectors": (*_GEOMETRY, "frames_per_s", "lines_per_s", "exposure_ms", "pixel_format"),
 }
-_SAME_SETTING = 0.02  # cameras round what they are asked for
+_BUILT_ON_SCALE = ("motion", "ejectors")
 _REPLACES = {"optics": "camera.mm_per_px"}  # so typing the second overrules both
 
 
@@ -61,24 +60,24 @@ class Machine:
         """What the line asks of the camera, corrected by what was read from the camera or seen in its frames."""
         settings = self.line.camera.model_dump(mode="json", exclude_none=True)
         settings |= {name: value for name, value in (readings or {}).items() if value is not None}
+        if self.line.camera.kind == "line":
+            settings.pop("height_px", None)  # rows a frame: the strip is the same
         return {name: settings[name] for names in _MADE_UNDER.values() for name in names if name in settings}
 
     def misfits(self, readings: Mapping[str, Any] | None = None) -> list[str]:
         """A sentence, with the fix, for each step that was measured under other camera settings than these."""
-        settings, found = self.camera_settings(readings), []
-        if self.line.camera.kind == "line":
-            settings.pop("height_px", None)  # rows a frame: the picture is the same
+        from sorter.capture.live import differences  # numpy is slow to load
+
+        settings, steps, found = self.camera_settings(readings), list(self.calibration.steps), []
         for step, record in self.calibration.steps.items():
-            changes = [
-                f"{name} was {record.camera[name]} and is {settings[name]}"
-                for name in _MADE_UNDER.get(step, ())
-                if name in settings and name in record.camera and not _same(record.camera[name], settings[name])
-            ]
-            if changes:
+            made_under = {name: record.camera.get(name) for name in _MADE_UNDER.get(step, ())}
+            if changes := differences(made_under, settings):
                 found.append(
-                    f"The {step} calibration no longer fits the camera: {', '.join(changes)}. "
+                    f"The {step} calibration no longer fits the camera: {'; '.join(changes)}. "
                     f"Change it back, or run `sorter calibrate {step}`."
                 )
+            elif step in _BUILT_ON_SCALE and "scale" in steps[steps.index(step) :]:
+                found.append(f"The scale was measured again after the {step}. Run `sorter calibrate {step}`.")
         return found
 
     def fit_product(self, product: Product) -> Product:
@@ -88,14 +87,14 @@ class Machine:
             found["grams_per_mm2"] = weight.value
         if results.trials and product.model:
             trial = results.trials.get(hashlib.sha256(Path(product.model).read_bytes()).hexdigest())
-            if trial and trial.passed and trial.typed == operating_settings(product):
+            if trial and trial.passed is not False and trial.typed == operating_settings(product):
                 found["defect_threshold"] = trial.defect_threshold
         return product.model_copy(update=found)
 
     def accepts(self, product: Product, model_digest: str, taught_on_machine: str | None = None) -> bool:
         """Whether the model was taught on this machine's own pictures, or has passed a labelled sample here."""
         trial = self._results(product).trials.get(model_digest)
-        return trial.passed if trial else taught_on_machine == self.identity
+        return trial.passed if trial and trial.passed is not None else taught_on_machine == self.identity
 
     def _results(self, product: Product) -> ProductResults:
         return self.calibration.products.get(product.name, ProductResults())
@@ -128,7 +127,7 @@ def overlay(path: Path, typed: Line, calibration: Calibration) -> Machine:
 
 def with_values(line: Line, values: Mapping[str, Any]) -> Line:
     """Keys are as in `camera.delay_ms` and `ejectors.reject.dwell_ms`."""
-    fields = line.model_dump(mode="json")
+    fields = line.model_dump()  # not as JSON, which masks passwords
     for key, value in values.items():
         if (holder := _holder(fields, key)) is not None:
             holder[key.rpartition(".")[2]] = value
@@ -149,9 +148,3 @@ def _holder(fields: dict[str, Any], key: str) -> dict[str, Any] | None:
     if section == "ejectors":
         return next((bank for bank in fields[section] if bank["name"] == bank_name), None)
     return fields.get(section) if section else fields
-
-
-def _same(before: Any, after: Any) -> bool:
-    if isinstance(before, float) or isinstance(after, float):
-        return math.isclose(before, after, rel_tol=_SAME_SETTING)
-    return bool(before == after)
