@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 
 from sorter.records.lots import list_lots
+from sorter.simulation.produce import KINDS
 from tests.runtime.rig import Rig, codes
 
 MM_PER_PX, PITCH_MM = 0.28, 8.4
@@ -24,6 +25,9 @@ def line_for(options: argparse.Namespace) -> dict:
     columns, rows = map(int, options.size.split("x"))
     items = str(Path(options.items).resolve()) if Path(options.items).is_dir() else options.items
     feed = {"items": items, "items_per_s": options.rate, "spacing_mm": 21, "belt": "blue", "lap_s": options.lap}
+    labels = KINDS[items][1] if items in KINDS else [path.name for path in Path(items).iterdir() if path.is_dir()]
+    if "sound" in labels:
+        feed["mix"] = dict.fromkeys(labels, (1 - options.sound) / max(len(labels) - 1, 1)) | {"sound": options.sound}
     camera = {"kind": "area", "mm_per_px": MM_PER_PX, "frames_per_s": 100, "width_px": columns, "height_px": rows}
     bank = {"name": "reject", "distance_mm": 100 * options.speed, "first_nozzle_mm": PITCH_MM / 2, "pitch_mm": PITCH_MM}
     bank |= {"nozzles": math.ceil(columns * MM_PER_PX / PITCH_MM), "open_lag_ms": 2, "close_lag_ms": 2}
@@ -33,7 +37,6 @@ def line_for(options: argparse.Namespace) -> dict:
         "transport": {"speed_m_s": options.speed},
         "ejectors": [bank],
         "board": {"baud": 2_000_000, "shots_per_s": options.rate},
-        "grading": {"threads": options.threads},
         "web": {"enabled": options.web},
     }
 
@@ -93,7 +96,7 @@ def main() -> None:
     parser.add_argument("--lap", type=float, default=1, help="seconds of feed that are rendered beforehand")
     parser.add_argument("--items", default="kernels", help="a rendered kind, or class folders of photos")
     parser.add_argument("--product", default="peanut-kernels")
-    parser.add_argument("--threads", type=int, default=2, help="the model's")
+    parser.add_argument("--sound", type=float, default=0.9, help="the share of items that are of the class `sound`")
     parser.add_argument("--web", action="store_true", help="serve the operator's page too, and count its memory")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Rig(Path(folder), options.product, line_for(options)) as rig:

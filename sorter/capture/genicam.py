@@ -148,5 +148,5 @@ class GenicamCamera:
             node.SetValue(type(node.GetValue())(value))
 
     def _failure(self, what: str, error: Exception, fix: str) -> SorterError:
-        detail = str(error).partition(" : ")[0].strip()
+        detail = str(error).rpartition(" : ")[0].strip() or error  # what follows is the library's source line
         return SorterError(f"The camera `{self._camera.source}` {what} ({detail}). {fix}")

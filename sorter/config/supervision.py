@@ -28,4 +28,5 @@ class Supervision(Section):
     ring_s: float = Field(4, ge=0, le=600)  # of frames before an alarm
     ring_mb: float = Field(120, ge=0, le=100_000)
 
+    real_time: bool = True  # take that priority, where it is allowed
     control_group: str | None = None  # its members may drive the daemon too

@@ -94,6 +94,11 @@ def test_items_and_a_flicker_are_no_fault_but_a_slow_fade_ends_in_one(colour):
     assert 0.55 < tripped[0] < 0.78
 
 
+def test_a_belt_that_is_clipped_to_black_is_not_a_frozen_picture(belt):
+    clipped = lit(belt, 0)
+    assert not any(map(PictureWatch(learn_background(clipped, PLAIN), PLAIN.supervision).look, clipped))
+
+
 def test_a_pale_patch_shows_a_failed_light_that_the_belt_hides(belt):
     for_patch = PLAIN.supervision.model_copy(update={"light_patch_px": (0, 0, 10, 240)})
     patched = [replace(frame, image=np.hstack((frame.image[:, :10] * 9, frame.image[:, 10:]))) for frame in belt]
@@ -171,7 +176,7 @@ def test_items_that_dropped_frames_hid_are_estimated_and_end_in_a_fault():
 
 
 def test_recordings_stay_under_their_cap_and_alarms_never_displace_an_operators(tmp_path):
-    shelf = Shelf(tmp_path, Records(max_disk_mb=20, recordings_share=0.5, keep_free_mb=0))
+    shelf = Shelf(tmp_path, Records(max_disk_mb=100, recordings_share=0.1, keep_free_mb=0))
 
     def store(why, size=4_000_000):
         path = shelf.open(why)

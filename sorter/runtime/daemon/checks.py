@@ -70,7 +70,7 @@ def prepare(
         reference = machine.background or learn_background(frames, line)
         Segmenter(line, reference).check_size(first.image)
         watch = PictureWatch(reference, line.supervision)
-    if camera.real and is_black(reference):
+    if machine.background is None and not reference.typical_area_px and is_black(reference):
         raise Refusal("no-light")
     if (light := watch.brightness(first.image)) < line.supervision.least_light:
         raise Refusal("light-failed", percent=round(100 * light))

@@ -56,7 +56,6 @@ def run_daemon(machine: Machine, product: str, data: Path, *, start: bool = Fals
         )
         stack.enter_context(steady_timing())
         stack.callback(parts.link.disarm)  # first of all, however this ends
-        service.take_priority()
         if line.web.enabled or line.modbus or line.mqtt:
             companion.start()
         service.notify("READY=1")

@@ -74,10 +74,10 @@ class PictureWatch:
         return np.asarray(ratios[:, ratios.shape[1] // 2]) if len(ratios) else np.ones(1)
 
     def _frozen(self, frame: Frame, samples: bytes) -> Notice | None:
-        """No two exposures of a sensor are alike."""
+        """No two exposures of a sensor are alike, unless all of both is clipped to black."""
         first = self._repeated
         same = first is not None and samples == self._repeated_samples and first.image.shape == frame.image.shape
-        if first is None or not same or cv2.norm(first.image, frame.image, cv2.NORM_INF):
+        if first is None or not same or cv2.norm(first.image, frame.image, cv2.NORM_INF) or _is_clipped(frame.image):
             self._repeated, self._repeated_samples, self._repeats = frame, samples, 0
             return None
         self._repeats += 1
@@ -87,6 +87,10 @@ class PictureWatch:
 
 def is_black(background: Background) -> bool:
     return bool(np.quantile(background.colour.sum(axis=2), 0.999) < _SENSOR_FLOOR)
+
+
+def _is_clipped(image: Pixels) -> bool:
+    return 3 * cv2.norm(image, cv2.NORM_INF) <= _SENSOR_FLOOR
 
 
 def _spread(left: float, top: float, right: float, bottom: float) -> np.ndarray:

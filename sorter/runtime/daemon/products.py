@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -45,11 +46,11 @@ class Products:
 
     def __init__(self, machine: Machine, name_or_path: str, records: Recorder, data: Path) -> None:
         self.admit: Callable[[Choice], None] = lambda _: None
-        self.lock = threading.RLock()
+        self.lock, self._keeping = threading.RLock(), threading.Lock()
         self._machine, self._records, self._kept_path = machine, records, data / _KEPT_FILE
         self._kept = self._read_kept()
         self._earlier: deque[Choice] = deque(maxlen=_UNDO_STEPS)
-        self.current = self._load(shipped.find_file(name_or_path, shipped.PRODUCTS, ".yaml"), None)
+        self.current = self._load(shipped.find_file(name_or_path, shipped.PRODUCTS, ".yaml"), [])
         self._folders = (shipped.PRODUCTS, machine.path.parent, self.current.path.parent)
         records.use(self.current.grader, machine.line, machine.calibration_identity)
 
@@ -62,10 +63,10 @@ class Products:
         outlets = {"accept", *(bank.name.casefold() for bank in self._machine.line.ejectors)}
         found = {}
         for path in (path for folder in dict.fromkeys(self._folders) for path in sorted(folder.glob("*.y*ml"))):
-            with suppress(SorterError):
-                product = load_product(path)
-                if {name.casefold() for name in (product.fallback, *(g.outlet for g in product.grades))} <= outlets:
-                    found[product.name] = path
+            with suppress(OSError):
+                name, used = _name_and_outlets(path, path.stat().st_mtime_ns)
+                if name and used <= outlets:
+                    found[name] = path
         return found | {self.current.name: self.current.path}
 
     def choose(self, name: str, by: str) -> None:
@@ -76,7 +77,7 @@ class Products:
         self.choose_file(path, by)
 
     def choose_file(self, path: Path, by: str) -> None:
-        self._change(self._load(path, self.current.grader), by)
+        self._change(self._load(path, [self.current, *self._earlier]), by)
 
     def set_sensitivity(self, grade: str, value: float, by: str) -> None:
         with self.lock:
@@ -100,7 +101,7 @@ class Products:
             raise SorterError(f"{now.name} has no defect called {grade} whose sensitivity can be set. {fix}")
         return Choice(now.path, now.typed, now.grader.with_rules_of(_tuned(now.grader.product, {name: value})))
 
-    def _load(self, path: Path, present: Grader | None) -> Choice:
+    def _load(self, path: Path, known: list[Choice]) -> Choice:
         typed = load_product(path)
         kept = self._kept.get(typed.name, {})
         own = {
@@ -109,8 +110,9 @@ class Products:
         if own:
             log.info("%s keeps the operator's sensitivities: %s", typed.name, own)
         grader = Grader.load(_tuned(self._machine.fit_product(typed), own), self._machine.line.grading)
-        if present and _digest(present) == _digest(grader):
-            grader = present.with_rules_of(grader.product)  # so that what its model has scored can still be previewed
+        # One copy of a model serves every change that can be undone, and what it has scored can still be previewed.
+        if loaded := next((each.grader for each in known if _digest(each.grader) == _digest(grader)), None):
+            grader = loaded.with_rules_of(grader.product)
         outlets_on(self._machine.line, grader)
         return Choice(path.resolve(), typed, grader)
 
@@ -146,13 +148,16 @@ class Products:
 
     def _keep(self) -> None:
         """So that a restart does not quietly undo the operator's tuning."""
-        now = self.current
-        typed, tuned = _sensitivities(now.typed), _sensitivities(now.grader.product)
-        self._kept[now.name] = {name: (typed[name], value) for name, value in tuned.items() if value != typed[name]}
-        try:
-            write_atomically(self._kept_path, json.dumps({"version": _KEPT_VERSION, "products": self._kept}).encode())
-        except OSError as error:
-            log.warning("The sensitivities will not survive a restart: %s", error)
+        with self._keeping:
+            now = self.current
+            typed, tuned = _sensitivities(now.typed), _sensitivities(now.grader.product)
+            self._kept[now.name] = {name: (typed[name], value) for name, value in tuned.items() if value != typed[name]}
+            try:
+                write_atomically(
+                    self._kept_path, json.dumps({"version": _KEPT_VERSION, "products": self._kept}).encode()
+                )
+            except OSError as error:
+                log.warning("The sensitivities will not survive a restart: %s", error)
 
 
 def is_adjustable(grader: Grader, grade: Grade) -> bool:
@@ -162,6 +167,16 @@ def is_adjustable(grader: Grader, grade: Grade) -> bool:
     classes = zip(grader.classifier.card.classes, grader.rules.good_classes, strict=True)
     defects = {name.casefold() for name, good in classes if not good}
     return any(name.casefold() in defects for name in grade.classes or (grade.name,))
+
+
+@lru_cache(maxsize=1000)
+def _name_and_outlets(path: Path, _modified_ns: int) -> tuple[str | None, set[str]]:
+    """Remembered, since parsing YAML holds the frame thread up."""
+    try:
+        product = load_product(path)
+    except SorterError:
+        return None, set()
+    return product.name, {name.casefold() for name in (product.fallback, *(rule.outlet for rule in product.grades))}
 
 
 def _tuned(product: Product, sensitivities: dict[str, float]) -> Product:

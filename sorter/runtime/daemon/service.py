@@ -23,12 +23,10 @@ def notify(message: str) -> None:
 
 
 def take_priority() -> None:
-    """Only as a service, where the unit's limit says whether it is allowed."""
-    if not os.environ.get("INVOCATION_ID") or not os.environ.get("NOTIFY_SOCKET"):
-        return
+    """For the threads that a shot waits on, where this user's limits allow it."""
     for thread in threading.enumerate():
         if thread.name in _URGENT_THREADS and thread.native_id:
-            with suppress(PermissionError):
+            with suppress(PermissionError, ProcessLookupError):
                 policy = os.SCHED_RR | os.SCHED_RESET_ON_FORK
                 os.sched_setscheduler(thread.native_id, policy, os.sched_param(_PRIORITY))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from sorter.ejection.driver import CONNECT_S, BoardLink
 from sorter.errors import SorterError
 from sorter.records.recorder import Recorder
-from sorter.runtime.daemon import checks, faults
+from sorter.runtime.daemon import checks, faults, service
 from sorter.runtime.daemon.alarms import Notice, Refusal
 from sorter.runtime.daemon.camera import ReconnectingCamera
 from sorter.runtime.daemon.frames import FrameLoop
@@ -202,6 +202,8 @@ class StateMachine:
         run = Run(prepared, runner, armed, parts.camera.losses)
         parts.tapes.begin(run, choice)
         parts.statistics.forget()
+        if self._line.supervision.real_time:
+            service.take_priority()
         if armed:
             self._set_latch(True)
             parts.link.clear_fault()

@@ -104,7 +104,7 @@ class Tape:
     def __init__(
         self, shelf: Shelf, machine: Machine, camera: dict[str, Any], run: Run, why: str, seconds: float
     ) -> None:
-        self.run, self.begun = run, False
+        self.begun = False
         self.done = threading.Event()
         self.path: Path | None = None
         self.problem: str | None = None
@@ -122,7 +122,7 @@ class Tape:
         self._finished = False
         self._choice: Choice | None = None
         self._undecided: deque[Decisions] = deque()
-        threading.Thread(target=self._write_or_report, name="tape", daemon=True).start()
+        threading.Thread(target=self._write_or_report, args=(run,), name="tape", daemon=True).start()
 
     def begin(self, checkpoint: Checkpoint, all_entries: Sequence[Entry] = ()) -> None:
         self.begun = True
@@ -149,11 +149,11 @@ class Tape:
             self._finished, self.manifest.cut_short = True, cut_short
             self._entries.put(None)
 
-    def _write_or_report(self) -> None:
+    def _write_or_report(self, run: Run) -> None:
         path = None
         try:
             path = self._shelf.open(self.manifest.why)
-            self._write(path)
+            self._write(path, run)
             self.path = path
             log.info("Recorded %d frames in %s. %s", self.manifest.frames, path, self.manifest.cut_short or "")
         except OSError as error:
@@ -166,7 +166,7 @@ class Tape:
                 self._shelf.close(path)
             self.done.set()
 
-    def _write(self, path: Path) -> None:
+    def _write(self, path: Path, run: Run) -> None:
         no_room = "There is no room on the disk, or within `records.max_disk_mb`"
         checkpoint = self._entries.get()
         if not isinstance(checkpoint, Checkpoint):
@@ -184,11 +184,11 @@ class Tape:
                     self._finished, self.manifest.cut_short = True, f"{no_room}."
                     break
                 self._write_entry(path, entry, frames)
-                self._tabulate(tables, self.run.last_final_id)
+                self._tabulate(tables, run.last_final_id)
             deadline_s = time.monotonic() + _LAST_RESULTS_S
             while self._undecided and time.monotonic() < deadline_s:
                 time.sleep(0.02)
-                self._tabulate(tables, self.run.last_final_id)
+                self._tabulate(tables, run.last_final_id)
             self._tabulate(tables, math.inf)
         if not frames.count:
             raise OSError((self.manifest.cut_short or "It has no frames").rstrip("."))

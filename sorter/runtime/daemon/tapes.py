@@ -54,7 +54,7 @@ class Tapes:
     def add(self, run: Run, step: Step, choice: Choice) -> None:
         self._choice = choice
         entry, asked, now_s = Entry.of(step, choice), self._asked, run.runner.pipeline.now_s
-        if asked and asked.run is run:
+        if asked:
             if asked.begun:
                 asked.add(entry)
             else:
