@@ -59,7 +59,9 @@ class Copies:
         if item["clump"]:
             return f"{lines[0]}\nclump"
         lines += [
-            self.stand_ins.get(name, name) for name in dict.fromkeys([item.get("grade"), item.get("class")]) if name
+            self.stand_ins.get(name, name)
+            for name in dict.fromkeys([item.get("grade", ""), item.get("class") or ""])
+            if name
         ]
         if item.get("confidence") is not None:
             lines.append(f"{item['confidence']:.0%}")

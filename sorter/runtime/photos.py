@@ -12,7 +12,7 @@ import numpy as np
 
 from sorter.capture.pictures import list_pictures, read_picture
 from sorter.errors import SorterError
-from sorter.items import ITEM, Flags, Pixels, Reason, Rows
+from sorter.items import ITEM, Flags, Pixels, Reason
 from sorter.vision.crop import cut_crops, fit_picture
 from sorter.vision.outlines import Outlines
 from sorter.vision.scale import Scale
@@ -24,7 +24,6 @@ if TYPE_CHECKING:  # counting alone should not wait for ONNX Runtime to load
     from sorter.runtime.photo_copies import Copies
 
 COPY_SUFFIX = ".graded.jpg"
-MAX_ITEMS = 20_000  # in one photo
 _BATCH_PIXELS = 2_000_000  # of crops that are graded at once
 _MAX_WORKERS = 4  # each holds a photo in memory
 
@@ -92,9 +91,10 @@ class PhotoGrader:
             photo = read_picture(path)
         except SorterError as error:
             return GradedPhoto(path, error=str(error))
-        found = _whole(photo) if self._card and self._card.crop.whole_picture else find_objects(photo)
-        if len(found.outlines) > MAX_ITEMS:
-            return GradedPhoto(path, error=f"{path} shows over {MAX_ITEMS:,} objects. Use a plainer background.")
+        try:
+            found = _whole(photo) if self._card and self._card.crop.whole_picture else find_objects(photo)
+        except SorterError as error:
+            return GradedPhoto(path, error=f"{path}: {error}")
         items: list[Record] = []
         mm_per_px = self._mm_per_px
         source: ScaleSource | None = "given" if mm_per_px else None
@@ -159,7 +159,7 @@ def _whole(photo: Pixels) -> Found:
 def _measurements(path: Path, found: Found, in_px: Shapes, mm_per_px: float | None, photo: Pixels) -> list[Record]:
     low, high = found.outlines.ranges(found.outlines.points_px)
     margin_px = 4 * found.outlines.inset_px
-    columns = {
+    columns: dict[str, Any] = {
         "x_px": in_px.centre_px[:, 0].round(1),
         "y_px": in_px.centre_px[:, 1].round(1),
         "length_px": in_px.length_mm.round(1),
@@ -178,7 +178,7 @@ def _measurements(path: Path, found: Found, in_px: Shapes, mm_per_px: float | No
     ]
 
 
-def _verdict(grader: "Grader", row: Rows, top_class: str | None) -> Record:
+def _verdict(grader: "Grader", row: np.void, top_class: str | None) -> Record:
     reason = Reason(int(row["reason"]))
     classified = top_class is not None and reason != Reason.CLUMP
     verdict = {

@@ -29,7 +29,9 @@ def estimate_backdrop(picture: Pixels) -> tuple[Pixels, float]:
     colour = _border_colour(sketch)
     stray = distance(sketch, np.broadcast_to(colour, sketch.shape))
     known = stray <= _SAME_COLOUR
-    bare = known | _reached_gently(calm, known & (distance(calm, sketch) <= _SAME_COLOUR))
+    bare = _reached_gently(calm, known & (distance(calm, sketch) <= _SAME_COLOUR))
+    if np.count_nonzero(bare) < np.count_nonzero(known) / 2:  # a tight crop or a crowded photo has little open ground
+        bare = bare | known
     if np.quantile(stray[bare], 0.98) <= _SAME_COLOUR / 2:
         even = np.empty_like(picture)
         even[0] = colour

@@ -20,7 +20,7 @@ _WISP = 0.3  # of the blob's thickness: a thinner piece is a reflection or a thr
 _BUMP_WEIGHT = 1.5
 _ODD_WHOLE_WEIGHT = 2.0
 _ODD_PIECE_WEIGHT = 0.9
-_MANY_SEEN, _KNOWN_SIZES_ODDS = 100, 1.2  # once sizes guard the pods, less is asked of the notches
+_MANY_SEEN, _KNOWN_SIZES_ODDS = 50, 1.2  # once sizes guard the pods, less is asked of the notches
 _DOUBTFUL = (-6, 2)  # log odds between which the dearer evidence is looked at
 _SEAM_WEIGHT = 9.0
 _SNUGNESS_WEIGHT, _SNUGNESS_OF_ONE_ITEM = 12.0, 0.1
@@ -42,8 +42,7 @@ class Evidence(NamedTuple):
         if len(border) > 1 and not self.sizes.is_oversize(small_px + large_px) and _snugness(one, other) < 0:
             return -math.inf  # the pieces wrap around one hole, as the sides of a crack do
         odds = sum(cut.pinch for cut in border) / len(border)
-        if len(self.sizes) >= _MANY_SEEN:
-            odds += _KNOWN_SIZES_ODDS
+        odds += _KNOWN_SIZES_ODDS * min(len(self.sizes) / _MANY_SEEN, 1)
         # A sprout or a stalk has a narrow neck too, but is small beside the blob's thickness.
         odds += _BUMP_WEIGHT * min(math.log(small_px / (math.pi * self.thickness_px**2)), 0)
         # The lobes of a pod are half the size of the pods around it; two kernels are twice the size of one.

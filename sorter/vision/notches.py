@@ -37,7 +37,7 @@ class Cut(NamedTuple):
 
 
 def find_notches(rings: list[Ring], thickness_px: float) -> list[Notch]:
-    """In order along each ring. A blob's thickness is twice its area over its perimeter: a disc's radius."""
+    """In order along each ring."""
     notches = []
     for number, ring in enumerate(rings):
         count = len(ring)

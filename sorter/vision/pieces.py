@@ -1,4 +1,4 @@
-"""The pieces that cuts divide a blob into."""
+"""A blob's edges, and the pieces that cuts divide it into."""
 
 from typing import NamedTuple
 
@@ -7,12 +7,42 @@ import numpy as np
 from cv2.typing import MatLike
 from numpy.typing import NDArray
 
+from sorter.items import Pixels
 from sorter.vision.notches import Cut, Ring
 
 
 class Piece(NamedTuple):
     ring: Ring
     area_px: float  # negative for holes that cuts have joined to each other only
+
+
+def trace_blob(contour: MatLike, mask: Pixels) -> tuple[MatLike, list[MatLike], list[MatLike]]:
+    """Pixel by pixel: the blob's outside, its holes, and the islands in them, largest first."""
+    left, top, width, height = cv2.boundingRect(contour)
+    own = np.zeros((height, width), np.uint8)
+    cv2.fillPoly(own, [contour], (255,), offset=(-left, -top))
+    own &= mask[top : top + height, left : left + width]
+    edges, tree = cv2.findContours(own, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE, offset=(left, top))
+    if len(edges) == 1:
+        return edges[0], [], []
+    parents = tree[0, :, 3].tolist()
+    outer = [index for index, parent in enumerate(parents) if parent < 0]
+    outside, *islands = sorted(outer, key=lambda index: -cv2.contourArea(edges[index]))
+    holes = [edge for edge, parent in zip(edges, parents, strict=True) if parent == outside]
+    return edges[outside], holes, [edges[index] for index in islands]
+
+
+def thickness(outside: MatLike, holes: list[MatLike]) -> float:
+    """Twice the area over the length of all edges: a disc's radius, and about that for any heap of discs."""
+    area_px, edge_px = cv2.contourArea(outside), cv2.arcLength(outside, True)
+    for hole in holes:
+        area_px -= cv2.contourArea(hole)
+        edge_px += cv2.arcLength(hole, True)
+    return 2 * area_px / edge_px
+
+
+def as_ring(edge: MatLike) -> Ring:
+    return edge.astype(np.float32).view(np.complex64).ravel()
 
 
 def corners(ring: Ring) -> NDArray[np.float32]:

@@ -7,12 +7,14 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
+from sorter.errors import SorterError
 from sorter.items import Flags, Floats, Pixels
 from sorter.vision.backdrop import distance, estimate_backdrop, greatest_channel, unlikeness
 from sorter.vision.outlines import Outlines
 from sorter.vision.thresholds import otsu
 from sorter.vision.touching import Contour, Splitter, at_border
 
+MAX_SPECKS = 50_000  # objects, dust and the gaps between them
 _FIRST_LOOK_PIXELS = 1_500_000
 _CLOSER_LOOK_PIXELS = 16_000_000
 _ENOUGH_AREA_PX = 400  # smaller items get a closer look, if the photo has more pixels to give
@@ -24,6 +26,7 @@ _DUST_SHARE_OF_ITEM = 0.02  # by area
 _DUST_SHARE_OF_PHOTO = (0.0025, 0.012)  # by width: below the first it is always dust, above the second never
 _SLIVER = 0.2  # of the median item's area
 _SQUARE = np.ones((3, 3), np.uint8)
+_WIDE = np.ones((11, 11), np.uint8)
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
@@ -96,8 +99,10 @@ def _mask_objects(picture: Pixels) -> Pixels:
     left, top, width, height = cv2.boundingRect(differs)
     if not width:
         return differs
+    if len(cv2.findContours(differs, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]) > MAX_SPECKS:
+        raise SorterError(f"The photo has over {MAX_SPECKS:,} specks. Lay fewer items on a plainer background.")
     used = np.s_[max(top - 4, 0) : top + height + 4, max(left - 4, 0) : left + width + 4]
-    mask: MatLike = _without_shadows(differs[used], calm[used], backdrop[used], threshold)
+    mask = _without_shadows(differs[used], calm[used], backdrop[used], threshold)
     # An edge lies at half of the item's own contrast, which for most items is well above the threshold.
     sharp = distance(picture[used], backdrop[used])
     nearby = cv2.dilate(sharp, _DISC)
@@ -108,26 +113,29 @@ def _mask_objects(picture: Pixels) -> Pixels:
     return differs
 
 
-def _without_shadows(differs: Pixels, picture: Pixels, backdrop: Pixels, threshold: float) -> Pixels:
+def _without_shadows(differs: Pixels, picture: Pixels, backdrop: Pixels, threshold: float) -> MatLike:
     """A shadow has the background's hue and a soft edge. A grey stone on white has the hue, but not the edge."""
     light = cv2.divide(greatest_channel(picture), greatest_channel(backdrop), scale=255)
     light = np.maximum(light, np.uint8(255 * _DEEPEST_SHADOW))
     dimmed = np.asarray(cv2.multiply(backdrop, cv2.merge([light] * 3), scale=1 / 255), np.uint8)
-    steps = greatest_channel(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _SQUARE))
-    shade = differs & ~_above(unlikeness(picture, dimmed), threshold / 2) & ~_above(steps, 1.2 * threshold)
-    mask: Pixels = differs & ~shade
-    if shade.any():
-        contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-        holes = [contour for index, contour in enumerate(contours) if tree[0, index, 3] >= 0]
-        enclosed = np.zeros_like(mask)
-        cv2.fillPoly(enclosed, holes, (255,))
-        mask |= shade & enclosed
-    return mask
+    coloured = differs & _above(unlikeness(picture, dimmed), threshold / 2)
+    # A shadow's other edge is the item that casts it, so steps next to an item do not count.
+    items = cv2.dilate(coloured, _DISC)
+    brightness = greatest_channel(picture)
+    for_most, for_least = cv2.subtract(brightness, items), cv2.max(brightness, items)
+    step, slope = (cv2.subtract(cv2.dilate(for_most, near), cv2.erode(for_least, near)) for near in (_SQUARE, _WIDE))
+    edges = cv2.subtract(differs & _above(step, threshold / 2), _fainter(step, slope, 0.45))
+    mask = cv2.bitwise_or(coloured, edges)
+    contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    holes = [contour for index, contour in enumerate(contours) if tree[0, index, 3] >= 0]
+    enclosed = np.zeros_like(mask)
+    cv2.fillPoly(enclosed, [hole for hole in holes if edges[hole[:, 0, 1], hole[:, 0, 0]].mean() > 64], (255,))
+    return cv2.bitwise_or(mask, cv2.bitwise_and(differs, enclosed))
 
 
-def _fainter(values: Pixels, than: MatLike, share: float) -> MatLike:
+def _fainter(values: MatLike, than: MatLike, share: float) -> MatLike:
     return cv2.compare(values, cv2.convertScaleAbs(than, alpha=share), cv2.CMP_LT)
 
 
-def _above(values: Pixels, threshold: float) -> Pixels:
+def _above(values: MatLike, threshold: float) -> Pixels:
     return np.asarray(cv2.threshold(values, threshold, 255, cv2.THRESH_BINARY)[1], np.uint8)

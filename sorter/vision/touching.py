@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sorter.items import Flags, Pixels
 from sorter.vision.evidence import LEAST_PIECE_PX, Evidence
 from sorter.vision.notches import Cut, Notch, Ring, cut_across, find_notches, pair_notches
-from sorter.vision.pieces import Piece, corners, divide, solidity
+from sorter.vision.pieces import Piece, as_ring, corners, divide, solidity, thickness, trace_blob
 from sorter.vision.sizes_seen import SizesSeen
 
 Contour = NDArray[Any]
@@ -25,7 +25,9 @@ _LEAST_PINCH = -8.0  # no other evidence makes up for less
 _CLEAR_PINCH = -2.0
 _SHARP_TURN = 1.3  # radians
 _ROUNDS = 5  # of cutting pieces again
-_SMALL_HOLE = 2.0  # its perimeter, in thicknesses
+_LEAST_THICKNESS_PX = 2.5  # anything thinner is thread or speckle, and has no shape to go by
+_ISLAND = 0.1  # of the median piece's area
+_SMALL_HOLE = 1.0  # its perimeter, in thicknesses
 
 
 class Splitter:
@@ -73,8 +75,7 @@ class Splitter:
                 continue
             pieces, notches = self._separate(contour, area_px, mask, picture)
             if pieces and rounds:
-                outlines: list[Contour] = [corners(piece.ring).astype(np.int32) for piece in pieces]
-                parts, their_clumps = self._split(outlines, mask, picture, rounds - 1)
+                parts, their_clumps = self._split(pieces, mask, picture, rounds - 1)
                 clumps.update(len(items) + index for index in their_clumps)
                 items += parts
                 continue
@@ -85,38 +86,34 @@ class Splitter:
 
     def _separate(
         self, contour: Contour, area_px: float, mask: Pixels, picture: Pixels
-    ) -> tuple[list[Piece], list[Notch]]:
+    ) -> tuple[list[Contour], list[Notch]]:
         """The blob's pieces, none or several, and its notches."""
-        outside, *holes = _trace(contour, mask)
-        thickness_px = 2 * area_px / cv2.arcLength(contour, True)
-        if holes:
-            # Small holes are gaps where three items meet; in a blob too small for three they are dark spots.
-            if not (self._sizes.is_oversize(area_px) and area_px > _THREE_ITEMS * self._sizes.typical_area_px):
-                holes = [hole for hole in holes if len(hole) > _SMALL_HOLE * thickness_px]
-            solid_px = area_px - sum(cv2.contourArea(hole) for hole in holes)
-            thickness_px = 2 * max(solid_px, 1) / sum(cv2.arcLength(edge, True) for edge in (contour, *holes))
-        rings = [edge.astype(np.float32).view(np.complex64).ravel() for edge in (outside, *holes)]
+        outside, holes, islands = trace_blob(contour, mask)
+        thickness_px = thickness(contour, holes)
+        # Small holes are gaps where three items meet; in a blob too small for three they are dark spots.
+        if holes and not (self._sizes.is_oversize(area_px) and area_px > _THREE_ITEMS * self._sizes.typical_area_px):
+            holes = [hole for hole in holes if len(hole) > _SMALL_HOLE * thickness_px]
+            thickness_px = thickness(contour, holes)
+        if thickness_px < _LEAST_THICKNESS_PX:
+            return [], []
+        rings = [as_ring(edge) for edge in (outside, *holes)]
         notches = find_notches(rings, thickness_px)
-        if not notches:
-            return [], notches
-        evidence = Evidence(self._sizes, picture, thickness_px)
-        cuts = pair_notches(notches, thickness_px, _LEAST_PINCH)
-        # Doubtful cuts wait until the clear ones have made the blob smaller and simpler.
-        clear = [cut for cut in cuts if cut.pinch > _CLEAR_PINCH]
-        pieces = _cut(rings, clear, evidence)
-        if not pieces and len(clear) < len(cuts):
-            pieces = _cut(rings, cuts, evidence)
-        if not pieces:
-            sharpest = max(notches, key=lambda notch: notch.turn * (notch.ring == 0))
-            if sharpest.ring == 0 and sharpest.turn > _SHARP_TURN:
-                pieces = _cut(rings, cut_across(sharpest, rings[0], thickness_px), evidence)
-        return pieces, notches
+        pieces = _best_pieces(rings, notches, Evidence(self._sizes, picture, thickness_px)) if notches else []
+        outlines: list[Contour] = [corners(piece.ring).astype(np.int32) for piece in pieces]
+        if pieces and islands:  # an item may lie free inside a ring of others
+            least_px = _ISLAND * float(np.median([piece.area_px for piece in pieces]))
+            for island in islands:
+                if cv2.contourArea(island) > least_px:
+                    point = island[0, 0].tolist()
+                    if all(cv2.pointPolygonTest(outline, point, False) < 0 for outline in outlines):
+                        outlines.append(island)
+        return outlines, notches
 
     def _is_clump(self, contour: Contour, area_px: float, notches: list[Notch]) -> bool:
-        sharp = sum(notch.turn > _SHARP_TURN and notch.ring == 0 for notch in notches)
-        if len(self._sizes) < 3:
-            return sharp >= 4 and solidity(contour, area_px) < 0.75
-        return sharp >= 1 and self._sizes.is_oversize(area_px)
+        turns = [notch.turn for notch in notches if notch.ring == 0]
+        if len(self._sizes) < 3:  # with no sizes to go by, only what is plainly a heap
+            return sum(turn > _SHARP_TURN for turn in turns) >= 4 and solidity(contour, area_px) < 0.75
+        return self._sizes.is_oversize(area_px) and sum(turns) > _SHARP_TURN
 
 
 def at_border(contour: Contour, mask: Pixels) -> bool:
@@ -124,18 +121,18 @@ def at_border(contour: Contour, mask: Pixels) -> bool:
     return not (left > 0 and top > 0 and left + width < mask.shape[1] and top + height < mask.shape[0])
 
 
-def _trace(contour: Contour, mask: Pixels) -> list[Contour]:
-    """The blob's outside and then its holes, pixel by pixel."""
-    left, top, width, height = cv2.boundingRect(contour)
-    filled = np.zeros((height, width), np.uint8)
-    cv2.fillPoly(filled, [contour], (255,), offset=(-left, -top))
-    own = filled & mask[top : top + height, left : left + width]
-    edges, tree = cv2.findContours(own, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE, offset=(left, top))
-    if len(edges) == 1:
-        return list(edges)
-    parents = tree[0, :, 3].tolist()
-    outside = max((n for n, parent in enumerate(parents) if parent < 0), key=lambda n: cv2.contourArea(edges[n]))
-    return [edges[outside], *(edge for edge, parent in zip(edges, parents, strict=True) if parent == outside)]
+def _best_pieces(rings: list[Ring], notches: list[Notch], evidence: Evidence) -> list[Piece]:
+    cuts = pair_notches(notches, evidence.thickness_px, _LEAST_PINCH)
+    # Doubtful cuts wait until the clear ones have made the blob smaller and simpler.
+    clear = [cut for cut in cuts if cut.pinch > _CLEAR_PINCH]
+    pieces = _cut(rings, clear, evidence)
+    if not pieces and len(clear) < len(cuts):
+        pieces = _cut(rings, cuts, evidence)
+    if not pieces:
+        sharpest = max(notches, key=lambda notch: notch.turn * (notch.ring == 0))
+        if sharpest.ring == 0 and sharpest.turn > _SHARP_TURN:
+            pieces = _cut(rings, cut_across(sharpest, rings[0], evidence.thickness_px), evidence)
+    return pieces
 
 
 def _cut(rings: list[Ring], cuts: list[Cut], evidence: Evidence) -> list[Piece]:
