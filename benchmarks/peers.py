@@ -81,7 +81,7 @@ class PeerTracker:
         scatter = velocity[:, 1:] * (transport.speed_scatter / 2, transport.speed_scatter)
         half_mm = (boxes[new, 2:] - boxes[new, :2]) * cell_mm / 2
         motion = Motion(times_s, centroids(outlines)[0] * mm_per_px, velocity, scatter, half_mm, 0.0)
-        return Settled(motion, times_s, np.zeros(len(new), int), [frame.image] * len(new), outlines)
+        return Settled(motion, times_s, times_s, np.zeros(len(new), int), [frame.image] * len(new), outlines)
 
     def flush(self):
         return None

@@ -73,7 +73,7 @@ class Pipeline:
         items[graded] = looked_at
 
         items["outlet"] = self._outlets[items["grade"]]
-        shots = self._planner.plan(items, settled.motion, self.now_s + conditions.age_s)
+        shots = self._planner.plan(items, settled.motion, settled.due_s + conditions.age_s)
         return Decisions(items, shots, self.grader.rules.grades, graded, crops[: len(graded)], scores, novelty)
 
     def _crops(self, settled: Settled, shapes: Shapes, views: Ints) -> Pixels:

@@ -24,3 +24,17 @@ class Frame:
 
 
 FrameSource = Iterable[Frame]
+
+
+class Gaps:
+    """Counts the frames that are missing from a sequence."""
+
+    def __init__(self) -> None:
+        self.dropped = 0
+        self._expected: int | None = None
+
+    def count(self, frame: Frame) -> Frame:
+        if self._expected is not None:
+            self.dropped += max(frame.sequence - self._expected, 0)
+        self._expected = frame.sequence + 1
+        return frame

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from typing import Self
 
-from sorter.capture.frame import Frame, FrameSource
+from sorter.capture.frame import Frame, FrameSource, Gaps
 
 _JOIN_S = 1.0  # a camera's read can block for many seconds; the thread is then left to end by itself
 
@@ -14,15 +14,19 @@ class CaptureThread:
     """Reads a source ahead. When the queue is full a live source loses its oldest frame; a stored one waits."""
 
     def __init__(self, source: FrameSource, *, live: bool, depth: int = 4) -> None:
-        self.dropped = 0  # gaps in the sequence as it was read: frames lost by the source or by the queue
         self.ended = False
         self._source, self._live = source, live
         self._queue: deque[Frame] = deque(maxlen=depth)
         self._changed = threading.Condition()
         self._exhausted = self._closing = False
         self._error: Exception | None = None
-        self._next_sequence: int | None = None
+        self._gaps = Gaps()
         self._thread = threading.Thread(target=self._read, name="capture", daemon=True)
+
+    @property
+    def dropped(self) -> int:
+        """Frames lost by the source or by the queue."""
+        return self._gaps.dropped
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -49,10 +53,7 @@ class CaptureThread:
                 return None
             frame = self._queue.popleft()
             self._changed.notify_all()
-        if self._next_sequence is not None:
-            self.dropped += max(frame.sequence - self._next_sequence, 0)
-        self._next_sequence = frame.sequence + 1
-        return frame
+        return self._gaps.count(frame)
 
     def _read(self) -> None:
         frames = iter(self._source)

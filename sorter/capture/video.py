@@ -30,6 +30,7 @@ class VideoFile:
         reformatter = VideoReformatter()
         with self._open() as container:
             stream = container.streams.video[0]
+            stream.thread_type = "AUTO"
             try:
                 for picture in _decode(container):
                     if start_s is None:

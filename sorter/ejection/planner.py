@@ -36,9 +36,9 @@ class Planner:
                 for bank, first_channel in zip(line.ejectors, line.first_channels, strict=True)
             ]
         ).T
-        self._bystanders = np.empty((3, 0))  # bank, across and time of what must get past a bank
+        self._bystanders = np.empty((4, 0))  # what must get past a bank: the bank, across, when, and known since
 
-    def plan(self, items: Rows, motion: Motion, now_s: float) -> Rows:
+    def plan(self, items: Rows, motion: Motion, now_s: Floats) -> Rows:
         """Give the shots for ITEM rows that have their outlets, and fill in each one's place, arrival and outcome."""
         outlet = items["outlet"]
         wanted, bank = outlet != ACCEPT, np.maximum(outlet, 0)
@@ -71,7 +71,7 @@ class Planner:
         air = np.array([first, last, arrival.time_s - half_s, arrival.time_s + half_s])
         # What cannot be given up, to a neighbour or for want of time, without risking a miss.
         core_s = np.minimum((arrival.sd_mm[:, 1] * _MARGIN_SD[1] + 1) / arrival.speed_mm_s + dwell, half_s)
-        self._spare_bystanders(air, wanted, bank, arrival, nearest, core_s)
+        self._spare_bystanders(air, wanted, bank, arrival, nearest, core_s, now_s)
 
         earliest_s = now_s + self._line.board.lead_ms / 1000
         open_s = np.maximum(air[2] - open_lag, earliest_s)
@@ -92,25 +92,33 @@ class Planner:
         arrival = predict_arrival(motion, distance_mm)
         return arrival._replace(time_s=arrival.time_s - self._line.camera.delay_ms / 1000)
 
-    def _note_bystanders(self, outlet: np.ndarray, motion: Motion, arrival: Arrival, now_s: float) -> None:
-        parts = [self._bystanders[:, self._bystanders[2] > now_s]]
+    def _note_bystanders(self, outlet: np.ndarray, motion: Motion, arrival: Arrival, now_s: Floats) -> None:
+        parts = [self._bystanders[:, self._bystanders[2] > now_s.min()]]
         for index, bank in enumerate(self._line.ejectors):
             passing = (outlet == ACCEPT) | (outlet > index)
             there = self._arrival(motion, bank.distance_mm) if len(self._line.ejectors) > 1 else arrival
-            parts.append(np.array([np.full(len(outlet), index), there.across_mm, there.time_s])[:, passing])
+            parts.append(np.array([np.full(len(outlet), index), there.across_mm, there.time_s, now_s])[:, passing])
         self._bystanders = np.concatenate(parts, axis=1)
 
     def _spare_bystanders(
-        self, air: Floats, wanted: Flags, bank: np.ndarray, arrival: Arrival, nearest: Floats, core_s: Floats
+        self,
+        air: Floats,
+        wanted: Flags,
+        bank: np.ndarray,
+        arrival: Arrival,
+        nearest: Floats,
+        core_s: Floats,
+        now_s: Floats,
     ) -> None:
         """Trim `air` (first and last nozzle, start and end) where it would blow an item that should fly on."""
         first_nozzle, pitch = self._banks[1:3].take(bank, axis=1)
-        other_bank, other_mm, other_s = self._bystanders
+        other_bank, other_mm, other_s, known_s = self._bystanders
         clearance_s = _CLEARANCE_MM / arrival.speed_mm_s
         at_once = (other_s > (air[2] - clearance_s)[:, None]) & (other_s < (air[3] + clearance_s)[:, None])
         row, other = (at_once & wanted[:, None]).nonzero()
         place, reach = (other_mm[other] - first_nozzle[row]) / pitch[row], _JET_REACH_MM / pitch[row]
         blown = (other_bank[other] == bank[row]) & (place > air[0, row] - reach) & (place < air[1, row] + reach)
+        blown &= (known_s[other] <= now_s[row]) & (now_s[row] < other_s[other])
         for pair in blown.nonzero()[0].tolist():
             shot, passes_s = row[pair], other_s[other[pair]]
             apart_s = passes_s - arrival.time_s[shot]

@@ -1,9 +1,11 @@
 """How many items can still be graded within the budget, judged from what grading has lately cost."""
 
+import math
+
 from sorter.capture.frame import Conditions
 
 _OVERHEAD_ITEMS = 4  # a batch costs about this many items more than it holds
-_LEARNING_RATE = 0.05
+_RISE, _FALL = 0.05, 0.3
 
 
 class Deadline:
@@ -18,12 +20,14 @@ class Deadline:
         if cost_s <= left_s:
             return Conditions(age_s + cost_s, None, speed_m_s)
         limit = max(int(left_s / self._item_s) - _OVERHEAD_ITEMS, 0) if self._item_s else 0
+        if not limit and left_s > self._budget_s / 2:
+            self._item_s /= 2  # or one bad estimate would stop all grading, and so never be corrected
         return Conditions(age_s + self._item_s * (limit + _OVERHEAD_ITEMS), limit, speed_m_s)
 
     def learn(self, crops: int, took_s: float) -> None:
         if not crops:
-            self._item_s *= 1 - _LEARNING_RATE  # or one bad estimate would stop all grading for good
             return
-        item_s = took_s / (crops + _OVERHEAD_ITEMS)
-        # One stall of the PC says nothing about the next batch.
-        self._item_s += _LEARNING_RATE * (min(item_s, 3 * self._item_s) - self._item_s) if self._item_s else item_s
+        # One stall of the PC says nothing about the next batch, so the estimate rises slowly and falls quickly.
+        item_s = min(took_s / (crops + _OVERHEAD_ITEMS), 3 * self._item_s or math.inf)
+        rate = 1 if not self._item_s else _RISE if item_s > self._item_s else _FALL
+        self._item_s += rate * (item_s - self._item_s)

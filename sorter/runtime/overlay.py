@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 
 from sorter.config.line import Line
-from sorter.items import ACCEPT, Outcome, Pixels, Reason, Rows
+from sorter.items import ACCEPT, Ints, Outcome, Pixels, Reason, Rows
 from sorter.runtime.runner import Step
 from sorter.vision.outlines import Outlines
 from sorter.vision.shapes import centroids
 
 _ACCEPTED, _FALLBACK, _ESCAPED = (110, 230, 90), (60, 210, 255), (255, 90, 255)
 _BANKS = ((90, 110, 255), (255, 220, 120), (70, 160, 255), (255, 255, 255), (255, 170, 190))
+_LEAST_SIZE, _MOST_SIZE, _LINE_PX = 0.4, 0.8, 29  # of the font, and a line's height at size 1
 _KEPT_S = 0.5  # beyond the delay
 
 
@@ -22,7 +23,7 @@ class _Marked(NamedTuple):
     grades: tuple[str, ...]
     outlines: Outlines
     velocity_mm_s: np.ndarray
-    seen_row_px: int
+    seen_row_px: Ints | int
 
 
 class Overlay:
@@ -56,17 +57,20 @@ class Overlay:
             if not time_s - self.delay_s <= items["seen_s"][0] <= time_s + span_s + 1.5 * self.delay_s:
                 continue
             outlines = marked.outlines.take(np.arange(len(items)))
-            shift_px = self._velocity_px_s(marked) * (time_s - items["seen_s"])[:, None] - (0, marked.seen_row_px)
+            shift_px = self._velocity_px_s(marked) * (time_s - items["seen_s"])[:, None]
+            shift_px[:, 1] -= marked.seen_row_px
             corners = (outlines.points_px + shift_px.repeat(outlines.corner_counts, axis=0)) * zoom
             centres = (centroids(outlines)[0] + shift_px) * zoom
+            length_px = zoom * float(np.median(items["length_mm"])) / self._line.camera.mm_per_px
+            size = min(max(round(length_px / 170, 1), _LEAST_SIZE), _MOST_SIZE)
             for item, polygon, centre in zip(items, outlines.split(corners.astype(np.int32)), centres, strict=True):
                 colour = _colour(item)
-                cv2.polylines(picture, [polygon], True, colour, 1, cv2.LINE_AA)
+                cv2.polylines(picture, [polygon], True, colour, round(size / _LEAST_SIZE), cv2.LINE_AA)
                 graded = item["reason"] == Reason.GRADE
                 detail = f"{item['confidence']:.0%}" if graded else Reason(item["reason"]).label
                 top = int(polygon[:, 1].max())
                 for row, text in enumerate((marked.grades[item["grade"]], detail), 1):
-                    _write(picture, text, int(centre[0]), top + 11 * row, colour)
+                    _write(picture, text, (int(centre[0]), top + round(_LINE_PX * size * row)), size, colour)
 
     def _velocity_px_s(self, marked: _Marked) -> np.ndarray:
         camera, direction = self._line.camera, self._line.transport.direction
@@ -84,9 +88,9 @@ def _colour(item: np.void) -> tuple[int, int, int]:
     return _ACCEPTED if item["outlet"] == ACCEPT else _BANKS[int(item["outlet"]) % len(_BANKS)]
 
 
-def _write(picture: Pixels, text: str, centre_x: int, base_y: int, colour: tuple[int, int, int]) -> None:
-    left = centre_x - cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.38, 1)[0][0] // 2
+def _write(picture: Pixels, text: str, middle: tuple[int, int], size: float, colour: tuple[int, int, int]) -> None:
+    left = middle[0] - cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, 1)[0][0] // 2
     for offset, ink in ((1, (0, 0, 0)), (0, colour)):
         cv2.putText(
-            picture, text, (left + offset, base_y + offset), cv2.FONT_HERSHEY_SIMPLEX, 0.38, ink, 1, cv2.LINE_AA
+            picture, text, (left + offset, middle[1] + offset), cv2.FONT_HERSHEY_SIMPLEX, size, ink, 1, cv2.LINE_AA
         )

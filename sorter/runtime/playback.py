@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import Any
 
-from sorter.capture.frame import FrameSource
+from sorter.capture.frame import FrameSource, Gaps
 from sorter.capture.pacing import paced
 from sorter.capture.slices import sliced
 from sorter.capture.thread import CaptureThread
@@ -17,6 +17,7 @@ from sorter.runtime.runner import Runner, Step, steady_timing
 
 _HEAD_START_S = 0.2  # for decoding to get ahead
 _IDLE_S = 0.02
+_SLICES_TOGETHER = 8  # with no deadline to meet, their items are graded in one batch
 
 
 class Playback:
@@ -24,7 +25,7 @@ class Playback:
 
     def __init__(self, frames: FrameSource, pipeline: Pipeline, link: BoardLink | None = None, *, pace: bool = False):
         self.offset_s = 0.0  # the steps' times less the frames' own
-        self.dropped = 0
+        self._gaps = Gaps()
         self._frames, self._link, self._paced = frames, link, pace or link is not None
         self.runner = Runner(pipeline, link, live=self._paced)
 
@@ -32,12 +33,10 @@ class Playback:
         runner, damage = self.runner, None
         with ExitStack() as stack:
             stack.enter_context(steady_timing())
-            capture = self._start(stack)
             try:
-                yield from self._steps(capture)
+                yield from self._paced_steps(stack) if self._paced else self._unpaced_steps(stack)
             except SorterError as error:
                 damage = error  # what was seen before a damaged frame still gets its outcome
-            self.dropped = capture.dropped
             yield runner.flush()
             if self._link:
                 self._link.drain()
@@ -49,7 +48,7 @@ class Playback:
         runner, grader = self.runner, self.runner.pipeline.grader
         return runner.tally.summary() | {
             "frames": runner.frames,
-            "dropped_frames": self.dropped,
+            "dropped_frames": self._gaps.dropped,
             "latency_ms": runner.latency.percentiles_ms(),
             "compute_s": round(runner.compute_s, 4),
             "paced": self._paced,
@@ -57,28 +56,29 @@ class Playback:
             "provider": grader.classifier.provider if grader.classifier else None,
         }
 
-    def _start(self, stack: ExitStack) -> CaptureThread:
-        lines_per_s = self.runner.pipeline.line.camera.lines_per_s
-        ahead = stack.enter_context(CaptureThread(self._frames, live=False))
-        if not self._paced:
-            return ahead
-        first = ahead.get()
-        if self._link:
-            self._link.clear_fault()
-            self._link.arm()
-            stack.callback(self._link.disarm)
-        self.offset_s = time.monotonic() + _HEAD_START_S - (first.time_s if first else 0)
-        frames = paced(sliced(chain([first] if first else [], ahead), lines_per_s), self.offset_s, lines_per_s)
-        return stack.enter_context(CaptureThread(frames, live=True, depth=8))
+    def _unpaced_steps(self, stack: ExitStack) -> Iterator[Step]:
+        frames, lines_per_s = self._frames, self.runner.pipeline.line.camera.lines_per_s
+        # Area frames and their decoding can each use every core, so they take turns. Slices leave a core free.
+        if lines_per_s:
+            frames = stack.enter_context(CaptureThread(frames, live=False))
+        return map(self.runner.step, sliced(map(self._gaps.count, frames), lines_per_s, _SLICES_TOGETHER))
 
-    def _steps(self, capture: CaptureThread) -> Iterator[Step]:
-        if not self._paced:
-            yield from map(self.runner.step, sliced(capture, self.runner.pipeline.line.camera.lines_per_s))
+    def _paced_steps(self, stack: ExitStack) -> Iterator[Step]:
+        lines_per_s, link = self.runner.pipeline.line.camera.lines_per_s, self._link
+        ahead = stack.enter_context(CaptureThread(self._frames, live=False))
+        if not (first := ahead.get()):
             return
+        if link:
+            link.clear_fault()
+            link.arm()
+            stack.callback(link.disarm)
+        self.offset_s = time.monotonic() + _HEAD_START_S - first.time_s
+        frames = paced(sliced(chain([first], ahead), lines_per_s), self.offset_s, lines_per_s)
+        capture = stack.enter_context(CaptureThread(frames, live=True, depth=8))
         while not capture.ended:
             if frame := capture.get(_IDLE_S):
-                yield self.runner.step(frame)
-            elif self._link:
-                self._link.heartbeat()  # a recording may have longer gaps than the board allows
-            if self._link and (fault := self._link.status.fault):
+                yield self.runner.step(self._gaps.count(frame))
+            elif link:
+                link.heartbeat()  # a recording may have longer gaps than the board allows
+            if link and (fault := link.status.fault):
                 raise SorterError(f"The board stopped: {fault.cause} {fault.remedy}")

@@ -101,8 +101,7 @@ class Runner:
         done_s = self._clock()
         self._deadline.learn(len(decisions.graded) * len(settled.images) // len(settled.reason), done_s - tracked_s)
         # A stored frame is taken to have arrived when work on it began.
-        frame_clock_s = done_s if self._live else self.pipeline.now_s + done_s - started_s
-        self.latency.add(frame_clock_s - settled.seen_s)
+        self.latency.add((done_s if self._live else settled.due_s + done_s - started_s) - settled.seen_s)
         self._outcomes.expect(decisions, sent=bool(self.link) and not self.dry)
         return decisions, conditions
 

@@ -169,9 +169,11 @@ class AreaTracker:
         for row in (~gradable).nonzero()[0]:
             if looks[row].clump[indices[row]]:
                 reason[row] = Reason.CLUMP
+        motion = self._motion(chosen)
         return Settled(
-            self._motion(chosen),
+            motion,
             np.array([look.frame.time_s for look in looks[: len(best)]]),
+            motion.time_s,
             reason,
             [look.frame.image for look in looks],
             Outlines.joined(parts),

@@ -21,13 +21,14 @@ class Motion:
 @dataclass(frozen=True, slots=True)
 class Settled:
     motion: Motion
-    seen_s: Floats
+    seen_s: Floats  # the time of the frame that each is graded on
+    due_s: Floats  # the time of the frame, or slice, that settled it
     reason: Ints  # Reason.GRADE for an item that was seen whole and alone
     # One entry a view: first each item's best, then any further ones, which `owners` assigns to their items.
     images: list[Pixels]
     outlines: Outlines
     owners: Ints | None = None
-    seen_row_px: int = 0  # line scan: the row of the images that was taken at `seen_s`
+    seen_row_px: Ints | int = 0  # line scan: the row of the images that was taken at `seen_s`
 
 
 class Tracker(Protocol):

@@ -1,9 +1,12 @@
 """The line-scan stitcher: it joins rows into a strip and settles each item as soon as its last row is in."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from sorter.capture.frame import Frame
+from sorter.capture.slices import slice_rows
 from sorter.config.line import Line
 from sorter.items import Reason
 from sorter.tracking.settled import Motion, Settled
@@ -15,6 +18,12 @@ from sorter.vision.touching import Contour
 _LONGEST_MM, _LONGEST_CELLS = 300, 2000  # a longer blob is settled in pieces
 
 
+class _Ended(NamedTuple):
+    contour: Contour
+    reason: Reason
+    seen_row: int  # the last row of the slice that completed it
+
+
 class Stitcher:
     """Rows of the strip are called rows; rows of the grid that outlines are traced on are called cells."""
 
@@ -22,6 +31,7 @@ class Stitcher:
         self.views = 1
         self._line, self._segmenter, self._lines_per_s = line, segmenter, lines_per_s
         self._speed_m_s = line.transport.speed_m_s
+        self._slice_rows = slice_rows(lines_per_s)
         self._scale = Scale.of_line(line)
         in_time_s = line.ejectors[0].distance_mm / 1000 / self._speed_m_s - line.reaction_s
         longest_s = min(max(in_time_s, 0.03 / self._speed_m_s), _LONGEST_MM / 1000 / self._speed_m_s)
@@ -35,36 +45,33 @@ class Stitcher:
         self._next_sequence: int | None = None
 
     def update(self, frame: Frame) -> Settled | None:
+        """However many rows come at once, they are worked in slices, so the items are the same."""
         self._speed_m_s = frame.conditions.speed_m_s or self._speed_m_s
-        segmenter, step = self._segmenter, self._segmenter.step
-        self._make_room(len(frame.image) + 2 * step)
-        previous_cells = self._cells
-        cut_off = -1
-        if frame.sequence != self._next_sequence:
-            cut_off = self._cells - 1
-            self._mark_gap()
+        self._make_room(len(frame.image) + 2 * self._segmenter.step)
+        ended = [] if frame.sequence == self._next_sequence else self._break_off()
         self._next_sequence = frame.sequence + 1
-
-        end = self._rows + len(frame.image)
-        self._strip[self._rows : end] = frame.image
-        self._row_s[self._rows : end] = frame.time_s + np.arange(len(frame.image)) / self._lines_per_s
-        self._rows, cells = end, end // step
-        if cells > self._cells:
-            added = slice(self._cells, cells)
-            rows = self._strip[self._cells * step : cells * step]
-            self._grid[added], self._mask[added] = segmenter.segment(rows, frame.time_s)
-            self._cells = cells
-        return self._collect(previous_cells - 1, cut_off)
+        start, end = self._rows, self._rows + len(frame.image)
+        self._strip[start:end] = frame.image
+        self._row_s[start:end] = frame.time_s + np.arange(len(frame.image)) / self._lines_per_s
+        while self._rows < end:
+            self._rows = min(self._rows + self._slice_rows, end)
+            ended += self._advance()
+        return self._settled(ended)
 
     def flush(self) -> Settled | None:
-        if self._next_sequence is None:
-            return None
         self._make_room(2 * self._segmenter.step)
-        last_cell = self._cells - 1
-        self._mark_gap()
-        return self._collect(last_cell, last_cell)
+        return self._settled(self._break_off())
 
-    def _mark_gap(self) -> None:
+    def _advance(self) -> list[_Ended]:
+        step, before = self._segmenter.step, self._cells
+        self._cells = cells = self._rows // step
+        if cells == before:
+            return []
+        rows = self._strip[before * step : cells * step]
+        self._grid[before:cells], self._mask[before:cells] = self._segmenter.segment(rows, self._row_s[before * step])
+        return self._collect(before - 1, cut_off=-1)
+
+    def _break_off(self) -> list[_Ended]:
         """An empty cell ends whatever was open, and what follows it has lost its front."""
         step = self._segmenter.step
         self._mask[self._cells] = 0
@@ -72,6 +79,7 @@ class Stitcher:
         self._cells += 1
         self._rows = self._cells * step
         self._cuts.append((self._cells, 0, self._segmenter.columns))
+        return self._collect(self._cells - 2, cut_off=self._cells - 2)
 
     def _make_room(self, rows: int) -> None:
         """Move what is still open to the top of the buffers."""
@@ -91,8 +99,8 @@ class Stitcher:
         self._rows, self._cells, self._open_cell = self._rows - first * step, self._cells - first, 0
         self._cuts = [(cell - first, left, right) for cell, left, right in self._cuts if cell >= first]
 
-    def _collect(self, ended_from: int, cut_off: int) -> Settled | None:
-        """Settle the blobs that end at or after the cell `ended_from`. Those that end on `cut_off` are not whole."""
+    def _collect(self, ended_from: int, cut_off: int) -> list[_Ended]:
+        """The items in the blobs that end at or after the cell `ended_from`. Those that end on `cut_off` are not whole."""
         top = self._open_cell
         mask, grid = self._mask[top : self._cells], self._grid[top : self._cells]
         ended, overlong = [], []
@@ -105,20 +113,21 @@ class Stitcher:
                     overlong.append(contour)
             elif top + first + height > ended_from:
                 ended.append(contour)
-        contours, clumps = self._segmenter.items_among(ended, mask, grid)
-        reasons = [Reason.CLUMP if clump else Reason.GRADE for clump in clumps]
+        pieces = []
+        if ended:
+            contours, clumps = self._segmenter.items_among(ended, mask, grid)
+            pieces = [
+                (each, Reason.CLUMP if clump else Reason.GRADE) for each, clump in zip(contours, clumps, strict=True)
+            ]
         for blob in overlong:
-            for contour, reason in self._shorten(blob, top):
-                contours.append(contour)
-                reasons.append(reason)
-        if not contours:
-            return None
-        for index, contour in enumerate(contours):
+            pieces += self._shorten(blob, top)
+        items = []
+        for contour, reason in pieces:
             left, first, width, height = cv2.boundingRect(contour)
             lost_front = any(top + first == cell and left < to and left + width > at for cell, at, to in self._cuts)
-            if lost_front or top + first + height - 1 == cut_off or left == 0 or left + width == mask.shape[1]:
-                reasons[index] = Reason.NEVER_WHOLE
-        return self._settled(contours, reasons, top)
+            cut = lost_front or top + first + height - 1 == cut_off or left == 0 or left + width == mask.shape[1]
+            items.append(_Ended(np.add(contour, (0, top)), Reason.NEVER_WHOLE if cut else reason, self._rows - 1))
+        return items
 
     def _shorten(self, blob: Contour, top: int) -> list[tuple[Contour, Reason]]:
         """A chain of touching items cannot wait for its end: settle and erase the links that are complete."""
@@ -138,9 +147,12 @@ class Stitcher:
         mask |= kept
         return settled
 
-    def _settled(self, contours: list[Contour], reasons: list[Reason], top: int) -> Settled:
-        count, transport = len(contours), self._line.transport
-        outlines = self._segmenter.outlines(contours, top * self._segmenter.step)
+    def _settled(self, ended: list[_Ended]) -> Settled | None:
+        if not ended:
+            return None
+        count, transport = len(ended), self._line.transport
+        contours, reasons, seen_rows = zip(*ended, strict=True)
+        outlines = self._segmenter.outlines(list(contours))
         centroid_px, _ = centroids(outlines)
         row = centroid_px[:, 1] - 0.5
         whole_row = row.astype(np.intp)
@@ -158,5 +170,6 @@ class Stitcher:
             (high_mm - low_mm) / 2,
             1000 * transport.acceleration_m_s2,
         )
-        seen_s = np.full(count, self._row_s[self._rows - 1])
-        return Settled(motion, seen_s, np.array(reasons), [self._strip] * count, outlines, seen_row_px=self._rows - 1)
+        seen_row = np.array(seen_rows)
+        seen_s = self._row_s[seen_row]
+        return Settled(motion, seen_s, seen_s, np.array(reasons), [self._strip] * count, outlines, None, seen_row)

@@ -9,7 +9,7 @@ from sorter.items import Pixels
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _SATURATED = ((0, 110, 40), (255, 255, 255))  # hue, saturation and value
-_BLUE = ((95, 140, 30), (130, 255, 255))
+_BLUE = ((104, 140, 30), (130, 255, 255))
 _BLUE_SHARE = 0.7
 
 

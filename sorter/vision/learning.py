@@ -38,7 +38,7 @@ def learn_background(frames: Iterable[Frame], line: Line) -> Background:
     low, high = contrast.belt_range(colour)
     distances = np.concatenate([distance(contrast.of(grid), low, high) for grid in grids])
     otsu = thresholds.otsu(distances)
-    counts = np.bincount(distances[::3].ravel(), minlength=256)[: max(otsu, _BELT_TOLERANCE)].cumsum()
+    counts = thresholds.histogram(distances)[: max(otsu, _BELT_TOLERANCE)].cumsum()
     noise = int(np.searchsorted(counts, 0.85 * counts[-1]))
     # Otsu's threshold lies halfway to the pale items and would lose the black ones, so stay just above the belt.
     auto = min(max(_MIN_THRESHOLD, 3 * noise + 6, round(0.15 * otsu)), 128)

@@ -106,8 +106,8 @@ class Segmenter:
         examined, clumps = self._splitter.split(list(compress(contours, (~single).tolist())), mask, grid)
         return spared + examined, np.concatenate((np.zeros(len(spared), bool), clumps))
 
-    def outlines(self, contours: list[Contour], top_px: int = 0) -> Outlines:
-        traced = Outlines.from_contours(contours, self.step, (self.origin_px[0], self.origin_px[1] + top_px))
+    def outlines(self, contours: list[Contour]) -> Outlines:
+        traced = Outlines.from_contours(contours, self.step, self.origin_px)
         return replace(traced, inset_px=traced.inset_px - self._halo_px)
 
     def _limits(self, colour: Pixels) -> tuple[Pixels, Pixels]:

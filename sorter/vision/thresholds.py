@@ -3,16 +3,20 @@
 import cv2
 import numpy as np
 
-from sorter.items import Pixels
+from sorter.items import Floats, Pixels
 
 
 def otsu(values: Pixels) -> int:
     return int(cv2.threshold(values.reshape(1, -1), 0, 255, cv2.THRESH_BINARY | cv2.THRESH_OTSU)[0])
 
 
+def histogram(values: Pixels) -> Floats:
+    return np.asarray(cv2.calcHist([values.reshape(1, -1)], [0], None, [256], [0, 256]), np.float64).ravel()
+
+
 def iterative(values: Pixels) -> int:
     """Intermeans: move the threshold to halfway between the means of its two sides until it stays."""
-    counts = np.bincount(values.ravel(), minlength=256)
+    counts = histogram(values)
     below, below_sum = counts.cumsum(), (counts * np.arange(256)).cumsum()
     threshold = (int(values.min()) + int(values.max())) // 2
     while below[threshold] < below[-1]:

@@ -18,7 +18,7 @@ def plan(places_mm, outlets, line=None, now_s=0.0, size_mm=(8, 12), sd_mm_s=0.0)
     items["id"], items["outlet"] = np.arange(count), outlets
     pairs = [np.tile(np.array(pair, float), (count, 1)) for pair in ((0, 2000), (sd_mm_s,) * 2, np.divide(size_mm, 2))]
     motion = Motion(np.zeros(count), np.array(places_mm, float), *pairs, 0.0)
-    return items, Planner(line or make_line()).plan(items, motion, now_s)
+    return items, Planner(line or make_line()).plan(items, motion, np.full(count, now_s))
 
 
 @given(st.floats(0, 160), st.floats(0, 150), st.floats(0, 8), st.floats(0, 8), st.floats(-5, 20))

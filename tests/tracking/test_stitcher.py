@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from sorter.capture.slices import sliced
 from sorter.items import Outcome, Reason
 from tests.drawn import SCAN, Seed, make_line, make_pipeline, scan, sort, stream
 
@@ -43,6 +44,13 @@ def test_an_endless_streak_is_rejected_in_pieces():
     items, _ = sort(scan([Seed(80, 0.2, 2000)]), pipeline=make_pipeline(scan([]), LINE))
     assert len(items) == 3
     assert (items["reason"] == Reason.NEVER_WHOLE).all()
+
+
+def test_slices_give_the_same_items_and_shots_singly_and_together():
+    frames = scan([*stream(40, gap_s=0.004), *stream(9, length_mm=20, gap_s=0.0173)], rows=400)
+    singly, together = sort(list(sliced(frames, SCAN["lines_per_s"])), LINE), sort(frames, LINE)
+    for one, other in zip(singly, together, strict=True):
+        np.testing.assert_allclose(one.tolist(), other.tolist(), atol=1e-9)
 
 
 def test_on_a_chute_items_arrive_sooner():
