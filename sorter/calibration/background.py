@@ -1,0 +1,202 @@
+"""The background step: the bare belt, the flat field, the threshold and the region to look at."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from sorter.calibration.drawing import GREEN, RED, tinted
+from sorter.calibration.finding import Check, Finding, NotSeen, check
+from sorter.calibration.operator import Task, choice, number
+from sorter.calibration.session import Session
+from sorter.capture.frame import Frame
+from sorter.config.line import Line
+from sorter.items import Flags, Floats, Pixels
+from sorter.runtime.machine import with_values
+from sorter.vision.background import Background, on_grid
+from sorter.vision.learning import learn_background
+from sorter.vision.segmenter import Segmenter, trace
+
+Region = tuple[int, int, int, int]
+
+_DARK_ITEM = (24, 26, 28)  # a black, mouldy kernel
+_PREVIEW_S, _PREVIEW_ROWS, _MAX_PREVIEWS = 4.0, 400, 40
+_FLAT_CELLS = (16, 8)
+_DIMMEST_BELT = 10  # below this, the belt says too little about the light
+_GAIN_LIMITS = (0.5, 2.0)
+_MOST_FALLOFF, _MOST_COVERED, _MOST_SPECKLE = 0.4, 0.5, 0.01
+_RAIL_CONTRAST = 70
+_THRESHOLD_STEP = 1.4
+
+
+def measure_background(session: Session) -> Finding:
+    line = with_values(session.line, {"vision.region_px": None, "vision.threshold": "auto"})
+    session.do(Task.EMPTY_BELT, "Take everything off the belt and run it. Empty is best, but running product will do.")
+    with session.watch() as view:
+        background = learn_background(view.frames, line)
+    session.do(Task.TRICKLE, "At the cue, sprinkle a few items on the belt, with the darkest bad ones among them.")
+    with session.watch(cue="Sprinkle them now.") as view:
+        picture = _busiest(view.frames, line, background)
+    if session.rig.still:
+        session.operator.tell("The photo is taken to show the empty belt.")
+    region = session.machine.typed.vision.region_px or _between_rails(background)
+    return _judge(session, background, picture, session.machine.typed.vision.threshold, region)
+
+
+def _judge(
+    session: Session, background: Background, picture: Pixels, threshold: int | str, region: Region | None
+) -> Finding:
+    values = {"vision.threshold": threshold, "vision.region_px": region}
+    line = with_values(session.line, values | {"vision.follow_drift": False})
+    segmenter, step = Segmenter(line, background), background.step
+    grid, mask = segmenter.segment(picture, 0)
+    contours, _ = segmenter.items_among(trace(mask), mask, grid)
+    in_items = np.zeros_like(mask)
+    cv2.fillPoly(in_items, contours, (255,))
+    left, top = (side // step for side in segmenter.origin_px)
+    looked_at = np.s_[top : top + len(mask), left : left + mask.shape[1]]
+
+    light = _light(background.colour, background.colour[looked_at])
+    gains = None if light is None else (1 / light).clip(*_GAIN_LIMITS).round(3)
+    falloff = None if light is None else float(1 - light.min() / light.max())
+    vanishing = float(np.mean(segmenter.segment(np.full_like(picture, _DARK_ITEM), 0)[1] == 0))
+    covered, speckle = float(np.mean(mask > 0)), float(np.mean(mask > in_items))
+    level = background.threshold(threshold)
+    checks = [
+        check(
+            f"At threshold {level}, {len(contours)} items (green) cover {covered:.1%} of the picture.",
+            covered < _MOST_COVERED,
+            "The belt itself is being taken for items. Empty it and try again.",
+        ),
+        check(
+            f"{speckle:.2%} of the belt shows as specks (red).",
+            speckle < _MOST_SPECKLE,
+            "Clean the belt, or choose `adjust` and make it less keen.",
+            "warning",
+        ),
+        check(
+            f"Black items stand out on {1 - vanishing:.0%} of the belt.",
+            vanishing < 0.02,
+            "Elsewhere dark items such as mouldy kernels vanish, and PASS UNSORTED. Use a blue belt or backdrop.",
+            "warning",
+        ),
+        Check("warning", "The belt is too dark to show uneven light, which stays uncorrected.")
+        if falloff is None
+        else check(
+            f"The darkest part gets {falloff:.0%} less light than the brightest; grading allows for it.",
+            falloff < _MOST_FALLOFF,
+            "Aim the lamps more evenly.",
+            "warning",
+        ),
+    ]
+    if region:
+        checks.append(Check("warning", "Items in the dimmed margins are not seen. Guide the product away from them."))
+    figures = {
+        "threshold": level,
+        "items": len(contours),
+        "covered": covered,
+        "speckle": speckle,
+        "dark_items_vanish": vanishing,
+        "light_falloff": falloff,
+        "region_px": region,
+        "belt_bgr": np.median(background.colour, axis=(0, 1)).tolist(),
+    }
+
+    def draw() -> Pixels:
+        whole = on_grid(picture, step) // 3
+        whole[looked_at] = tinted(tinted(grid, in_items > 0, GREEN), mask > in_items, RED)
+        return whole
+
+    def adjust() -> Finding:
+        return _judge(session, background, picture, *_ask_changes(session, background, threshold, region))
+
+    flat_field = {"colour.flat_field": None if gains is None else gains.tolist()}
+    return Finding(checks, figures, draw, values | flat_field, background, adjust=adjust)
+
+
+def _ask_changes(
+    session: Session, background: Background, threshold: int | str, region: Region | None
+) -> tuple[int | str, Region | None]:
+    operator, level = session.operator, background.threshold(threshold)
+    text = "Keener finds fainter items; calmer shows fewer specks; margins leaves out rails and walls"
+    change = operator.ask(choice("change", text, ("keener", "calmer", "margins")))
+    if change != "margins":
+        changed = round(level * _THRESHOLD_STEP + 0.5) if change == "calmer" else int(level / _THRESHOLD_STEP)
+        return min(max(changed, 1), 254), region
+    mm_per_px, size = session.line.camera.mm_per_px, (background.width_px, background.height_px)
+    margins = [
+        operator.ask(number(f"{side}_mm", f"How much to leave out at the picture's {side}", "mm", 0, most_mm, 0))
+        if (most_mm := round(0.45 * extent_px * mm_per_px))
+        else 0
+        for side, extent_px in zip(("left", "top", "right", "bottom"), size * 2, strict=True)
+    ]
+    left, top, right, bottom = (round(margin_mm / mm_per_px) for margin_mm in margins)
+    return threshold, (left, top, size[0] - right, size[1] - bottom) if any(margins) else None
+
+
+def _busiest(frames: Iterator[Frame], line: Line, background: Background) -> Pixels:
+    segmenter = Segmenter(with_values(line, {"vision.follow_drift": False}), background)
+    best, most, start_s = None, -1, None
+    for looks, frame in enumerate(_previews(frames, line)):
+        start_s = frame.time_s if start_s is None else start_s
+        if (covered := np.count_nonzero(segmenter.segment(frame.image, 0)[1])) > most:
+            best, most = frame.image, covered
+        if frame.time_s - start_s >= _PREVIEW_S or looks >= _MAX_PREVIEWS:
+            break
+    if best is None:
+        raise NotSeen(f"There are fewer than {_PREVIEW_ROWS} rows to look at. Use a longer recording.")
+    return best
+
+
+def _previews(frames: Iterator[Frame], line: Line) -> Iterator[Frame]:
+    """Some of the frames; in line scan, joined into pictures tall enough to look at."""
+    rows, next_s = [], -np.inf
+    for frame in frames:
+        if frame.time_s >= next_s:
+            rows.append(frame.image)
+            if not line.camera.lines_per_s or sum(map(len, rows)) >= _PREVIEW_ROWS:
+                yield replace(frame, image=np.concatenate(rows))
+                rows, next_s = [], frame.time_s + _PREVIEW_S / _MAX_PREVIEWS
+
+
+def _light(belt: Pixels, looked_at: Pixels) -> Floats | None:
+    """The light on each cell of a coarse grid, as a share of that at the middle."""
+    usable = np.quantile(looked_at, 0.9, axis=(0, 1)) < 250
+    middle = np.median(looked_at, axis=(0, 1))
+    if not usable.any() or middle[usable].max() < _DIMMEST_BELT:
+        return None
+    columns, rows = min(_FLAT_CELLS[0], belt.shape[1]), min(_FLAT_CELLS[1], len(belt))
+    cells = cv2.resize(belt[..., usable].sum(axis=2, dtype=np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
+    # A smooth surface, since lamps and lenses are smooth and a belt's stains and grooves are not.
+    y, x = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns), indexing="ij")
+    terms = np.polynomial.polynomial.polyvander2d(x.ravel(), y.ravel(), (4, min(2, rows - 1)))
+    on_belt = np.abs(np.log(np.maximum(cells.ravel(), 1) / middle[usable].sum())) < np.log(2.5)
+    surface = (terms @ np.linalg.lstsq(terms[on_belt], cells.ravel()[on_belt])[0]).reshape(rows, columns)
+    at_middle = surface[(rows - 1) // 2 : rows // 2 + 1, (columns - 1) // 2 : columns // 2 + 1].mean()
+    return np.asarray((surface / at_middle).clip(0.2, 5), np.float64)
+
+
+def _between_rails(background: Background) -> Region | None:
+    """Without the strips at the picture's edges that are quite unlike the belt next to them."""
+    belt, step = background.colour.astype(int), background.step
+    left, right = _margins(np.median(belt, axis=0))
+    top, bottom = _margins(np.median(belt, axis=1)) if background.height_px else (0, 0)
+    if not left + right + top + bottom:
+        return None
+    return left * step, top * step, background.width_px - right * step, background.height_px - bottom * step
+
+
+def _margins(profile: Floats) -> tuple[int, int]:
+    quarter = len(profile) // 4
+
+    def margin(inwards: Floats) -> int:
+        if quarter < 8:
+            return 0
+        belt = np.median(inwards[quarter : quarter + quarter // 2], axis=0)
+        unlike: Flags = np.abs(inwards[:quarter] - belt).max(axis=1) > _RAIL_CONTRAST
+        width = int(unlike.argmin())
+        sudden = np.abs(inwards[max(width - 4, 0)] - inwards[width + 4]).max() > _RAIL_CONTRAST
+        return width + 2 if width and sudden else 0  # failing light is gradual
+
+    return margin(profile), margin(profile[::-1])

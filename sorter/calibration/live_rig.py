@@ -1,0 +1,119 @@
+"""The machine's own camera and board."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from serial.tools.list_ports import comports
+
+from sorter.calibration.finding import NotSeen
+from sorter.calibration.rig import ArmedBoard, View
+from sorter.capture.live import FoundCamera
+from sorter.capture.thread import CaptureThread
+from sorter.config.line import Line
+from sorter.ejection.driver import BoardLink
+from sorter.errors import SorterError
+from sorter.items import Rows
+from sorter.runtime.devices import hold_devices, list_cameras, open_board, open_camera
+from sorter.runtime.runner import steady_timing
+
+_PORT_NAMES = Path("/dev/serial/by-id")
+_QUEUED_FRAMES = 32
+_ENCODER_READINGS, _ENCODER_WAIT_S = 20, 0.1
+
+
+class LiveRig(ExitStack):
+    """It holds the devices from their first use until it is closed, and keeps the light on."""
+
+    live, still = True, False
+
+    def __init__(self, line_file: Path) -> None:
+        super().__init__()
+        self._line_file = line_file
+        self._held = False
+        self._link: BoardLink | None = None
+        self._tried_board = False
+
+    def cameras(self) -> list[FoundCamera]:
+        return list_cameras()
+
+    def ports(self) -> list[tuple[str, str]]:
+        lasting = {str(name.resolve()): str(name) for name in _PORT_NAMES.glob("*")}
+        usb_first = sorted(comports(), key=lambda port: (port.vid is None, port.device))
+        return [(lasting.get(port.device, port.device), port.description) for port in usb_first]
+
+    def hold(self, line: Line) -> None:
+        if not self._held:
+            self.enter_context(hold_devices(line, self._line_file))
+            self._held = True
+
+    def link(self, line: Line) -> BoardLink:
+        self.hold(line)
+        self._tried_board = True
+        if self._link is None:
+            link = self.enter_context(open_board(line))
+            link.connect()
+            link.set_outputs(light=True)
+            self._link = link
+        return self._link
+
+    @contextmanager
+    def watch(self, line: Line) -> Iterator[View]:
+        self.hold(line)
+        if line.board.port and not self._tried_board:
+            try:
+                self.link(line)
+            except SorterError:
+                pass  # the camera's steps need the board only for the light, whose absence they report themselves
+        with (
+            open_camera(line, self._line_file.parent) as camera,
+            CaptureThread(camera, live=True, depth=_QUEUED_FRAMES) as capture,
+        ):
+            yield View(camera.settings, iter(capture))
+
+    @contextmanager
+    def armed(self, line: Line, *, feeder: bool) -> Iterator[ArmedBoard]:
+        link = self.link(line)
+        with steady_timing():
+            try:
+                link.clear_fault()
+                try:
+                    link.arm()
+                except SorterError as error:
+                    raise NotSeen(str(error)) from None
+                link.heartbeat()
+                link.set_outputs(feeder=feeder)
+                yield _Armed(link)
+            finally:
+                link.disarm()
+                link.results()
+
+    def encoder_speed_m_s(self, line: Line) -> float | None:
+        link, speeds = self.link(line), []
+        for _ in range(_ENCODER_READINGS):
+            time.sleep(_ENCODER_WAIT_S)
+            speeds.append(link.status.speed_m_s or 0)
+        return statistics.median(speeds) or None
+
+
+class _Armed:
+    def __init__(self, link: BoardLink) -> None:
+        self._link = link
+
+    def now_s(self) -> float:
+        return time.monotonic()
+
+    def send(self, shots: Rows) -> None:
+        self._link.send(shots)
+
+    def heartbeat(self) -> None:
+        self._link.heartbeat()
+        if fault := self._link.status.fault:
+            raise NotSeen(f"The board stopped. {fault}")
+
+    def finish(self) -> Rows:
+        self._link.drain()
+        self.heartbeat()
+        return self._link.results()

@@ -1,0 +1,78 @@
+"""The camera and the board as the steps know them, and a recording or a photo in their place."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from sorter.capture.frame import Frame
+from sorter.capture.live import FoundCamera
+from sorter.capture.pictures import PICTURE_SUFFIXES, read_picture
+from sorter.capture.recordings import open_recording
+from sorter.config.line import Line
+from sorter.errors import SorterError
+from sorter.items import Rows
+
+
+class View(NamedTuple):
+    settings: dict[str, Any]  # as the camera has them
+    frames: Iterator[Frame]
+
+
+class ArmedBoard(Protocol):
+    def now_s(self) -> float: ...
+
+    def send(self, shots: Rows) -> None: ...
+
+    def heartbeat(self) -> None: ...
+
+    def finish(self) -> Rows:
+        """Waits for the last shot, and gives the SHOT_RESULT rows of all of them."""
+
+
+class Rig(Protocol):
+    live: bool  # if not, there is nothing for the operator to do at the machine
+    still: bool  # a photo
+
+    def cameras(self) -> list[FoundCamera]: ...
+
+    def ports(self) -> list[tuple[str, str]]:
+        """Each with its description."""
+
+    def watch(self, line: Line) -> AbstractContextManager[View]: ...
+
+    def armed(self, line: Line, *, feeder: bool) -> AbstractContextManager[ArmedBoard]: ...
+
+    def encoder_speed_m_s(self, line: Line) -> float | None: ...
+
+
+class Recorded:
+    """Photos or recordings. Each look at the machine takes the next one, and the last serves for all further looks."""
+
+    live = False
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.paths = paths
+        self.still = all(path.suffix.lower() in PICTURE_SUFFIXES and not path.is_dir() for path in paths)
+        self._looks = 0
+
+    def cameras(self) -> list[FoundCamera]:
+        return [FoundCamera(f"recording:{self.paths[0].resolve()}", "this recording")]
+
+    def ports(self) -> list[tuple[str, str]]:
+        return []
+
+    @contextmanager
+    def watch(self, line: Line) -> Iterator[View]:
+        path = self.paths[min(self._looks, len(self.paths) - 1)]
+        self._looks += 1
+        frames = iter([Frame(read_picture(path), 0, 0)] if self.still else open_recording(path, line.camera))
+        first = next(frames)
+        yield View({"width_px": first.image.shape[1], "height_px": first.image.shape[0]}, chain([first], frames))
+
+    def armed(self, line: Line, *, feeder: bool) -> AbstractContextManager[ArmedBoard]:
+        raise SorterError("The ejectors need the machine itself. Run this step without a recording or a photo.")
+
+    def encoder_speed_m_s(self, line: Line) -> float | None:
+        return None

@@ -1,0 +1,95 @@
+"""What a product's model says of a sample: class folders, two feeds of known quality, or one recording of anything."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sorter.calibration.finding import NotSeen
+from sorter.calibration.looks import fed_items
+from sorter.calibration.operator import Task, agrees
+from sorter.calibration.rig import Recorded
+from sorter.calibration.session import Session
+from sorter.capture.frame import Conditions
+from sorter.capture.pictures import list_pictures
+from sorter.errors import SorterError
+from sorter.grading.card import Scores
+from sorter.grading.grader import Grader
+from sorter.items import Floats, Rows
+from sorter.pipeline import Pipeline
+from sorter.vision.learning import learn_background
+
+_MOST_FED_ITEMS = 20_000
+
+
+class Sample(NamedTuple):
+    items: Rows  # ITEM
+    scores: Scores
+    novelty: Scores
+    good: Floats  # 1 or 0 where the sample is labelled; otherwise the model's own belief
+    proves: bool  # it is labelled, and was seen by this machine's camera
+
+
+def take_sample(session: Session, grader: Grader) -> Sample:
+    rig = session.rig
+    if isinstance(rig, Recorded):
+        if rig.still or len(rig.paths) > 2:
+            raise SorterError("Give a folder with a subfolder for each class, or recordings: good items, then bad.")
+        if _holds_classes(rig.paths[0]):
+            return _from_folders(session, grader, rig.paths[0])
+        if len(rig.paths) == 1:
+            items, scores, novelty = _fed(session, grader)
+            return Sample(items, scores, novelty, scores @ grader.rules.good_classes.astype(float), proves=False)
+    session.do(Task.GOOD_SAMPLE, "Pick out 100 or more GOOD items. Run the belt, and at the cue feed them in one go.")
+    good = _fed(session, grader)
+    session.do(Task.DEFECT_SAMPLE, "Pick out 50 or more BAD items of all kinds. At the cue, feed them in one go.")
+    bad = _fed(session, grader)
+    items, scores, novelty = (np.concatenate(pair) for pair in zip(good, bad, strict=True))
+    return Sample(items, scores, novelty, (np.arange(len(items)) < len(good[0])).astype(float), proves=True)
+
+
+def _holds_classes(path: Path) -> bool:
+    return path.is_dir() and not list_pictures(path) and not (path / "frames").is_dir()
+
+
+def _fed(session: Session, grader: Grader) -> tuple[Rows, Scores, Scores]:
+    line, background = session.line, session.machine.background
+    if background is None and isinstance(session.rig, Recorded):
+        with Recorded(session.rig.paths).watch(line) as view:
+            background = learn_background(view.frames, line)
+    # Nothing is ejected, so the product's outlets need not exist yet.
+    bank = line.ejectors[0].name
+    grades = tuple(
+        grade.model_copy(update={"outlet": bank, "saleable": grade.is_saleable}) for grade in grader.product.grades
+    )
+    looking = grader.with_rules_of(grader.product.model_copy(update={"grades": grades, "fallback": bank}))
+    pipeline, parts, total = Pipeline(line, looking, background or session.need_background()), [], 0
+    with session.watch(cue="Feed them now.") as view:
+        for settled in fed_items(view.frames, pipeline):
+            decisions = pipeline.decide(settled, Conditions())
+            parts.append((decisions.items[decisions.graded], decisions.scores, decisions.novelty))
+            if (total := total + len(decisions.graded)) >= _MOST_FED_ITEMS:
+                break
+    if not total:
+        raise NotSeen("No item was seen whole and alone. Feed them further apart.")
+    items, scores, novelty = map(np.concatenate, zip(*parts, strict=True))
+    return items, scores, novelty
+
+
+def _from_folders(session: Session, grader: Grader, folder: Path) -> Sample:
+    from sorter.training.evaluation import load_for  # slow to load
+
+    dataset = load_for(grader, folder, None)
+    for warning in dataset.warnings:
+        session.operator.tell(warning)
+    classes = grader.classifier.card.classes if grader.classifier else ()
+    known = {name.casefold(): bool(good) for name, good in zip(classes, grader.rules.good_classes, strict=True)}
+    known = {"good": True, "bad": False} | known
+    if unknown := [name for name in dataset.classes if name.casefold() not in known]:
+        raise SorterError(f"Is the folder `{unknown[0]}` good or bad? Name it as one of: {', '.join(known)}.")
+    items = dataset.measurements.copy()
+    scores, novelty = grader.grade(items, dataset.crops)
+    good = np.array([known[name.casefold()] for name in dataset.classes], float)[dataset.labels]
+    text = "Were these pictures taken by this machine's camera, as it is set now?"
+    own = dataset.machine == session.machine.identity or agrees(session.operator, "own_pictures", text, "no")
+    return Sample(items, scores, novelty, good, own)

@@ -1,0 +1,149 @@
+"""The scale step: mm for each pixel, from the printed target or from a coin."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from sorter.calibration import target
+from sorter.calibration.discs import find_disc
+from sorter.calibration.drawing import marked
+from sorter.calibration.finding import Check, Finding, NotSeen, check
+from sorter.calibration.looks import flat_thing
+from sorter.calibration.operator import Task, agrees, choice, number
+from sorter.calibration.optics import Fit, Sighting, Size, fit_optics, optical_figures
+from sorter.calibration.rig import Recorded
+from sorter.calibration.session import Session
+from sorter.config.calibration import write_atomically
+from sorter.items import Floats
+
+COIN_QUESTION = number("coin_mm", "The coin's diameter", "mm", 5, 200)
+_ENOUGH_COVER, _LEAST_COVER = 0.6, 0.3
+_MAX_PLACINGS = 8
+_MOST_ERROR_PX, _MOST_ERROR_MM = 0.6, 0.15  # either will do
+_MOST_TILT_PERCENT = 8
+_STEADY_MM = 0.3
+_ENOUGH_COIN_PX = 40
+
+
+def measure_scale(session: Session) -> Finding:
+    operator, rig = session.operator, session.rig
+    text = "The printed target gives scale, tilt and lens distortion; a coin gives the scale alone. Which have you?"
+    if operator.ask(choice("reference", text, ("target", "coin"), "target")) == "coin":
+        return _from_coin(session)
+    return _from_target(session, len(rig.paths) if isinstance(rig, Recorded) else None)
+
+
+def offer_target(session: Session) -> None:
+    path = session.store.folder / "target.pdf"
+    if session.rig.live and session.can_save and session.operator.can_answer("printed"):
+        if not agrees(session.operator, "printed", "Have you printed the chequered target?", "yes"):
+            path.parent.mkdir(exist_ok=True)
+            write_atomically(path, target.target_pdf())
+            session.operator.tell(f"Print {path} at 100%, on matt paper, and glue it to flat card.")
+
+
+def _from_target(session: Session, pictures: int | None) -> Finding:
+    offer_target(session)
+    text = "Printers shrink pages. Measure the long side of the pattern"
+    length_mm = session.operator.ask(number("target_mm", text, "mm", 40, 2000, target.LENGTH_MM))
+    lines_per_s = session.line.camera.lines_per_s
+    sightings: list[Sighting] = []
+    while True:
+        if lines_per_s:
+            session.do(Task.TARGET, "Run the belt. At the cue, send the target through, face up and flat.")
+        else:
+            session.do(Task.TARGET, "Stop the belt. Lay the target face up and flat, in the camera's view.")
+        picture = flat_thing(session)
+        size = picture.shape[1], 0 if lines_per_s else picture.shape[0]
+        if (found := target.find_corners(picture)) is None:
+            raise NotSeen(
+                "The target is not in the picture, or is too blurred or glaring to read. Check the focus and the light. "
+                "For a coin, give its diameter with --coin-mm."
+            )
+        sightings.append((found[0], found[1] * length_mm / target.LENGTH_MM))
+        corners_px = np.concatenate([corners for corners, _ in sightings])
+        cover = _cover(corners_px, size)
+        if len(sightings) == (pictures or _MAX_PLACINGS) or not (pictures or _wants_more(session, cover)):
+            break
+
+    fit = fit_optics(sightings, size)
+    figures: dict[str, Any] = optical_figures(fit.optics, size) | {"cover": cover, "corners": len(corners_px)}
+    figures["error_px"] = error_px = float(np.sqrt(np.mean(fit.errors_px**2)))
+    mm_per_px, tilt = figures["mm_per_px"], figures["tilt_percent"]
+    checks = [
+        check(
+            f"One pixel is {mm_per_px:.4f} mm. {len(corners_px)} corners fit to {error_px * mm_per_px:.2f} mm.",
+            error_px < max(_MOST_ERROR_PX, _MOST_ERROR_MM / mm_per_px),
+            "The target is curled or moved. Glue it to flat card.",
+        ),
+        check(
+            f"Tilt ({tilt:.1f}%) and lens distortion ({figures['distortion_percent']:+.1f}%) will be corrected.",
+            tilt < _MOST_TILT_PERCENT,
+            "The camera looks at a slant, so tall items will seem displaced. Set it square to the belt.",
+            "warning",
+        ),
+        check(
+            f"The target covered {cover:.0%} of the picture.",
+            cover >= _ENOUGH_COVER,
+            "The rest is guessed. Show it in more places.",
+            "warning" if cover >= _LEAST_COVER else "bad",
+        ),
+    ]
+    values = {"camera.mm_per_px": mm_per_px, "optics": fit.optics.model_dump(mode="json")}
+    if lines_per_s:
+        checks.append(_row_scale(fit, sightings[-1][0], lines_per_s, figures, values))
+    return Finding(checks, figures, lambda: marked(picture, sightings[-1][0] if lines_per_s else corners_px), values)
+
+
+def _wants_more(session: Session, cover: float) -> bool:
+    if cover >= _ENOUGH_COVER or not session.operator.can_answer("more"):
+        return False
+    return agrees(session.operator, "more", f"That covers {cover:.0%} of the picture. Show it in another part?", "yes")
+
+
+def _cover(corners_px: Floats, size: Size) -> float:
+    if not size[1]:
+        return float(np.ptp(corners_px[:, 0]) / size[0])
+    return float(cv2.contourArea(cv2.convexHull(corners_px.astype(np.float32))) / (size[0] * size[1]))
+
+
+def _row_scale(
+    fit: Fit, corners_px: Floats, lines_per_s: float, figures: dict[str, Any], values: dict[str, Any]
+) -> Check:
+    rows, along_mm = corners_px[:, 1], fit.along_mm[-1]
+    straight = np.polyfit(rows, along_mm, 1)
+    if np.std(np.polyval(straight, rows) - along_mm) > _STEADY_MM:
+        return Check("good", "The target's speed changed on its way, so the motion step will find the scale along it.")
+    figures["mm_per_row"] = mm_per_row = abs(float(straight[0]))
+    values["transport.speed_m_s"] = speed_m_s = mm_per_row * lines_per_s / 1000
+    return Check("good", f"One row is {mm_per_row:.4f} mm, so the target moved at {speed_m_s:.3f} m/s.")
+
+
+def _from_coin(session: Session) -> Finding:
+    diameter_mm, lines_per_s = session.operator.ask(COIN_QUESTION), session.line.camera.lines_per_s
+    if lines_per_s:
+        session.do(Task.COIN, "Run the belt. At the cue, send the coin through the middle of the view, lying flat.")
+    else:
+        session.do(Task.COIN, "Stop the belt. Lay the coin near the middle of the camera's view.")
+    picture = flat_thing(session)
+    if (coin := find_disc(picture, stretched=bool(lines_per_s))) is None:
+        raise NotSeen("There is nothing round in the picture. Lay a bright coin where it touches nothing.")
+    across_px, down_px = (2 * coin.radii_px).tolist()
+    coin_px = across_px if lines_per_s else (across_px + down_px) / 2
+    figures = {"mm_per_px": diameter_mm / coin_px, "coin_px": coin_px}
+    values: dict[str, Any] = {"camera.mm_per_px": diameter_mm / coin_px, "optics": None}
+    checks = [
+        check(
+            f"The coin is {coin_px:.1f} pixels across, so one pixel is {figures['mm_per_px']:.4f} mm.",
+            coin_px >= _ENOUGH_COIN_PX,
+            "That is too few to be exact. Use a jar lid, or the printed target.",
+            "warning",
+        ),
+        Check("warning", "Tilt and lens distortion stay uncorrected. The printed target measures them."),
+    ]
+    if lines_per_s:
+        figures["mm_per_row"] = diameter_mm / down_px
+        values["transport.speed_m_s"] = figures["mm_per_row"] * lines_per_s / 1000
+        checks.insert(1, Check("good", f"One row is {figures['mm_per_row']:.4f} mm."))
+    return Finding(checks, figures, lambda: marked(picture, coin.edge_px[::6]), values)

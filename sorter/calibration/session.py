@@ -1,0 +1,115 @@
+"""One sitting at the machine: what the steps work with, and the saving of what they find."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sorter import shipped
+from sorter.calibration.finding import Finding
+from sorter.calibration.operator import Operator, Task
+from sorter.calibration.rig import Rig, View
+from sorter.config.calibration import (
+    Calibration,
+    CalibrationStore,
+    Measured,
+    ProductResults,
+    StepRecord,
+    now,
+    write_atomically,
+)
+from sorter.config.line import Line
+from sorter.config.product import Product
+from sorter.errors import SorterError
+from sorter.runtime.machine import Machine, load_machine, overlay, value_at
+from sorter.vision.background import Background
+
+# For measuring a photo or a recording with no line file. Its figures are then in pixels.
+_NO_LINE = Line.model_validate(
+    {
+        "camera": {"kind": "area", "mm_per_px": 0.25, "frames_per_s": 30},
+        "transport": {"speed_m_s": 0.5},
+        "ejectors": [{"name": "reject", "distance_mm": 2000, "first_nozzle_mm": 0, "pitch_mm": 10, "nozzles": 1}],
+    }
+)
+
+
+class Session:
+    def __init__(self, line_file: Path, rig: Rig, operator: Operator, product: Product | None = None) -> None:
+        self.line_file, self.rig, self.operator, self.product = line_file, rig, operator, product
+        self.store = CalibrationStore(line_file)
+        self.readings: dict[str, Any] = {}  # the camera's settings at the last look
+        self.machine = self._load()
+
+    @property
+    def line(self) -> Line:
+        return self.machine.line
+
+    @property
+    def has_line(self) -> bool:
+        return self.line_file.is_file()
+
+    @property
+    def can_save(self) -> bool:
+        return self.has_line and self.line_file.parent != shipped.LINES
+
+    @property
+    def product_results(self) -> ProductResults:
+        return self.machine.calibration.products.get(self.need_product().name, ProductResults())
+
+    def need_product(self) -> Product:
+        if self.product is None:
+            raise SorterError("This step is about one product. Name it with --product.")
+        return self.product
+
+    def need_background(self) -> Background:
+        if self.machine.background is None:
+            raise SorterError("The background has not been measured. Run `sorter calibrate background` first.")
+        return self.machine.background
+
+    def do(self, task: Task, text: str) -> None:
+        if self.rig.live:
+            self.operator.do(task, text)
+
+    @contextmanager
+    def watch(self, line: Line | None = None, cue: str | None = None) -> Iterator[View]:
+        """`cue` is said once the camera is running."""
+        with self.rig.watch(line or self.line) as view:
+            self.readings = view.settings
+            if cue and self.rig.live:
+                self.operator.tell(cue)
+            yield view
+
+    def save(self, step: str, finding: Finding) -> None:
+        if finding.line_file is not None:
+            self.line_file.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.line_file, finding.line_file.encode())
+        else:
+            self.store.save(step, lambda current: self._amended(current, step, finding))
+        self.machine = self._load()
+
+    def _load(self) -> Machine:
+        if self.has_line:
+            return load_machine(self.line_file)
+        return Machine(self.line_file, _NO_LINE, _NO_LINE, Calibration(machine=""))
+
+    def _amended(self, current: Calibration, step: str, finding: Finding) -> Calibration:
+        typed = self.machine.typed
+        measured = {
+            key: Measured(value=value, typed=value_at(typed, key), step=step) for key, value in finding.values.items()
+        }
+        changes: dict[str, Any] = {"values": current.values | measured}
+        if finding.background:
+            content = io.BytesIO()
+            finding.background.save(content)
+            changes["background"] = self.store.keep_background(content.getvalue())
+        if finding.product:
+            changes["products"] = current.products | {self.need_product().name: finding.product}
+        # This also refuses results that would not make a machine.
+        amended = overlay(self.line_file, typed, current.model_copy(update=changes))
+        record = StepRecord(
+            at=now(), good=finding.good, camera=amended.camera_settings(self.readings), figures=finding.figures
+        )
+        earlier = {name: each for name, each in current.steps.items() if name != step}
+        return amended.calibration.model_copy(update={"steps": earlier | {step: record}})
