@@ -11,6 +11,7 @@ from sorter.tracking.arrival import Arrival, predict_arrival
 from sorter.tracking.settled import Motion
 
 _MARGIN_SD = (2.0, 3.0)  # across and along
+_MOST_MARGIN_MM = (12.0, 30.0)  # more would blow more neighbours than it gains in hits
 _JET_REACH_MM = 6.0  # air moves an item whose centre passes this near to its nozzle
 _CLEARANCE_MM = 1.5
 
@@ -61,21 +62,24 @@ class Planner:
         if not wanted.any():
             return np.empty(0, SHOT)
 
-        reach_mm = motion.half_size_mm * cover[:, None] + arrival.sd_mm * _MARGIN_SD
+        margin_mm = np.minimum(arrival.sd_mm * _MARGIN_SD, _MOST_MARGIN_MM)
+        reach_mm = motion.half_size_mm * cover[:, None] + margin_mm
         nozzle = (arrival.across_mm - first_nozzle) / pitch
         nearest = np.minimum(np.maximum(np.rint(nozzle), 0), last_nozzle)
-        spread = np.maximum(reach_mm[:, 0] / pitch, 0.5 + arrival.sd_mm[:, 0] * _MARGIN_SD[0] / pitch)
+        spread = np.maximum(reach_mm[:, 0] / pitch, 0.5 + margin_mm[:, 0] / pitch)
         first = np.minimum(np.maximum(np.ceil(nozzle - spread), 0), nearest)
         last = np.maximum(np.minimum(np.floor(nozzle + spread), last_nozzle), nearest)
         half_s = reach_mm[:, 1] / arrival.speed_mm_s + dwell
         air = np.array([first, last, arrival.time_s - half_s, arrival.time_s + half_s])
         # What cannot be given up, to a neighbour or for want of time, without risking a miss.
-        core_s = np.minimum((arrival.sd_mm[:, 1] * _MARGIN_SD[1] + 1) / arrival.speed_mm_s + dwell, half_s)
+        core_s = np.minimum((margin_mm[:, 1] + 1) / arrival.speed_mm_s + dwell, half_s)
         self._spare_bystanders(air, wanted, bank, arrival, nearest, core_s, now_s)
 
         earliest_s = now_s + self._line.board.lead_ms / 1000
         open_s = np.maximum(air[2] - open_lag, earliest_s)
-        late = open_s + open_lag > arrival.time_s - core_s / 2
+        late = open_s + open_lag > arrival.time_s - np.minimum(
+            core_s / 2, motion.half_size_mm[:, 1] / arrival.speed_mm_s
+        )
         beside = np.abs(nozzle - nearest) * pitch > np.maximum(pitch / 2, _JET_REACH_MM)
         fired = wanted & ~(late | beside)
         items["outcome"][wanted] = np.where(fired[wanted], Outcome.EJECTED, Outcome.ESCAPED)

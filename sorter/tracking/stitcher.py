@@ -100,7 +100,7 @@ class Stitcher:
         self._cuts = [(cell - first, left, right) for cell, left, right in self._cuts if cell >= first]
 
     def _collect(self, ended_from: int, cut_off: int) -> list[_Ended]:
-        """The items in the blobs that end at or after the cell `ended_from`. Those that end on `cut_off` are not whole."""
+        """The items in the blobs that end from the cell `ended_from` on. Those that end on `cut_off` are cut."""
         top = self._open_cell
         mask, grid = self._mask[top : self._cells], self._grid[top : self._cells]
         ended, overlong = [], []

@@ -14,6 +14,8 @@ _BLUE_SHARE = 0.7
 
 
 class Contrast(Protocol):
+    blur_fattens: bool  # whether the faint rim of a blurred item ends up in its mask
+
     def of(self, grid: Pixels) -> Pixels:
         """The channels in which items differ from this belt."""
 
@@ -24,6 +26,7 @@ class Contrast(Protocol):
 class Colours:
     """Any difference in any channel."""
 
+    blur_fattens = True
     # On a coloured belt the hue gives an item away, so shadows and moving grooves may be this much darker or brighter.
     _SHADOW, _GLINT = 0.5, 1.2
 
@@ -41,6 +44,7 @@ class Colours:
 class NotBlue:
     """No produce is blue, while a blue belt stays so in its shadows, grooves and glints."""
 
+    blur_fattens = False
     _RED_WEIGHT, _NEUTRAL = 1.4, 128
     _BLUE_LEFT = 0.27  # belt keeps at least this share of its blueness
 

@@ -44,6 +44,7 @@ def learn_background(frames: Iterable[Frame], line: Line) -> Background:
     auto = min(max(_MIN_THRESHOLD, 3 * noise + 6, round(0.15 * otsu)), 128)
     difference = np.concatenate([distance(grid, colour, colour) for grid in grids])
     halo, area = _halo_and_area(distances > auto, difference)
+    halo *= contrast.blur_fattens
     otsu, iterative = max(otsu, auto), max(thresholds.iterative(distances), auto)
     return Background(colour, step, width_px, height_px, auto, otsu, iterative, halo * step, area * step**2)
 
