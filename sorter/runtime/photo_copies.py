@@ -55,17 +55,12 @@ class Copies:
         return self._paths[path]
 
     def _label(self, item: Record) -> str:
-        lines = [str(item["number"])]
-        if item["clump"]:
-            return f"{lines[0]}\nclump"
-        lines += [
-            self.stand_ins.get(name, name)
-            for name in dict.fromkeys([item.get("grade", ""), item.get("class") or ""])
-            if name
-        ]
-        if item.get("confidence") is not None:
-            lines.append(f"{item['confidence']:.0%}")
-        return "\n".join(lines)
+        lines = ["clump" if item["clump"] else item.get("grade")]
+        if item.get("reason") == "grade" and item["class"]:
+            lines += [item["class"], f"{item['confidence']:.0%}"]
+        return "\n".join(
+            [str(item["number"]), *(self.stand_ins.get(line, line) for line in dict.fromkeys(lines) if line)]
+        )
 
 
 def _colour(item: Record) -> tuple[int, int, int]:

@@ -146,8 +146,10 @@ class PhotoGrader:
             scores, _ = grader.grade(rows, crops)
             clump = found.clump[chosen]
             rows["grade"][clump], rows["reason"][clump] = grader.rules.ungraded, Reason.CLUMP
-            for row, top in zip(rows, scores.argmax(axis=1), strict=True):
-                yield _verdict(grader, row, self._card.classes[top] if self._card else None)
+            # The rules may choose a defect over a likelier good class. The confidence is the chosen one's score.
+            classes = np.abs(scores - rows["confidence"][:, None]).argmin(axis=1)
+            for row, index in zip(rows, classes, strict=True):
+                yield _verdict(grader, row, self._card.classes[index] if self._card else None)
 
 
 def _whole(photo: Pixels) -> Found:
@@ -178,12 +180,12 @@ def _measurements(path: Path, found: Found, in_px: Shapes, mm_per_px: float | No
     ]
 
 
-def _verdict(grader: "Grader", row: np.void, top_class: str | None) -> Record:
+def _verdict(grader: "Grader", row: np.void, class_name: str | None) -> Record:
     reason = Reason(int(row["reason"]))
-    classified = top_class is not None and reason != Reason.CLUMP
+    classified = class_name is not None and reason != Reason.CLUMP
     verdict = {
         "grade": grader.rules.grades[int(row["grade"])],
-        "class": top_class if classified else None,
+        "class": class_name if classified else None,
         "confidence": round(float(row["confidence"]), 4) if classified else None,
         "outlet": grader.rules.outlet_names[int(row["grade"])],
         "reason": reason.label,

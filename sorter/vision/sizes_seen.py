@@ -12,7 +12,7 @@ _BINS = 28 * _BINS_PER_DOUBLING
 _SPREAD = np.exp(-0.5 * (np.arange(-8, 9) / 2.5) ** 2)  # an item vouches for areas within about a quarter of its own
 _DOUBT = 2.0  # in items: so few say little about what is usual
 _RAREST = 0.02
-_RARE = 1.2
+_RARE = 1.3
 _OVERSIZE = 1.6  # times the typical area
 _CRUMB = 0.15  # of the typical area
 
@@ -39,7 +39,9 @@ class SizesSeen:
         return self._rarity[_bin(area_px)]
 
     def is_oversize(self, area_px: float) -> bool:
-        return area_px > _OVERSIZE * self.typical_area_px and self.rarity(area_px) > _RARE
+        """Larger than one item is likely to be. The larger it is, the less rare its size need be."""
+        oversize_px = _OVERSIZE * self.typical_area_px
+        return area_px > oversize_px and self.rarity(area_px) * area_px > _RARE * oversize_px
 
     def _learn(self) -> None:
         self._unlearnt = 0

@@ -102,7 +102,7 @@ def _mask_objects(picture: Pixels) -> Pixels:
     if len(cv2.findContours(differs, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]) > MAX_SPECKS:
         raise SorterError(f"The photo has over {MAX_SPECKS:,} specks. Lay fewer items on a plainer background.")
     used = np.s_[max(top - 4, 0) : top + height + 4, max(left - 4, 0) : left + width + 4]
-    mask = _without_shadows(differs[used], calm[used], backdrop[used], threshold)
+    mask: MatLike = _without_shadows(differs[used], calm[used], backdrop[used], threshold)
     # An edge lies at half of the item's own contrast, which for most items is well above the threshold.
     sharp = distance(picture[used], backdrop[used])
     nearby = cv2.dilate(sharp, _DISC)
@@ -113,7 +113,7 @@ def _mask_objects(picture: Pixels) -> Pixels:
     return differs
 
 
-def _without_shadows(differs: Pixels, picture: Pixels, backdrop: Pixels, threshold: float) -> MatLike:
+def _without_shadows(differs: Pixels, picture: Pixels, backdrop: Pixels, threshold: float) -> Pixels:
     """A shadow has the background's hue and a soft edge. A grey stone on white has the hue, but not the edge."""
     light = cv2.divide(greatest_channel(picture), greatest_channel(backdrop), scale=255)
     light = np.maximum(light, np.uint8(255 * _DEEPEST_SHADOW))
@@ -124,17 +124,16 @@ def _without_shadows(differs: Pixels, picture: Pixels, backdrop: Pixels, thresho
     brightness = greatest_channel(picture)
     for_most, for_least = cv2.subtract(brightness, items), cv2.max(brightness, items)
     step, slope = (cv2.subtract(cv2.dilate(for_most, near), cv2.erode(for_least, near)) for near in (_SQUARE, _WIDE))
-    edges = cv2.subtract(differs & _above(step, threshold / 2), _fainter(step, slope, 0.45))
-    mask = cv2.bitwise_or(coloured, edges)
-    contours, tree = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
-    holes = [contour for index, contour in enumerate(contours) if tree[0, index, 3] >= 0]
-    enclosed = np.zeros_like(mask)
-    cv2.fillPoly(enclosed, [hole for hole in holes if edges[hole[:, 0, 1], hole[:, 0, 0]].mean() > 64], (255,))
-    return cv2.bitwise_or(mask, cv2.bitwise_and(differs, enclosed))
+    edges = differs & _above(step, threshold / 2) & ~_fainter(step, slope, 0.45)
+    # Where a stone meets its own shadow it may have no edge, so it is whatever lies within the rest of its edge.
+    within = np.zeros_like(edges)
+    for edge in cv2.findContours(edges, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        cv2.fillConvexPoly(within, cv2.convexHull(edge), (255,))
+    return coloured | (differs & within)
 
 
-def _fainter(values: MatLike, than: MatLike, share: float) -> MatLike:
-    return cv2.compare(values, cv2.convertScaleAbs(than, alpha=share), cv2.CMP_LT)
+def _fainter(values: MatLike, than: MatLike, share: float) -> Pixels:
+    return np.asarray(cv2.compare(values, cv2.convertScaleAbs(than, alpha=share), cv2.CMP_LT), np.uint8)
 
 
 def _above(values: MatLike, threshold: float) -> Pixels:

@@ -24,6 +24,7 @@ _LEARNT_A_CALL = 4
 _LEAST_PINCH = -8.0  # no other evidence makes up for less
 _CLEAR_PINCH = -2.0
 _SHARP_TURN = 1.3  # radians
+_CLUMPED = 2.0  # radians of notches, times typical areas: the larger a blob, the blunter its notches may be
 _ROUNDS = 5  # of cutting pieces again
 _LEAST_THICKNESS_PX = 2.5  # anything thinner is thread or speckle, and has no shape to go by
 _ISLAND = 0.1  # of the median piece's area
@@ -113,7 +114,7 @@ class Splitter:
         turns = [notch.turn for notch in notches if notch.ring == 0]
         if len(self._sizes) < 3:  # with no sizes to go by, only what is plainly a heap
             return sum(turn > _SHARP_TURN for turn in turns) >= 4 and solidity(contour, area_px) < 0.75
-        return self._sizes.is_oversize(area_px) and sum(turns) > _SHARP_TURN
+        return self._sizes.is_oversize(area_px) and sum(turns) * area_px > _CLUMPED * self._sizes.typical_area_px
 
 
 def at_border(contour: Contour, mask: Pixels) -> bool:
