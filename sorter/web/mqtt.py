@@ -67,6 +67,12 @@ class Publisher:
     async def run(self) -> None:
         self._client.connect_async(self._settings.host, self._port, _KEEPALIVE_S)
         self._client.loop_start()
+        try:
+            await self._follow()
+        finally:
+            self._take_leave()
+
+    async def _follow(self) -> None:
         while True:
             if self._connected_anew.is_set():
                 self._connected_anew.clear()
@@ -78,7 +84,7 @@ class Publisher:
                     self._send("state", OFFLINE)
             await asyncio.sleep(_LOOK_S)
 
-    def close(self) -> None:
+    def _take_leave(self) -> None:
         """Without a farewell that was confirmed, the connection just ends with the process, and the will is sent."""
         with suppress(RuntimeError, ValueError):  # paho's words for no connection and a full queue
             farewell = self._client.publish(f"{self._topic}/state", OFFLINE, qos=1, retain=True)
@@ -120,10 +126,10 @@ class Publisher:
 
 @asynccontextmanager
 async def publishing(settings: Mqtt, line_name: str, folder: Path, gateway: Gateway) -> AsyncIterator[None]:
-    publisher = Publisher(settings, line_name, folder, gateway)
-    running = asyncio.create_task(publisher.run())
+    running = asyncio.create_task(Publisher(settings, line_name, folder, gateway).run())
     try:
         yield
     finally:
         running.cancel()
-        publisher.close()
+        with suppress(asyncio.CancelledError):
+            await running

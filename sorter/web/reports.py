@@ -1,9 +1,7 @@
 """A lot's report, made by `sorter report` in a process of its own so that the page stays live meanwhile."""
 
 import asyncio
-import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from tempfile import TemporaryDirectory
@@ -11,7 +9,6 @@ from tempfile import TemporaryDirectory
 from sorter.errors import SorterError
 from sorter.web.gateway import Gateway, Turns
 
-_LOWEST_PRIORITY = 19
 _LONGEST_NAME = 200
 
 
@@ -35,8 +32,6 @@ async def _sorter(*arguments: str) -> None:
         sys.executable, "-P", "-m", "sorter", *arguments, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE
     )
     try:
-        with suppress(ProcessLookupError):
-            os.setpriority(os.PRIO_PROCESS, process.pid, _LOWEST_PRIORITY)
         errors = (await process.communicate())[1].decode(errors="replace").strip()
     finally:
         if process.returncode is None:

@@ -1,6 +1,6 @@
 // Questions, and short messages.
 
-import { byId, html } from "./dom.js";
+import { byId, html, prose } from "./dom.js";
 import { say } from "./language.js";
 
 const SHOWN_MS = { success: 3000, failure: 10000 };
@@ -8,7 +8,7 @@ let hiding;
 
 export function toast(title, detail = "", kind = "success") {
   const node = byId("toast");
-  node.replaceChildren(html("b", {}, title), detail);
+  node.replaceChildren(html("b", {}, title), ...prose(detail));
   node.className = kind;
   node.hidden = false;
   clearTimeout(hiding);
@@ -30,8 +30,15 @@ export function choose(title, content, choices) {
       html("div", { class: "choices" }, choices.map(button)),
       html("button", { onclick: answer(), autofocus: "" }, say("cancel")),
     );
-    dialog.onclose = () => resolve();
-    dialog.showModal();
+    // Not modal, since Stop must stay one tap away.
+    const cover = (inert) => document.querySelectorAll("main, nav").forEach((node) => (node.inert = inert));
+    dialog.onkeydown = (event) => event.key === "Escape" && dialog.close();
+    dialog.onclose = () => {
+      cover(false);
+      resolve();
+    };
+    cover(true);
+    dialog.show();
   });
 }
 

@@ -19,6 +19,9 @@ export const html = (tag, attributes = {}, ...children) => filled(document.creat
 export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** The daemon's messages put commands and keys between backticks. */
+export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
+
 export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }

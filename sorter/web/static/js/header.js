@@ -1,13 +1,16 @@
 // What is on every view: the state, start and stop, alarms and warnings.
 
 import { command } from "./api.js";
-import { choose } from "./dialogs.js";
-import { byId, html, redraw, setText } from "./dom.js";
+import { choose, dismiss } from "./dialogs.js";
+import { byId, html, prose, redraw, setText } from "./dom.js";
 import { clock, explain, say } from "./language.js";
 
 export function begin() {
   byId("start").onclick = start;
-  byId("stop").onclick = () => command("stop");
+  byId("stop").onclick = () => {
+    dismiss();
+    command("stop");
+  };
 }
 
 async function start() {
@@ -30,7 +33,7 @@ export function draw(status) {
     ...problems.map(([name, problem]) => [say("signal-down", { name: name.toUpperCase() }), problem]),
   ];
   redraw(byId("warnings"), warnings, () =>
-    warnings.map(([cause, remedy]) => html("p", {}, html("b", {}, cause), " ", remedy)),
+    warnings.map(([cause, remedy]) => html("p", {}, html("b", {}, prose(cause)), " ", prose(remedy))),
   );
 }
 
@@ -53,8 +56,8 @@ function alarm(notice) {
   const text = html(
     "div",
     { class: "grow" },
-    html("b", {}, cause),
-    html("p", {}, remedy, " ", html("small", {}, `${clock(notice.time)} · ${notice.code}`)),
+    html("b", {}, prose(cause)),
+    html("p", {}, prose(remedy), " ", html("small", {}, `${clock(notice.time)} · ${notice.code}`)),
     from && html("p", { class: "unsorted" }, say("unsorted", { from: clock(from), until: clock(until + 1) })),
   );
   return html("div", { class: "banner" }, text, html("button", { onclick: () => command("reset") }, say("reset")));

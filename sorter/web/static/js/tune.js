@@ -39,7 +39,7 @@ export function draw(latest = status) {
   redraw(byId("sliders"), defects, () =>
     defects.length ? defects.map(slider) : html("p", { class: "empty" }, say("no-defects")),
   );
-  byId("sliders").querySelectorAll(".slider").forEach((row, index) => place(row, defects[index]));
+  byId("sliders").querySelectorAll(".slider").forEach((row, index) => place(row, defects[index], 2 * index));
   byId("undo").disabled = !status.can_undo;
   drawPreview();
 }
@@ -70,9 +70,14 @@ function slider(grade, index) {
   );
 }
 
-function place(row, grade) {
+/** One draft at a time: the other sliders wait until it is applied or dropped. */
+function place(row, grade, order) {
   const [value, input] = [shownValue(grade), row.querySelector("input")];
-  row.classList.toggle("drafted", draft?.grade === grade.name);
+  const isDrafted = draft?.grade === grade.name;
+  row.classList.toggle("drafted", isDrafted);
+  row.style.order = order;
+  if (isDrafted) byId("preview-card").style.order = order + 1;
+  for (const control of row.querySelectorAll("input, button")) control.disabled = draft !== null && !isDrafted;
   input.value = STOPS.findIndex((stop) => stop >= value);
   input.ariaValueText = String(value);
   setText(row.querySelector("output"), String(value));
