@@ -20,6 +20,7 @@ from sorter.vision.shapes import centroids
 
 _SAME_PLACE, _SAME_AREA = 0.3, 0.12  # shares of an item's half width and of its area
 _MAX_STRIDE = 4  # frames from one look to the next
+_MOST_ITEMS_A_LOOK = 56  # every item of a batch waits for all of it
 _CALM = 0.02  # the share of sightings that may show a bounce while frames are skipped
 _STRAY_SHARE = 0.05  # of the longest item: how far items may typically stray from the flow between looks
 _SIZE_MEMORY = 0.999
@@ -116,7 +117,9 @@ class AreaTracker:
         usable_mm = min(self._view_mm, line.ejectors[0].distance_mm - fastest * line.reaction_s) - self._upstream_mm
         for_views_s = (usable_mm - self._longest_mm) / fastest / max(self.views, 2)
         for_identity_s = _STRAY_SHARE * self._longest_mm / flow.scatter_mm_s.max()
-        return min(max(int(min(for_views_s, for_identity_s) / period_s), 1), _MAX_STRIDE)
+        in_view = max(np.count_nonzero(table.sighting[:, 0] >= 0), 1)
+        for_latency_s = _MOST_ITEMS_A_LOOK / in_view * (self._view_mm - self._upstream_mm + self._longest_mm) / fastest
+        return min(max(int(min(for_views_s, for_identity_s, for_latency_s) / period_s), 1), _MAX_STRIDE)
 
     def _due(self, quality: Ints, period_s: float, until_look_s: float) -> Flags:
         table, line = self._tracks.table, self._line

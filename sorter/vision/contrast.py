@@ -9,7 +9,7 @@ from sorter.items import Pixels
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _SATURATED = ((0, 110, 40), (255, 255, 255))  # hue, saturation and value
-_BLUE = ((104, 140, 30), (130, 255, 255))
+_BLUE = ((99, 140, 30), (130, 255, 255))
 _BLUE_SHARE = 0.7
 
 
@@ -27,8 +27,8 @@ class Colours:
     """Any difference in any channel."""
 
     blur_fattens = True
-    # On a coloured belt the hue gives an item away, so shadows and moving grooves may be this much darker or brighter.
-    _SHADOW, _GLINT = 0.5, 1.2
+    # On a coloured belt the hue gives an item away, so it may be this much darker or brighter and still be belt.
+    _SHADOW, _GLINT = 0.8, 1.15
 
     def of(self, grid: Pixels) -> Pixels:
         return grid

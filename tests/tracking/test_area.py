@@ -81,6 +81,18 @@ def test_dirt_on_the_window_is_no_item():
     assert_found(sort(dirty, pipeline=pipeline)[0], stream(3, gap_s=0.1))
 
 
+@pytest.mark.parametrize(("every_frame", "most_looks"), [(False, 130), (True, 200)])
+def test_a_steady_feed_is_sorted_the_same_when_frames_are_skipped(every_frame, most_looks):
+    seeds = stream(80)
+    frames = film(seeds, 1.25, period_s=0.00625)
+    pipeline, looks = make_pipeline(frames, make_line(vision={"every_frame": every_frame})), []
+    segment = pipeline.segmenter.segment
+    pipeline.segmenter.segment = lambda image, time_s: looks.append(time_s) or segment(image, time_s)
+    assert_found(sort(frames, pipeline=pipeline)[0], seeds)
+    assert len(looks) <= most_looks
+    assert every_frame == (len(looks) == len(frames))
+
+
 def test_several_views_of_an_item_come_from_different_frames():
     frames = film(stream())
     pipeline = make_pipeline(frames, product=BY_SIZE | {"views": 3})

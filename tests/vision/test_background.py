@@ -33,6 +33,11 @@ def test_black_and_pale_items_are_both_found(belt):
     assert items["x_mm"] == pytest.approx([seed.across_mm for seed in seeds], abs=1)
 
 
+def test_translucent_grains_on_a_coloured_backlight_are_found():
+    items, _ = sort(film(stream(colour=(255, 150, 0)), belt=(255, 220, 0)))
+    assert len(items) == 20
+
+
 def test_a_lane_that_is_mostly_full_is_not_taken_for_belt():
     lane = [Seed(80, 0.007 * number, length_mm=12) for number in range(60)]
     background = learn_background(scan([seed._replace(length_mm=9.5) for seed in lane]), make_line(SCAN))
