@@ -57,7 +57,7 @@ def time_to_safe(folder: Path, rounds: int = 1) -> dict:
 
 def kills(folder: Path, count: int = 50) -> dict:
     """What is missing is measured as the time since the status last showed no more items than the database has."""
-    missing_s, rng = [], random.Random(0)
+    missing_s, rng = [], random.Random()
     with Rig(folder, camera={"simulation": {"items_per_s": 120}}) as rig:
         for _ in range(count):
             stored = sum(lot.items for lot in list_lots(rig.data)) if missing_s else 0

@@ -32,6 +32,8 @@ def run(
     from sorter.runtime.machine import load_machine
 
     run_daemon(load_machine(line), product, data_folder(data).absolute(), start=start or dry, dry=dry)
+    # All is closed, but a thread may still be inside a camera's driver, which aborts an interpreter that shuts down.
+    os._exit(0)
 
 
 @commands.command()

@@ -74,6 +74,8 @@ class StreamedCamera:
         camera = self
 
         class Handler(BaseHTTPRequestHandler):
+            disable_nagle_algorithm = True
+
             def do_GET(self):
                 if camera.trouble != "unplugged":
                     self.send_response(200)

@@ -102,7 +102,10 @@ def test_sigterm_stops_the_feeder_first_and_sorts_what_is_in_flight(tmp_path):
         report = lot_report(rig.data, None)
         assert report.lot.ejected > 10 and not report.unsorted
 
-        assert rig.launch().status["state"] == "stopped"
+        assert rig.launch().until(lambda status: status["camera"]["connected"])["state"] == "stopped"
+        rig.camera.trouble = "stalled"
+        rig.process.terminate()
+        assert rig.ended() == 0
 
 
 def test_after_sigkill_the_records_stand_and_only_an_operator_restarts_the_feeder(tmp_path):

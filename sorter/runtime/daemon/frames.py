@@ -90,6 +90,11 @@ class FrameLoop:
         if self.turned_s - run.progress_s > self._line.board.heartbeat_ms / 1000:
             run.fault = Notice.of("heartbeat", run.progress_s)  # the whole process stood still
             return
+        watch = run.prepared.watch
+        run.fault = watch.look(frame)
+        run.missed += dropped + watch.is_dark
+        if run.fault or watch.is_dark:  # all of a dark picture would be taken for items
+            return
         choice, pipeline = self._products.current, run.runner.pipeline
         if choice.grader is not pipeline.grader:
             pipeline.use(choice.grader)
@@ -97,13 +102,12 @@ class FrameLoop:
             replace(frame, conditions=Conditions(speed_m_s=run.speed_m_s)) if run.speed_m_s else frame
         )
         run.progress_s = time.monotonic()
-        self.frames, self.dropped = self.frames + 1, self.dropped + dropped
-        if dropped and run.frames_until_s is not None:
+        self.frames, self.dropped = self.frames + 1, self.dropped + run.missed
+        if run.missed and run.frames_until_s is not None:
             run.blind_s += max(frame.time_s - run.frames_until_s - run.prepared.view_s, 0)
-        run.frames_until_s = pipeline.now_s
+        run.frames_until_s, run.missed = pipeline.now_s, 0
         self._note(run, step)
         self._tapes.add(run, step, choice)
-        run.fault = run.prepared.watch.look(frame)
 
     def _end(self, run: Run) -> None:
         step = Step(None, None, [])

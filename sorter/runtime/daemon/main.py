@@ -78,6 +78,7 @@ def _connect(stack: ExitStack, machine: Machine, product: str, data: Path, view:
     camera = ReconnectingCamera(line, machine.path.parent, feeding=lambda: link.status.feeder)
     stack.enter_context(hold_devices(line, machine.path))
     records = stack.enter_context(Recorder(data, line.records))
+    products = Products(machine, product, records, data)
     tapes = Tapes(machine, camera, data / "recordings")
     link = stack.enter_context(open_board(line))
     link.set_outputs(light=True)
@@ -85,7 +86,6 @@ def _connect(stack: ExitStack, machine: Machine, product: str, data: Path, view:
     depth = _QUEUED_SLICES if line.camera.lines_per_s else _QUEUED_FRAMES
     capture = stack.enter_context(CaptureThread(camera, live=True, depth=depth))
     stack.callback(camera.close)
-    products = Products(machine, product, records, data)
     frames = FrameLoop(line, capture, products, records, tapes, view)
     frames.start()
     stack.callback(frames.close)

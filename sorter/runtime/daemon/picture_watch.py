@@ -47,6 +47,10 @@ class PictureWatch:
         self._repeated_samples = b""
         self._repeats = 0
 
+    @property
+    def is_dark(self) -> bool:
+        return self._dark_since_s < math.inf
+
     def brightness(self, image: Pixels) -> float:
         """Of the darkest zone, as a share of the stored one."""
         return float(self._levels(self._sample(image)).min())

@@ -9,6 +9,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+log = logging.getLogger(__name__)
+
 _PRIORITY = 20
 _URGENT_THREADS = ("frames", "capture", "board-link")
 _SYSLOG_LEVELS = {logging.INFO: 6, logging.WARNING: 4}
@@ -24,11 +26,14 @@ def notify(message: str) -> None:
 
 def take_priority() -> None:
     """For the threads that a shot waits on, where this user's limits allow it."""
-    for thread in threading.enumerate():
-        if thread.name in _URGENT_THREADS and thread.native_id:
-            with suppress(PermissionError, ProcessLookupError):
-                policy = os.SCHED_RR | os.SCHED_RESET_ON_FORK
-                os.sched_setscheduler(thread.native_id, policy, os.sched_param(_PRIORITY))
+    policy = os.SCHED_RR | os.SCHED_RESET_ON_FORK
+    try:
+        for thread in threading.enumerate():
+            if thread.name in _URGENT_THREADS and thread.native_id:
+                with suppress(ProcessLookupError):
+                    os.sched_setscheduler(thread.native_id, policy, os.sched_param(_PRIORITY))
+    except PermissionError:
+        log.info("No real-time priority, so other programs may delay shots. It needs `ulimit -r %d`.", _PRIORITY)
 
 
 class _JournalFormatter(logging.Formatter):

@@ -178,8 +178,10 @@ class StateMachine:
         elif self._checking.done():
             try:
                 self._arm(self._checking.result())
-            except SorterError as error:
+            except Exception as error:
                 parts.link.disarm()
+                if not isinstance(error, SorterError):
+                    log.exception("The line could not start.")
                 self.fault(error.notice if isinstance(error, Refusal) else Notice.of("cannot-arm", detail=str(error)))
 
     def _check(self) -> checks.Prepared:
