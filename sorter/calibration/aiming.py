@@ -23,7 +23,7 @@ _LANE_MM = 12  # to each side of an item, while its place is not under test
 _USUAL_REACH_MM = 6
 _SIDE_RANGE_MM = (-4.0, 20.0)
 _LONGEST_ITEM_MM = 50
-_SLACK_MS, _LEAST_DOUBT_MS, _LEAST_DOUBT_MM = 6, 0.45, 1.4
+_SLACK_MS, _LEAST_DOUBT_MS, _LEAST_DOUBT_MM = 6, 0.35, 1.4
 
 # From items' places across and times of arrival, and the allowance that each is to need, to their shots' spans.
 Plan = Callable[[Floats, Floats, Floats], tuple[Floats, Floats, Floats, Floats]]
@@ -73,9 +73,9 @@ class Aiming:
 
     def search(self) -> bool:
         """Whether the air was found. Each edge leaves enough handfuls for those after it."""
-        least_ms = max(_LEAST_DOUBT_MS, self.opening.jitter)
+        least_ms = max(_LEAST_DOUBT_MS, 0.8 * self.opening.jitter)
         self._narrow(self.opening, self._test_opening, least_ms, spare=5)
-        if self.opening.at_limit or not any(blown for blown, _ in self.opening.counts):
+        if self.opening.at_limit or not self.opening.was_crossed or self.opening.doubt > self._body_ms / 2:
             return False
         mirror_ms = -self.opening.value
         self.closing = Edge(mirror_ms - 10, mirror_ms + 5 + 2 * self._body_ms, self.opening.jitter)
@@ -97,7 +97,7 @@ class Aiming:
     def _narrow(self, edge: Edge, test: Callable[[], None], doubt: float, spare: int) -> None:
         while self.handfuls < MOST_HANDFULS - spare and (edge.doubt > doubt or not edge.last_was_telling):
             test()
-            if len(edge.counts) > 1 and edge.at_limit:
+            if len(edge.counts) > 2 and (edge.at_limit or not edge.was_crossed):
                 return
 
     def _test_opening(self) -> None:
@@ -143,7 +143,7 @@ class Aiming:
             shots["first_channel"] = first_channel + (last_nozzle - last if bank.mirrored else first)
             shots["open_s"] = np.maximum(open_ms / 1000, now_s + self._line.board.lead_ms / 1000)
             shots["close_s"] = close_ms / 1000
-            return shots[shots["close_s"] > shots["open_s"] + bank.min_pulse_ms / 1000]
+            return np.asarray(shots[shots["close_s"] > shots["open_s"] + bank.min_pulse_ms / 1000])
 
         seen, shots, blown = self._throw(self._pipeline, shoot)
         across_mm, arrives_s = seen[:, :1], seen[:, 1:]

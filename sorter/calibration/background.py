@@ -24,7 +24,7 @@ _DARK_ITEM = (24, 26, 28)  # a black, mouldy kernel
 _PREVIEW_S, _PREVIEW_ROWS, _MAX_PREVIEWS = 4.0, 400, 40
 _FLAT_CELLS = (16, 8)
 _DIMMEST_BELT = 10  # below this, the belt says too little about the light
-_GAIN_LIMITS = (0.5, 2.0)
+_GAIN_LIMITS = (0.4, 2.5)
 _MOST_FALLOFF, _MOST_COVERED, _MOST_SPECKLE = 0.4, 0.5, 0.01
 _RAIL_CONTRAST = 70
 _THRESHOLD_STEP = 1.4
@@ -40,8 +40,10 @@ def measure_background(session: Session) -> Finding:
         picture = _busiest(view.frames, line, background)
     if session.rig.still:
         session.operator.tell("The photo is taken to show the empty belt.")
-    region = session.machine.typed.vision.region_px or _between_rails(background)
-    return _judge(session, background, picture, session.machine.typed.vision.threshold, region)
+    earlier = session.machine.calibration.steps.get("background")
+    same_picture = earlier and earlier.camera.get("width_px") == background.width_px
+    chosen = (session.line if same_picture else session.machine.typed).vision
+    return _judge(session, background, picture, chosen.threshold, chosen.region_px or _between_rails(background))
 
 
 def _judge(
@@ -78,7 +80,7 @@ def _judge(
         check(
             f"Black items stand out on {1 - vanishing:.0%} of the belt.",
             vanishing < 0.02,
-            "Elsewhere dark items such as mouldy kernels vanish, and PASS UNSORTED. Use a blue belt or backdrop.",
+            "Dark items such as mouldy kernels can vanish and PASS UNSORTED. Use a blue belt or backdrop.",
             "warning",
         ),
         Check("warning", "The belt is too dark to show uneven light, which stays uncorrected.")
@@ -140,7 +142,7 @@ def _busiest(frames: Iterator[Frame], line: Line, background: Background) -> Pix
     best, most, start_s = None, -1, None
     for looks, frame in enumerate(_previews(frames, line)):
         start_s = frame.time_s if start_s is None else start_s
-        if (covered := np.count_nonzero(segmenter.segment(frame.image, 0)[1])) > most:
+        if (covered := cv2.countNonZero(segmenter.segment(frame.image, 0)[1])) > most:
             best, most = frame.image, covered
         if frame.time_s - start_s >= _PREVIEW_S or looks >= _MAX_PREVIEWS:
             break

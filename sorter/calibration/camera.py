@@ -106,10 +106,11 @@ def _better_settings(white: Floats, settings: dict[str, Any], line: Line) -> dic
         if np.ptp(white) / white.max() > _NEAR_ENOUGH:
             ratios = np.array(balance) * green / (red, green, blue)
             changes["camera.white_balance"] = (ratios / ratios.min()).round(3).tolist()
-    elif abs(blue / red - 1) > _NEAR_ENOUGH:
-        # A camera that is told of a bluer light makes the picture redder.
-        if (kelvin := round(float(np.clip(balance * (blue / red) ** 0.7, *_KELVINS)), -1)) != balance:
-            changes["camera.white_balance"] = kelvin
+        return changes
+    # A camera that is told of a bluer light makes the picture redder.
+    kelvin = round(float(np.clip(balance * (blue / red) ** 0.7, *_KELVINS)), -1)
+    if abs(blue / red - 1) > _NEAR_ENOUGH and kelvin != balance:
+        changes["camera.white_balance"] = kelvin
     return changes
 
 

@@ -1,4 +1,4 @@
-"""The start-of-shift check of calibration, camera, light, link, model and timing. It fires nothing and saves nothing."""
+"""The start-of-shift check of calibration, camera, light, link, model and timing. It fires and saves nothing."""
 
 from collections.abc import Callable
 from itertools import islice

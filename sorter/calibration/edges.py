@@ -52,8 +52,11 @@ class Edge:
 
     @property
     def last_was_telling(self) -> bool:
-        """A count of none or of all says only that the edge lies elsewhere."""
-        return bool(self.counts) and 1 < self.counts[-1][0] < self.counts[-1][1] - 1
+        return bool(self.counts) and _tells(*self.counts[-1])
+
+    @property
+    def was_crossed(self) -> bool:
+        return any(_tells(*count) for count in self.counts)
 
     def tests(self, items: int) -> Floats:
         """The allowance that each item is to need, in an order that spreads them evenly however few items come."""
@@ -75,3 +78,8 @@ class Edge:
         self._log_belief -= (_TAILS + 1) / 2 * np.log1p((blown - expected) ** 2 / variance / _TAILS)
         self._log_belief -= np.log(variance) / 2
         self.counts.append((blown, len(needs)))
+
+
+def _tells(blown: int, seen: int) -> bool:
+    """A count of nearly none or nearly all says only that the edge lies elsewhere."""
+    return 2 < blown < seen - 1

@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from serial.tools.list_ports import comports
@@ -63,10 +63,8 @@ class LiveRig(ExitStack):
     def watch(self, line: Line) -> Iterator[View]:
         self.hold(line)
         if line.board.port and not self._tried_board:
-            try:
+            with suppress(SorterError):  # looking needs the board only for the light, and darkness is reported anyway
                 self.link(line)
-            except SorterError:
-                pass  # the camera's steps need the board only for the light, whose absence they report themselves
         with (
             open_camera(line, self._line_file.parent) as camera,
             CaptureThread(camera, live=True, depth=_QUEUED_FRAMES) as capture,

@@ -93,7 +93,7 @@ def ejecting_pipeline(session: Session, line: Line, bank: str) -> Pipeline:
 def fed_items(
     frames: Iterator[Frame], pipeline: Pipeline, expected: int | None = None, on_frame: Callable[[], None] | None = None
 ) -> Iterator[Settled]:
-    """The items of one feed, which is over when none has come for a while."""
+    """The items of one feed, which is over when none has come for a while, or when far too many have."""
     seen, last_s = 0, None
     for frame in sliced(frames, pipeline.line.camera.lines_per_s):
         last_s = frame.time_s if last_s is None else last_s
@@ -103,7 +103,7 @@ def fed_items(
             seen, last_s = seen + len(settled.reason), frame.time_s
             yield settled
         wait_s = _COUNTED_FEED_ENDS_S if expected and seen >= expected else _FEED_ENDS_S if seen else PATIENCE_S
-        if frame.time_s - last_s > wait_s:
+        if frame.time_s - last_s > wait_s or (expected and seen > 2 * expected):
             break
     if settled := pipeline.tracker.flush():
         yield settled

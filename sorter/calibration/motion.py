@@ -12,7 +12,7 @@ from sorter.calibration.discs import find_disc
 from sorter.calibration.drawing import plotted
 from sorter.calibration.finding import Check, Finding, NotSeen, check
 from sorter.calibration.looks import PATIENCE_S, passing_strips
-from sorter.calibration.operator import Task, choice, count, number
+from sorter.calibration.operator import Task, agrees, choice, count, number
 from sorter.calibration.optics import plain_optics, turned
 from sorter.calibration.paths import Movement, Seen, fit_movement, follow, heading
 from sorter.calibration.scale import COIN_QUESTION
@@ -30,14 +30,15 @@ from sorter.vision.segmenter import Segmenter, trace
 from sorter.vision.shapes import measure
 
 _DIRECTIONS = ("right", "down", "left", "up")  # by quarter turns from the picture's x towards its y
-_ENOUGH_SIGHTINGS, _LEAST_PATHS = 1500, 8
+_ENOUGH_SIGHTINGS, _ENOUGH_PATHS, _LEAST_PATHS = 1500, 10, 3
+_ONE_WAY = 0.8  # the share of all movement that must go the common way
 _LONGEST_S, _ENDS_S = 20, 2
 _MOST_SKEW_DEG, _LEAST_SKEW_DEG = 8, 0.03
 _STEADY_M_S2 = 0.12  # less than this is the lens's doing, not the belt's
 _SOME_SCATTER, _MOST_SCATTER, _LEAST_SCATTER = 0.03, 0.15, 0.003
 _GRAVITY_M_S2 = 9.81
 _FRICTION = 0.3  # of dry nuts and seeds on smooth steel
-_COIN_PASSES = 8
+COIN_PASSES = 10
 _MOST_EDGE_BIAS_PX = 0.5
 
 
@@ -55,7 +56,7 @@ def _area(session: Session) -> Finding:
             background = _running_background(session, view.frames)
     with session.watch(cue="Pour them now.") as view:
         paths = follow(list(_sightings(view.frames, line, background)))
-    if len(paths) < 3:
+    if len(paths) < _LEAST_PATHS:
         raise NotSeen("No items could be followed. Run the belt, and let each be seen whole in two frames or more.")
 
     angle, agreement = heading(paths)
@@ -76,8 +77,9 @@ def _area(session: Session) -> Finding:
     checks = [
         check(
             f"{len(paths)} items were followed. They go {direction} in the picture.",
-            len(paths) >= _LEAST_PATHS and agreement > 0.8,
-            "That is too few, or they wander. Pour on more, and keep them apart.",
+            len(paths) >= _ENOUGH_PATHS and agreement > _ONE_WAY,
+            "That is few; pour on more." if agreement > _ONE_WAY else "But they wander. Keep them apart.",
+            "warning" if agreement > _ONE_WAY else "bad",
         ),
         check(
             f"Their way is {abs(skew_deg):.1f}° off the picture's edge.",
@@ -146,12 +148,9 @@ def _line_scan(session: Session) -> Finding:
             operator.ask(number("drop_mm", "How much higher its top is than its foot", "mm", 0, length_mm)) / length_mm
         )
         acceleration_m_s2 = _GRAVITY_M_S2 * (sine - (carrier == "chute") * _FRICTION * math.sqrt(1 - sine**2))
-    if carrier == "belt" and line.board.encoder_mm_per_count and session.rig.live:
-        session.do(Task.EMPTY_BELT, "Run the belt at its working speed.")
-        if not (speed_m_s := session.rig.encoder_speed_m_s(line)):
-            raise NotSeen("The encoder counts nothing. Check that the belt runs, and the encoder's wiring.")
-        speeds_mm_s, scatter = np.array([1000 * abs(speed_m_s)]), line.transport.speed_scatter
-        checks = [Check("good", "The speed is the encoder's.")]
+    if carrier == "belt" and session.rig.live and (belt := _belt_speed(session)):
+        speeds_mm_s, scatter = np.array([1000 * belt[0]]), line.transport.speed_scatter
+        checks = [Check("good", f"The speed is {belt[1]}.")]
     else:
         speeds_mm_s, checks = _coin_speeds(session)
         scatter = float(speeds_mm_s.std(ddof=1) / speeds_mm_s.mean()) if len(speeds_mm_s) > 2 else 0.01
@@ -162,9 +161,25 @@ def _line_scan(session: Session) -> Finding:
     return _finding(session, movement, checks, figures, {"transport.direction": "down"})
 
 
+def _belt_speed(session: Session) -> tuple[float, str] | None:
+    """In m/s, with where it comes from, if it is to be had without the coin."""
+    line, scale = session.line, session.machine.calibration.steps.get("scale")
+    if line.board.encoder_mm_per_count:
+        session.do(Task.EMPTY_BELT, "Run the belt at its working speed.")
+        if not (speed_m_s := session.rig.encoder_speed_m_s(line)):
+            raise NotSeen("The encoder counts nothing. Check that the belt runs, and the encoder's wiring.")
+        return abs(speed_m_s), "the encoder's"
+    if scale and {"mm_per_row", "corners"} <= scale.figures.keys():
+        speed_m_s = scale.figures["mm_per_row"] * scale.camera.get("lines_per_s", line.camera.lines_per_s) / 1000
+        text = f"The printed target went by at {speed_m_s:.3f} m/s. Is the belt still set to that speed?"
+        if agrees(session.operator, "same_speed", text, "yes"):
+            return speed_m_s, "the printed target's"
+    return None
+
+
 def _coin_speeds(session: Session) -> tuple[Floats, list[Check]]:
     diameter_mm, line = session.operator.ask(COIN_QUESTION), session.line
-    passes = session.operator.ask(count("passes", "How many times will you send it through", 1, 50, _COIN_PASSES))
+    passes = session.operator.ask(count("passes", "How many times will you send it through", 1, 50, COIN_PASSES))
     session.do(
         Task.COIN_PASSES, "Run at working speed. At the cue, send the coin through, flat, from where items start."
     )

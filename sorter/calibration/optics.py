@@ -71,7 +71,7 @@ def plain_optics(mm_per_px: float) -> Optics:
 
 
 def optical_figures(optics: Optics, size: Size) -> dict[str, float]:
-    """The scale at the picture's centre; by what share its corner is nearer than that; and how far the lens moves it."""
+    """The scale at the picture's centre, and by what share tilt and the lens each move its corner."""
     centre_px = np.array([size]) / 2
     steps = np.linalg.inv(Scale(1, optics=optics).px_per_mm(centre_px)[0])
     nearness = np.array(optics.homography[2])

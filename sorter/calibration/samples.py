@@ -44,7 +44,7 @@ def take_sample(session: Session, grader: Grader) -> Sample:
     good = _fed(session, grader)
     session.do(Task.DEFECT_SAMPLE, "Pick out 50 or more BAD items of all kinds. At the cue, feed them in one go.")
     bad = _fed(session, grader)
-    items, scores, novelty = (np.concatenate(pair) for pair in zip(good, bad, strict=True))
+    items, scores, novelty = _joined([good, bad])
     return Sample(items, scores, novelty, (np.arange(len(items)) < len(good[0])).astype(float), proves=True)
 
 
@@ -72,6 +72,10 @@ def _fed(session: Session, grader: Grader) -> tuple[Rows, Scores, Scores]:
                 break
     if not total:
         raise NotSeen("No item was seen whole and alone. Feed them further apart.")
+    return _joined(parts)
+
+
+def _joined(parts: list[tuple[Rows, Scores, Scores]]) -> tuple[Rows, Scores, Scores]:
     items, scores, novelty = map(np.concatenate, zip(*parts, strict=True))
     return items, scores, novelty
 

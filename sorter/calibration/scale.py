@@ -35,12 +35,13 @@ def measure_scale(session: Session) -> Finding:
 
 
 def offer_target(session: Session) -> None:
-    path = session.store.folder / "target.pdf"
-    if session.rig.live and session.can_save and session.operator.can_answer("printed"):
-        if not agrees(session.operator, "printed", "Have you printed the chequered target?", "yes"):
-            path.parent.mkdir(exist_ok=True)
-            write_atomically(path, target.target_pdf())
-            session.operator.tell(f"Print {path} at 100%, on matt paper, and glue it to flat card.")
+    if session.target_offered or not (session.rig.live and session.can_save and session.operator.can_answer("printed")):
+        return
+    session.target_offered = True
+    if not agrees(session.operator, "printed", "Have you printed the chequered target?", "yes"):
+        session.store.folder.mkdir(exist_ok=True)
+        write_atomically(path := session.store.folder / "target.pdf", target.target_pdf())
+        session.operator.tell(f"Print {path} at 100%, on matt paper, and glue it to flat card.")
 
 
 def _from_target(session: Session, pictures: int | None) -> Finding:
@@ -58,7 +59,7 @@ def _from_target(session: Session, pictures: int | None) -> Finding:
         size = picture.shape[1], 0 if lines_per_s else picture.shape[0]
         if (found := target.find_corners(picture)) is None:
             raise NotSeen(
-                "The target is not in the picture, or is too blurred or glaring to read. Check the focus and the light. "
+                "The target is not in the picture, or is too blurred or glaring to read. Check the focus. "
                 "For a coin, give its diameter with --coin-mm."
             )
         sightings.append((found[0], found[1] * length_mm / target.LENGTH_MM))
@@ -103,9 +104,12 @@ def _wants_more(session: Session, cover: float) -> bool:
 
 
 def _cover(corners_px: Floats, size: Size) -> float:
+    """With half a square around the corners, since none can be found at the picture's very edge."""
+    rim_px = float(np.median(np.linalg.norm(np.diff(corners_px, axis=0), axis=1))) / 2
     if not size[1]:
-        return float(np.ptp(corners_px[:, 0]) / size[0])
-    return float(cv2.contourArea(cv2.convexHull(corners_px.astype(np.float32))) / (size[0] * size[1]))
+        return min(float(np.ptp(corners_px[:, 0]) + 2 * rim_px) / size[0], 1)
+    hull = cv2.convexHull(corners_px.astype(np.float32))
+    return min((cv2.contourArea(hull) + cv2.arcLength(hull, closed=True) * rim_px) / (size[0] * size[1]), 1)
 
 
 def _row_scale(

@@ -117,6 +117,7 @@ def _plot(curve: list[Point], offered: list[Point], chosen: Point) -> Pixels:
         "bad items removed (%)",
         lambda axes: (
             axes.plot(lost, removed, linewidth=3),
+            axes.set(xlim=(-1, max(30, 110 * offered[-1].good_lost)), ylim=(0, 105)),
             axes.plot(100 * chosen.good_lost, 100 * chosen.defects_removed, "o", markersize=14),
             [axes.annotate(str(n), (100 * p.good_lost, 100 * p.defects_removed)) for n, p in enumerate(offered, 1)],
         ),

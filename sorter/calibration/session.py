@@ -35,11 +35,19 @@ _NO_LINE = Line.model_validate(
 )
 
 
+def find_line_file(name_or_path: str | Path) -> Path:
+    try:
+        return shipped.find_file(name_or_path, shipped.LINES, ".yaml")
+    except SorterError as error:
+        raise SorterError(f"{error} Name it with --line, or make one with `sorter calibrate`.") from None
+
+
 class Session:
     def __init__(self, line_file: Path, rig: Rig, operator: Operator, product: Product | None = None) -> None:
         self.line_file, self.rig, self.operator, self.product = line_file, rig, operator, product
         self.store = CalibrationStore(line_file)
         self.readings: dict[str, Any] = {}  # the camera's settings at the last look
+        self.target_offered = False
         self.machine = self._load()
 
     @property

@@ -26,6 +26,7 @@ camera:
   kind: {kind}  # area: ordinary pictures. line: one row at a time
 {line_rate}  mm_per_px: {mm_per_px:.4f}  # rough; the scale step measures it
   # width_px: 1280  # ask for another mode than the camera's usual one, then calibrate again
+  # height_px: 720
   # frames_per_s: 60
   # pixel_format: MJPG  # many USB cameras are quick only in this
 

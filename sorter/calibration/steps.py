@@ -41,9 +41,9 @@ STEPS = {
     "sensitivity": Step(measure_sensitivity, "bad items removed against good ones lost", needed=False),
 }
 # Every question's key, so that a misspelt answer is refused before a default can take its place.
-_KEYS = """camera port kind lines_per_s view_mm speed_m_s banks bank nozzles span_mm distance_mm printed reference target_mm
-more coin_mm change left_mm top_mm right_mm bottom_mm carrier chute_mm drop_mm passes card grey_level part go_ahead
-silent in_order marker_mm blown retry items grams own_pictures point next"""
+_KEYS = """camera port kind lines_per_s view_mm speed_m_s banks bank nozzles span_mm distance_mm printed reference
+target_mm more coin_mm change left_mm top_mm right_mm bottom_mm carrier chute_mm drop_mm passes card grey_level part
+go_ahead silent in_order marker_mm blown retry items grams own_pictures point next same_speed"""
 _ABOUT_A_PRODUCT = ("weight", "sensitivity")
 
 Result = dict[str, Any]
@@ -90,7 +90,8 @@ def _is_wanted(session: Session, name: str) -> bool:
 
 def _run(session: Session, name: str, save_good: bool) -> Result:
     operator = session.operator
-    folder = session.store.folder if session.can_save else Path(tempfile.mkdtemp(prefix="sorter-"))
+    has_folder = session.can_save or name == "start"
+    folder = session.store.folder if has_folder else Path(tempfile.mkdtemp(prefix="sorter-"))
     picture_file = folder / f"{name}.png"
     finding = _measure(session, name)
     while True:
@@ -110,12 +111,12 @@ def _run(session: Session, name: str, save_good: bool) -> Result:
     if word == "save":
         session.save(name, finding)
         operator.tell(f"Saved in {session.line_file if finding.line_file else session.store.folder}.")
-    elif session.can_save or name == "start":
+    elif has_folder:
         operator.tell("Nothing was saved.")
     else:
         operator.tell("Nothing was saved. To keep results, name a line file of your own with --line.")
     drawn = picture_file.is_file() and finding.draw is not None
-    if not session.can_save and not drawn:
+    if not has_folder and not drawn:
         folder.rmdir()
     return finding.figures | {
         "good": finding.good,

@@ -55,7 +55,7 @@ def find_corners(picture: Pixels) -> tuple[Floats, Floats] | None:
         found, numbers, _, _ = cv2.aruco.CharucoDetector(board).detectBoard(cv2.flip(grey, 1) if mirrored else grey)
         if numbers is not None and len(numbers) >= _LEAST_CORNERS:
             corners_px = np.asarray(found, np.float64).reshape(-1, 2) + 0.5
-            sheet_mm = np.asarray(board.getChessboardCorners(), np.float64)[numbers.ravel(), :2]
+            sheet_mm = np.asarray(board.getChessboardCorners(), np.float64)[numbers.ravel().astype(np.intp), :2]
             if mirrored:
                 corners_px[:, 0], sheet_mm[:, 0] = grey.shape[1] - corners_px[:, 0], -sheet_mm[:, 0]
             if min(len(np.unique(side)) for side in sheet_mm.T) >= 3:

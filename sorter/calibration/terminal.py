@@ -33,7 +33,7 @@ class Terminal:
 
     def ask(self, question: Question[Answer]) -> Answer:
         while True:
-            typed = self._read(question.text + (f" [{question.default}]" if question.default else "") + ": ")
+            typed = self._read(question.text + (f" [{question.default}]" if question.default else "") + " > ")
             try:
                 return question.parse(typed.strip() or question.default or "")
             except ValueError as error:

@@ -31,7 +31,7 @@ def ask_go_ahead(session: Session) -> None:
         return typed.lower() == _GO_AHEAD
 
     session.operator.tell(
-        "The valves are about to fire, and will fire at times until this step ends. Compressed air throws nuts hard:\n"
+        "The valves are about to fire, and will fire at times until this step ends. Compressed air throws nuts hard: "
         "wear goggles, close the guards, and keep everyone's hands and face away from the nozzles."
     )
     if not session.operator.can_answer("go_ahead"):
@@ -94,7 +94,7 @@ def _locate(session: Session, index: int, nozzle: int) -> tuple[float, float]:
     where = "on the scan line" if session.line.camera.lines_per_s else "in the camera's view"
     session.do(
         Task.MARKER,
-        f"The valves are off. Stop the belt and lay one item {where}, straight upstream of that nozzle.\n"
+        f"The valves are off. Stop the belt and lay one item {where}, straight upstream of that nozzle. "
         "On a chute, hold it with a loop of tape. Nothing else may be in view.",
     )
     across_mm, along_mm = _marker_mm(session)

@@ -81,7 +81,8 @@ def calibrate(
                 raise SorterError("--simulate brings its own camera, product and answers. Leave those options out.")
             report = _practise(step, line, simulate, camera, None if as_json else terminal, person)
     except KeyboardInterrupt:
-        print("\nStopped. The valves are off, and what was saved is kept.", file=sys.stderr)
+        kept = "The valves are off, and what was saved is kept." if simulate is None else "That was only practice."
+        print(f"\nStopped. {kept}", file=sys.stderr)
         raise typer.Exit(_INTERRUPTED) from None
     if as_json:
         print(json.dumps(report, indent=2))
@@ -112,7 +113,7 @@ def _run(
     from sorter.calibration.live_rig import LiveRig
     from sorter.calibration.operator import Given
     from sorter.calibration.rig import Recorded
-    from sorter.calibration.session import Session
+    from sorter.calibration.session import Session, find_line_file
     from sorter.calibration.steps import STEPS, check_keys, run_steps
     from sorter.config.product import load_product
 
@@ -121,7 +122,9 @@ def _run(
         raise SorterError("Say which step the photo or recording is for, as in `sorter calibrate scale --from FILE`.")
     line_file = Path(line or _DEFAULT_LINE).expanduser()
     if step not in (None, "start") and (line or not sources):
-        line_file = shipped.find_file(line_file, shipped.LINES, ".yaml")
+        line_file = find_line_file(line_file)
+    elif not line_file.is_file() and (example := shipped.LINES / f"{line_file}.yaml").is_file():
+        raise SorterError(f"`{line}` is a shipped example, which cannot keep a calibration. Copy {example} first.")
     with ExitStack() as stack:
         rig = Recorded(sources) if sources else stack.enter_context(LiveRig(line_file))
         operator = Given(given, terminal, person=person)

@@ -28,11 +28,12 @@ def doctor(
     from sorter.calibration.doctor import Doctor
     from sorter.calibration.finding import Check
     from sorter.calibration.live_rig import LiveRig
+    from sorter.calibration.session import find_line_file
     from sorter.calibration.terminal import Terminal
     from sorter.config.product import load_product
     from sorter.runtime.machine import load_machine
 
-    machine = load_machine(line)
+    machine = load_machine(find_line_file(line))
     visit = Doctor(machine)
     visit.examine("model", lambda: visit.model(load_product(product) if product else None))
     with LiveRig(machine.path) as rig:
@@ -56,7 +57,11 @@ def doctor(
         for part, found in visit.checks.items():
             terminal.tell(part.capitalize())
             terminal.list_checks(found)
-        terminal.tell("\nReady to sort." if visit.good else "\nNot ready: put right what is marked BAD.")
+        levels = {each.level for found in visit.checks.values() for each in found}
+        verdict = (
+            "Nothing is broken, but read the warnings before you sort." if "warning" in levels else "Ready to sort."
+        )
+        terminal.tell("\n" + (verdict if visit.good else "Not ready: put right what is marked BAD."))
     raise typer.Exit(not visit.good)
 
 

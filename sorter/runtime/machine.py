@@ -26,10 +26,15 @@ _MADE_UNDER = {
     "scale": _GEOMETRY,
     "colour": _LIGHT,
     "motion": ("width_px", "height_px", "lines_per_s"),
-    "ejectors": (*_GEOMETRY, "frames_per_s", "lines_per_s", "exposure_ms", "pixel_format"),
+    "ejectors": (*_GEOMETRY, "frames_per_s", "lines_per_s", "pixel_format"),
 }
 _BUILT_ON_SCALE = ("motion", "ejectors")
-_REPLACES = {"optics": "camera.mm_per_px"}  # so typing the second overrules both
+# Typing the second overrules the first too.
+_GOES_WITH = {
+    "optics": "camera.mm_per_px",
+    "camera.width_px": "camera.height_px",
+    "camera.height_px": "camera.width_px",
+}
 
 
 @dataclass(frozen=True)
@@ -115,7 +120,14 @@ def overlay(path: Path, typed: Line, calibration: Calibration) -> Machine:
         f"To measure it again, run `sorter calibrate {measured[key].step}`."
         for key in edited
     )
-    kept = {key: each.value for key, each in measured.items() if not {key, _REPLACES.get(key)} & set(edited)}
+    gone = {key.partition(".")[2].rpartition(".")[0] for key in calibration.values.keys() - measured.keys()}
+    if unmeasured := [bank.name for bank in typed.ejectors if f"ejectors.{bank.name}.distance_mm" not in measured]:
+        overruled += tuple(
+            f"`{name}` was calibrated, but {path.name} no longer has it, and `{unmeasured[0]}` uses its typed figures. "
+            "Change the name back, or run `sorter calibrate ejectors`."
+            for name in sorted(gone)
+        )
+    kept = {key: each.value for key, each in measured.items() if not {key, _GOES_WITH.get(key)} & set(edited)}
     try:
         return Machine(path, typed, with_values(typed, kept), calibration, overruled)
     except ValidationError as error:

@@ -5,6 +5,7 @@ from math import cos, sin
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sorter.items import Floats, Pixels
 from sorter.simulation.hidden_truth import HiddenTruth
@@ -22,7 +23,8 @@ _LENS_BLUR_PX = 0.6
 class HiddenCamera:
     def __init__(self, truth: HiddenTruth) -> None:
         self._truth = truth
-        self.exposure_ms, self.balance_rgb = 2.2 * truth.right_exposure_ms, (1.0, 1.0, 1.0)
+        self.exposure_ms = 2.2 * truth.right_exposure_ms
+        self.balance_rgb: tuple[float, ...] = (1.0, 1.0, 1.0)
         column, row = np.meshgrid(*(np.arange(side) + 0.5 for side in truth.size_px))
         self._across_mm, self._along_mm = (side.astype(np.float32) for side in truth.belt_mm(column, row))
         self._places_mm = np.dstack([self._across_mm, self._along_mm])
@@ -42,7 +44,7 @@ class HiddenCamera:
         wanted = exposure_ms or self.exposure_ms, tuple(balance_rgb or self.balance_rgb)
         if self._bare and wanted == (self.exposure_ms, self.balance_rgb):
             return
-        self.exposure_ms, self.balance_rgb = wanted  # type: ignore[assignment]
+        self.exposure_ms, self.balance_rgb = wanted
         colour = np.multiply(self._truth.cast_bgr, self.balance_rgb[::-1]) * self.exposure_ms
         self._gains = (self.light[..., None] * (colour / self._truth.right_exposure_ms) ** _GAMMA).astype(np.float32)
         self._bare = [_bytes(self._belt * self._gains + noise) for noise in self._noises]
@@ -116,8 +118,8 @@ def _travelled_mm(scene: Truth, time_s: float | Floats) -> Floats:
     return np.asarray(age_s * (speed_mm_s + gained_mm_s / 2))
 
 
-def _span(chosen: np.ndarray, scale: int) -> slice:
-    places = chosen.nonzero()[0]
+def _span(chosen: ArrayLike, scale: int) -> slice:
+    places = np.flatnonzero(chosen)
     return slice(places[0] * scale, (places[-1] + 1) * scale) if len(places) else slice(0, 0)
 
 

@@ -1,5 +1,6 @@
 """The hands and eyes at the hidden machine: a ruler read to the millimetre, items laid by eye, bins counted."""
 
+from bisect import bisect
 from functools import cache
 from math import radians, sin
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 
 from sorter.calibration.aiming import HANDFUL
 from sorter.calibration.finding import Finding
+from sorter.calibration.motion import COIN_PASSES
 from sorter.calibration.operator import Answer, Operator, Question, Task
 from sorter.errors import SorterError
 from sorter.simulation import hidden_props as props
@@ -17,7 +19,7 @@ from sorter.simulation.produce import render_sprites
 from sorter.simulation.sprite import Sprite
 
 _BY_EYE_MM = 1.0  # standard deviation of an item laid in line with a nozzle
-_COUNTED_ITEMS, _COIN_PASSES = 40, 8
+_COUNTED_ITEMS = 40
 _SAMPLES = {
     Task.GOOD_SAMPLE: (("first", "second", "third"), 60),
     Task.DEFECT_SAMPLE: (("fifth",), 25),
@@ -59,7 +61,7 @@ class HiddenOperator:
         self._machine, self.display, self.person = machine, display, person
         self._counted = render_sprites("pods", _COUNTED_ITEMS // 4, seed=907, mm_per_px=0.28, labels=["third"])
         self._marker_mm = 0.0
-        self._coin_passes = _COIN_PASSES
+        self._coin_passes = COIN_PASSES
 
     def tell(self, text: str) -> None:
         if self.display:
@@ -143,7 +145,9 @@ class HiddenOperator:
             case Task.TRICKLE:
                 machine.pour(kernels(), 80, 80)
             case Task.MARKER:
-                bank, nozzle = machine.true_line.ejectors[0], int(machine.fired["first_channel"][-1])
+                line, channel = machine.true_line, int(machine.fired["first_channel"][-1])
+                index = bisect(line.first_channels, channel) - 1
+                bank, nozzle = line.ejectors[index], channel - line.first_channels[index]
                 place = bank.nozzles - 1 - nozzle if bank.mirrored else nozzle
                 along_mm = length_mm * rng.uniform(0.3, 0.7)
                 self._marker_mm = bank.distance_mm - along_mm

@@ -51,7 +51,7 @@ def run_trial(
     return {
         "version": REPORT_VERSION,
         "seed": truth.seed,
-        "good": all(result["good"] for result in results.values()),
+        "good": all(result["good"] for name, result in results.items() if STEPS[name].needed or name == step),
         "camera": "line" if truth.lines_per_s else "area",
         "carrier": "chute" if truth.slope_deg else "belt",
         "true": true,
@@ -69,7 +69,7 @@ def compare(report: dict[str, Any]) -> str:
     table = "\n".join(f"{name:20}{true:>10}{measured:>10}" for name, true, measured in rows)
     if report["hit_rate"] is None:
         return f"\n{table}\nThe ejectors were not calibrated, so nothing was sorted."
-    return f"\n{table}\nSorting with it: {report['hits']} of {report['meant_to_eject']} hit, hit_rate {report['hit_rate']:.3f}."
+    return f"\n{table}\n" + "Sorting with it: {hits} of {meant_to_eject} hit, hit_rate {hit_rate:.3f}.".format(**report)
 
 
 def _sort(machine: HiddenMachine, session: Session) -> dict[str, Any]:
