@@ -32,15 +32,16 @@ MOST_UNGRADED = 0.001
 POLLED = ("/api/status", "/metrics", "/api/picture", "/health")
 
 
-def launch(folder, port, items_per_s, real_time):
+def launch(folder, port, options):
     line = yaml.safe_load((shipped.LINES / "reference.yaml").read_bytes())
     mix = {"sound": 0.9, "mouldy": 0.05, "skin-damaged": 0.05}
-    simulation = {"items": "kernels", "items_per_s": items_per_s, "belt": "blue", "mix": mix, "lap_s": 1}
+    simulation = {"items": "kernels", "items_per_s": options.items_per_s, "belt": "blue", "mix": mix, "lap_s": 1}
     line["camera"] |= {"source": "simulator", "simulation": simulation}
-    line |= {"board": {"port": "virtual"}, "web": {"port": port}, "supervision": {"real_time": real_time}}
+    line |= {"board": {"port": "virtual"}, "web": {"port": port}, "grading": {"threads": options.threads}}
+    line["supervision"] = {"real_time": not options.normal_priority}
     (folder / "line.yaml").write_text(yaml.safe_dump(line))
-    options = ["--line", folder / "line.yaml", "--product", "peanut-kernels", "--data", folder]
-    return subprocess.Popen([sys.executable, "-m", "sorter", "run", *options], start_new_session=True)
+    files = ["--line", folder / "line.yaml", "--product", "peanut-kernels", "--data", folder]
+    return subprocess.Popen([sys.executable, "-m", "sorter", "run", *files], start_new_session=True)
 
 
 def open_browser(playwright, port):
@@ -73,7 +74,7 @@ def cpu_s(processes):
 def measure(options):
     with ExitStack() as stack:
         folder, port = Path(stack.enter_context(TemporaryDirectory())), free_port()
-        daemon = stack.enter_context(launch(folder, port, options.items_per_s, not options.normal_priority))
+        daemon = stack.enter_context(launch(folder, port, options))
         stack.callback(daemon.kill)
         ask = Control(folder / SOCKET_NAME).ask
         wait_for(lambda: listens(port))
@@ -119,6 +120,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--items-per-s", type=float, default=1000)
+    parser.add_argument("--threads", type=int, default=2, help="`grading.threads`")
     parser.add_argument("--browsers", type=int, default=5)
     parser.add_argument("--poll-hz", type=float, default=100)
     parser.add_argument("--normal-priority", action="store_true", help="as a user with no right to real-time priority")

@@ -175,9 +175,8 @@ def test_every_view_fits_and_has_targets_for_a_finger(page, station, size):
         expect(page.locator(part).first).to_be_visible()
         assert page.locator("main").evaluate("main => main.scrollWidth") <= size[0]
         expect(page.locator("#stop")).to_be_in_viewport(ratio=1)
-        sides = page.locator(":is(button, a, input):visible").evaluate_all(
-            "nodes => nodes.flatMap(node => [node.offsetWidth, node.offsetHeight])"
-        )
+        sides = page.evaluate("""() => [...document.querySelectorAll("button, a, input")]
+            .filter((node) => node.checkVisibility()).flatMap((node) => [node.offsetWidth, node.offsetHeight])""")
         assert min(sides) >= 48
 
 

@@ -40,7 +40,8 @@ export function poll(pause_ms, work, wanted = () => true) {
       if (hurried) continue;
       await new Promise((resolve) => {
         wake = resolve;
-        setTimeout(resolve, pause_ms);
+        // Pages that share an answer would fall into step, and all draw at once on the line's own PC.
+        setTimeout(resolve, pause_ms * (0.7 + 0.6 * Math.random()));
       });
     }
   })();

@@ -7,7 +7,9 @@ const books = {};
 let language;
 
 export async function loadLanguages() {
-  for (const name of Object.keys(LOCALES)) books[name] = await (await fetch(address(`static/lang/${name}.json`))).json();
+  for (const name of Object.keys(LOCALES)) {
+    books[name] = await (await fetch(address(`static/lang/${name}.json`))).json();
+  }
   const chosen = localStorage.getItem("language") ?? navigator.language.slice(0, 2);
   use(chosen === "zh" ? "zh" : "en");
 }

@@ -32,7 +32,8 @@ export function draw(status) {
   redraw(byId("lot-list"), lots.map(({ name, state, ended_at }) => [name, state, ended_at]), () =>
     lots.length ? lots.map(row) : html("p", { class: "empty" }, say("no-lots")),
   );
-  byId("lot-list").querySelectorAll(".counts").forEach((node, index) => redraw(node, lots[index], () => counts(lots[index])));
+  const counters = byId("lot-list").querySelectorAll(".counts");
+  counters.forEach((node, index) => redraw(node, lots[index], () => counts(lots[index])));
 }
 
 async function startLot() {

@@ -68,7 +68,9 @@ function crop(item) {
 
 async function relabel(item) {
   const graded = say("graded-as", { name: named(item.grade), facts: facts(item), time: clock(item.time) });
-  const choices = status.product.classes.map((name) => ({
+  const { classes, grades } = status.product;
+  const inOrder = new Set([...grades.map(({ name }) => name).filter((name) => classes.includes(name)), ...classes]);
+  const choices = [...inOrder].map((name) => ({
     text: named(name),
     value: name,
     look: name === item.label ? "primary" : "",

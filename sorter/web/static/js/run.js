@@ -51,12 +51,13 @@ function figures({ items, outcomes, items_per_s, kg_per_h, recent_latency_ms, bu
   const note = (key, count = 0) => html("small", {}, say(key, { count: number(count) }));
   const used = (recent_latency_ms.p99 ?? 0) / budget_ms;
   const health = used > 1 ? "is-bad" : used > TIGHT_SHARE ? "is-warn" : "is-good";
+  const alarming = outcomes.escaped ? "is-bad" : "";
   const latency = [number(recent_latency_ms.p99, 1), html("small", {}, ` / ${budget_ms} ms`)];
   return [
     figure("items-per-s", number(items_per_s), note("in-all", items)),
     figure("kg-per-h", number(kg_per_h), note(kg_per_h === null ? "no-weight" : "estimated")),
     figure("ejected", percent(outcomes.ejected / items), note("items-count", outcomes.ejected)),
-    figure("escaped", number(outcomes.escaped), note("frames-dropped", dropped_frames), outcomes.escaped ? "is-bad" : ""),
+    figure("escaped", number(outcomes.escaped), note("frames-dropped", dropped_frames), alarming),
     figure("latency", latency, meter(used, health), used > TIGHT_SHARE ? health : ""),
   ];
 }

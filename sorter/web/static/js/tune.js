@@ -114,9 +114,8 @@ function drawPreview() {
   byId("preview").classList.toggle("waiting", draft !== null && !isCurrent);
   byId("apply").disabled = !(isCurrent && preview.effect);
   byId("discard").disabled = !draft;
-  redraw(byId("preview"), preview, () =>
-    preview?.effect ? described(preview.effect) : html("p", { class: "empty" }, preview?.problem ?? say("preview-hint")),
-  );
+  const note = () => html("p", { class: "empty" }, preview?.problem ?? say("preview-hint"));
+  redraw(byId("preview"), preview, () => (preview?.effect ? described(preview.effect) : note()));
 }
 
 function described({ items, changed, before, after, ejected_before, ejected_after, forecast }) {
