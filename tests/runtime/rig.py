@@ -36,7 +36,7 @@ LINE = {
     "ejectors": [{"name": "reject", "distance_mm": 420, "first_nozzle_mm": 4, "pitch_mm": 8, "nozzles": 16}],
     "grading": {"budget_ms": 600, "threads": 1},
     "board": {"heartbeat_ms": 1200},
-    "supervision": {"feeder_distance_mm": 0, "most_escaped": 1, "most_ungraded": 0.5, "ring_s": 1},
+    "supervision": {"feeder_distance_mm": 0, "most_escaped": 1, "most_ungraded": 0.3, "ring_s": 1},
     "web": {"enabled": False},
 }
 BY_SIZE = {
