@@ -16,7 +16,7 @@ from sorter import shipped
 from sorter.config.product import Grade, Product
 from sorter.grading.grader import Grader
 from sorter.items import Pixels
-from sorter.simulation.cutouts import load_cutouts
+from sorter.simulation.cutouts import cut_out
 from sorter.simulation.produce import render_sprites, write_class_folders
 from sorter.simulation.scene import Scene
 from sorter.simulation.sprite import Sprite
@@ -53,27 +53,26 @@ class Cropper(Grader):
         return self.spec
 
 
-def as_the_line_sees(dataset: Dataset, sprites: list[Sprite], scene: Scene) -> Pixels:
+def as_the_line_sees(dataset: Dataset, sprites: dict[int, Sprite], scene: Scene) -> Pixels:
     """Each picture's crop after its cut-out has gone through the simulator and the pipeline."""
     plain = Grader.load(Product(grades=(Grade(name="any", outlet="accept"),)))
     cropper = Cropper(plain.product, None, plain.rules, dataset.crop)
-    score, feed, decisions = sort(sprites, scene, cropper, 1.05 * len(sprites) / scene.items_per_s)
+    score, feed, decisions = sort(list(sprites.values()), scene, cropper, 1.05 * len(sprites) / scene.items_per_s)
     seen = {
         int(each.items["id"][row]): crop
         for each in decisions
         for row, crop in zip(each.graded, each.crops, strict=True)
     }
-    crops = dataset.crops.copy()
+    crops, rows = dataset.crops.copy(), list(sprites)
     for sprite, report in zip(feed.truth().items["sprite"], score.report, strict=True):
-        crops[sprite] = seen.get(report, crops[sprite])
+        crops[rows[sprite]] = seen.get(report, crops[rows[sprite]])
     return crops
 
 
 def kernel_views(folder: Path) -> Dataset:
     """Each kernel's photo, twice, and the line's crop of it on a blue and on a black belt."""
     photos = load_dataset(folder, CropSpec(width_px=96, height_px=48, mm_per_px=0.245), 0.14)
-    sprites = load_cutouts(folder, 0.14)
-    assert [sprite.label for sprite in sprites] == [photos.classes[label] for label in photos.labels]
+    sprites = {row: sprite for row, path in enumerate(photos.paths) if (sprite := cut_out(path, 0.14, "kernel"))}
     scenes = Scene(belt="blue", spacing_mm=24, items_per_s=1500), Scene(belt="black", spacing_mm=24, items_per_s=1500)
     views = [photos.crops, photos.crops, *(as_the_line_sees(photos, sprites, scene) for scene in scenes)]
     return replace(photos.take(np.tile(np.arange(len(photos)), len(views))), crops=np.concatenate(views))

@@ -2,10 +2,13 @@
 credit: Starting weights from timm's mobilenetv4_conv_small.e2400_r224_in1k (Ross Wightman, Apache-2.0, ImageNet-1k).
 network: mobile
 area_px: 6144
-epochs: 30
+augment: {brightness: 0.2, contrast: 0.2, tint: 0.05, zoom: 0.05, blur_px: 0.9, rough: 0.15}
+relight: true
+validation_share: 0.12
+epochs: 35
 min_steps: 600
 max_steps: 2400
-batch: 48
+batch: 32
 rate: 0.002
 weight_decay: 0.05
 smoothing: 0.05

@@ -34,7 +34,7 @@ class Rules:
         self.outlet_names = tuple(outlet_of.get(name, product.fallback) for name in self.grades)
 
         takes = np.array([_classes_of(grade, card) for grade in product.grades])
-        self.good_classes: Flags = takes[[grade.is_saleable for grade in product.grades]].any(axis=0)
+        self.good_classes: Flags = np.array([grade.is_saleable for grade in product.grades]) @ takes
         self.thresholds = Thresholds.choose(product, card, self.good_classes)
         sensitivities = np.array([grade.sensitivity for grade in product.grades])
         self._weights = np.where(takes.any(axis=0), sensitivities[takes.argmax(axis=0)], 1).astype(np.float32)

@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from sorter.errors import SorterError
 from sorter.items import Ints, Pixels
-from sorter.training.augment import Augmenter
+from sorter.training.augment import Augmenter, Lights
 from sorter.training.networks import Network
 from sorter.training.recipe import Recipe
 from sorter.training.strangers import make_strangers
@@ -36,6 +36,7 @@ _STRANGER_WEIGHT = 0.5
 class Examples:
     crops: Pixels
     labels: Ints
+    sources: Ints  # shared by the crops of one photo or stretch of time
 
 
 class Trainer:
@@ -50,6 +51,7 @@ class Trainer:
         self._teacher = _placed(teacher, self._device).eval() if teacher else None
         self._average = copy.deepcopy(network) if recipe.averaging else None
         self._optimiser = _optimiser(network, recipe)
+        self._lights = Lights(taught.crops, taught.labels, taught.sources) if recipe.relight else None
         self._bf16 = _bf16_is_faster(network, self._device)
 
         self._steps_an_epoch = math.ceil(max(len(taught.labels) / recipe.batch, recipe.min_steps / recipe.epochs))
@@ -122,18 +124,23 @@ class Trainer:
         if recipe.strangers:
             sources = crops[: count if class_count == 1 else math.ceil(recipe.strangers * count)]
             crops = np.concatenate([crops, make_strangers(sources, random, blemishes=class_count == 1)])
-        pictures = torch.from_numpy(augment(crops)).to(self._device).float()
+        casts = self._lights.changes(chosen, random) if self._lights else None
+        varied = augment(crops, casts)
+        # The student gets the rough pictures, and must say of them what the teacher says of the clear ones.
+        pictures, clear = (
+            torch.from_numpy(each).to(self._device).float() for each in (augment.roughened(varied), varied)
+        )
         wanted = torch.eye(class_count)[self._taught.labels[chosen]].to(self._device)
         if random.random() < recipe.mixup and class_count > 1:
             share = random.uniform(0, 0.5)
-            pictures[:count] = pictures[:count].lerp(pictures[:count].roll(1, 0), share)
-            wanted = wanted.lerp(wanted.roll(1, 0), share)
+            for real in (pictures[:count], clear[:count], wanted):
+                real.lerp_(real.roll(1, 0), share)
         with torch.autocast(self._device.type, torch.bfloat16, self._bf16):
             all_logits, _, *strangeness = self._network(pictures)
         logits = all_logits[:count].float()
         loss = functional.cross_entropy(logits + self._handicap, wanted, label_smoothing=recipe.smoothing)
         if self._teacher:
-            loss = loss.lerp(self._distance_from(self._teacher, pictures[:count], logits), _TEACHER_SHARE)
+            loss = loss.lerp(self._distance_from(self._teacher, clear[:count], logits), _TEACHER_SHARE)
         if recipe.confusion:
             loss = loss + recipe.confusion * pairwise_confusion(logits.softmax(1), wanted.argmax(1))
         if strangeness:
@@ -191,7 +198,7 @@ def predict(network: nn.Module, crops: Pixels, device: torch.device | None = Non
     """The logits."""
     network.eval()
     with torch.no_grad():
-        return torch.cat([network(batch.to(device))[0].cpu() for batch in torch.from_numpy(crops).split(32)])
+        return torch.cat([network(batch.to(device))[0].cpu() for batch in torch.split(torch.from_numpy(crops), 32)])
 
 
 def pairwise_confusion(probabilities: Tensor, labels: Tensor) -> Tensor:
@@ -236,4 +243,4 @@ def _bf16_is_faster(network: Network, device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     # Without instructions for it bf16 is many times slower, and even with them for depthwise convolutions.
     depthwise = any(isinstance(layer, nn.Conv2d) and layer.groups > 2 for layer in network.modules())
-    return torch.cpu._is_avx512_bf16_supported() and not depthwise
+    return bool(torch.cpu._is_avx512_bf16_supported()) and not depthwise

@@ -1,6 +1,7 @@
 """From a trained network to the model file: exported, calibrated, scored and given its card."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ def write_model(
     most = min(_MAX_FITTING_CROPS, _MAX_FITTING_PX // (card.crop.width_px * card.crop.height_px))
     # Thresholds must hold tomorrow, in a slightly different light, so half of the crops behind them are varied.
     fitting = _half_varied(taught, most, augment, random)
+    fitting = replace(fitting, crops=augment.roughened(fitting.crops))
     testing = _half_varied(held_out, min(most, _MAX_HELD_OUT_SCORES // (len(card.classes) + 1)), augment, random)
 
     model, precision = export_network(network, held_out.crops), "fp32"
@@ -74,7 +76,11 @@ def _half_varied(examples: Examples, most: int, augment: Augmenter, random: np.r
         each = math.floor(each * 0.95)
     chosen = np.concatenate([random.permutation(indices)[:each] for indices in members])
     crops = examples.crops[chosen]
-    return Examples(np.concatenate([crops, augment(crops)]), np.tile(examples.labels[chosen], 2))
+    return Examples(
+        np.concatenate([crops, augment(crops)]),
+        np.tile(examples.labels[chosen], 2),
+        np.tile(examples.sources[chosen], 2),
+    )
 
 
 def _figures(predicted: Ints, labels: Ints, classes: tuple[str, ...]) -> dict[str, Any]:

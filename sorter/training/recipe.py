@@ -24,6 +24,7 @@ class Augmentation(Section):
     blur_px: float = Field(0.7, ge=0, le=5)
     noise: float = Field(3, ge=0, le=50)  # grey levels
     retrace: float = Field(0.3, ge=0, le=1)  # the share of crops that get a coarse outline on another belt
+    rough: float = Field(0, ge=0, le=1)  # the share that is smeared and compressed
 
 
 class Recipe(Section):
@@ -48,6 +49,7 @@ class Recipe(Section):
     whole_picture: bool = False
     magnify: float = Field(1, ge=0.1, le=4)  # the network scales its input by this
     augment: Augmentation = Augmentation()
+    relight: bool = False  # also vary the light by as much as it differs between the set's photos or runs
     validation_share: float = Field(0.15, gt=0, le=0.5)
 
     epochs: int = Field(30, ge=1, le=10_000)

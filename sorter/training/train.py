@@ -17,8 +17,6 @@ from sorter.training.networks import Network, build_network
 from sorter.training.recipe import Recipe, load_recipe
 from sorter.training.splits import split
 
-_MEASURED = ("knn", "svm")
-
 
 def find_recipe(name: str) -> Recipe:
     """A recipe file, a shipped recipe or, failing those, plain fine-tuning of the timm model of that name."""
@@ -38,7 +36,8 @@ def train_model(dataset: Dataset, recipe: Recipe, out: Path, seed: int, progress
     """Write the model to `out`. Checkpoints lie beside it until then, and a repeated call goes on from them."""
     started_s = time.monotonic()
     taught, held_out = (
-        Examples(dataset.crops[rows], dataset.labels[rows]) for rows in split(dataset, recipe.validation_share, seed)
+        Examples(dataset.crops[rows], dataset.labels[rows], dataset.groups[rows])
+        for rows in split(dataset, recipe.validation_share, seed)
     )
     checkpoint, teachers_checkpoint = (out.with_name(f"{out.name}.{end}") for end in ("checkpoint", "teacher"))
 
@@ -47,10 +46,12 @@ def train_model(dataset: Dataset, recipe: Recipe, out: Path, seed: int, progress
         return build_network(recipe, len(dataset.classes), dataset.crop)
 
     network: nn.Module
-    if recipe.network in _MEASURED:
+    if recipe.network in ("knn", "svm"):
         from sorter.training.measured import fit_measured
 
-        network = fit_measured(recipe.network, taught.crops, taught.labels, len(dataset.classes))
+        network = fit_measured(
+            "knn" if recipe.network == "knn" else "svm", taught.crops, taught.labels, len(dataset.classes)
+        )
     else:
         student, teacher = start(recipe), None
         if lesson := _teachers_recipe(recipe):

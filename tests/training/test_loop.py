@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
 from sorter.errors import SorterError  # noqa: E402
-from sorter.training.augment import Augmenter  # noqa: E402
+from sorter.training.augment import Augmenter, Lights  # noqa: E402
 from sorter.training.loop import Examples, Trainer, pairwise_confusion, predict  # noqa: E402
 from sorter.training.networks import build_network  # noqa: E402
 from sorter.training.recipe import Augmentation, Recipe  # noqa: E402
@@ -23,7 +25,7 @@ def squares(count=24):
     """Class 0 is blue and class 1 is red."""
     labels, crops = np.arange(count) % 2, np.zeros((count, 16, 16, 3), np.uint8)
     crops[:, 3:13, 3:13] = np.array([[220, 90, 60], [60, 90, 220]])[labels, None, None]
-    return Examples(crops, labels)
+    return Examples(crops, labels, np.arange(count))
 
 
 def train(checkpoint, progress=lambda *_: None, seed=0, held_out=None, teacher=None, **settings):
@@ -61,7 +63,7 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
 
 
 def test_early_stopping_keeps_the_best_epoch(tmp_path):
-    wrong, steps = Examples(squares().crops, 1 - squares().labels), []
+    wrong, steps = replace(squares(), labels=1 - squares().labels), []
     settings = {"held_out": wrong, "decay": 1, "rate": 0.0002}
     stopped = train(tmp_path / "a", lambda doing, done, total: steps.append(done), epochs=50, patience=2, **settings)
     assert steps[-1] == 9
@@ -101,3 +103,12 @@ def test_augmentation_leaves_the_background_black():
     assert not varied[:, :6].any()
     assert varied[:, 16, 16].any(axis=1).all()
     assert len(np.unique(varied, axis=0)) == len(crops)
+
+
+@pytest.mark.parametrize("dimmed", [1, 0.6])
+def test_light_is_varied_only_as_much_as_it_differs_within_a_class(dimmed):
+    examples, runs = squares(80), np.arange(80) // 40
+    crops = (examples.crops * np.where(runs, dimmed, 1)[:, None, None, None]).astype(np.uint8)
+    changes = Lights(crops, examples.labels, runs).changes(np.arange(80), np.random.default_rng(0))
+    assert changes[runs == 1].mean() - changes[runs == 0].mean() == pytest.approx(-np.log(dimmed), abs=0.15)
+    assert changes.any() == (dimmed != 1)
