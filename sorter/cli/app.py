@@ -1,12 +1,25 @@
 """The `sorter` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
 
-import importlib
-import pkgutil
 import sys
 
 import typer
 
-import sorter.cli
+from sorter.cli import (
+    bench,
+    calibrate,
+    compare,
+    demo,
+    doctor,
+    evaluate,
+    grade,
+    record,
+    replay,
+    report,
+    run,
+    simulate,
+    teach,
+    train,
+)
 from sorter.errors import SorterError
 
 app = typer.Typer(
@@ -16,14 +29,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in pkgutil.iter_modules(sorter.cli.__path__):
-    if module.name != "app" and hasattr(loaded := importlib.import_module(f"sorter.cli.{module.name}"), "commands"):
-        app.add_typer(loaded.commands)
-
-
-@app.callback()
-def _root() -> None:
-    pass
+for module in (
+    demo,
+    calibrate,
+    doctor,
+    run,
+    record,
+    report,
+    replay,
+    grade,
+    teach,
+    train,
+    evaluate,
+    compare,
+    simulate,
+    bench,
+):
+    app.add_typer(module.commands)
 
 
 def main() -> None:

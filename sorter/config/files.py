@@ -36,6 +36,11 @@ def fold_case(word: Any) -> Any:
     return word.strip().lower() if isinstance(word, str) else word
 
 
+def as_list(typed: Any) -> Any:
+    """Lets a list of one be typed without brackets, as a pydantic BeforeValidator."""
+    return [typed] if isinstance(typed, str) else typed
+
+
 Model = TypeVar("Model", bound=BaseModel)
 KeyPath = tuple[str | int, ...]
 

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, field_validator, model_validator
 
-from sorter.config.files import Section
-from sorter.config.web import LOOPBACK, OwnAddress, Port, as_list
+from sorter.config.files import Section, as_list
+from sorter.config.web import LOOPBACK, OwnAddress, Port
 
 
 class Modbus(Section):

@@ -1,12 +1,12 @@
 """The product file: the model, the grading rules and each grade's outlet."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from sorter import shipped
-from sorter.config.files import Section, load_yaml
+from sorter.config.files import Section, as_list, load_yaml
 from sorter.config.line import Name
 from sorter.config.tolerances import Tolerances
 
@@ -14,10 +14,6 @@ ACCEPT_NAME = "accept"
 FOREIGN = "foreign-matter"  # the grade of what is like nothing that was taught
 UNGRADED = "ungraded"  # the grade of everything else that goes to the fallback
 MEASUREMENTS = ("length_mm", "width_mm", "area_mm2", "skin_damage")
-
-
-def _listed(typed: Any) -> Any:
-    return [typed] if isinstance(typed, str) else typed
 
 
 class Band(Section):
@@ -38,7 +34,7 @@ class Band(Section):
 class Grade(Section):
     name: Name
     outlet: Name
-    classes: Annotated[tuple[Name, ...], BeforeValidator(_listed)] | None = None  # default: the class of its name
+    classes: Annotated[tuple[Name, ...], BeforeValidator(as_list)] | None = None  # default: the class of its name
     length_mm: Band | None = None
     width_mm: Band | None = None
     area_mm2: Band | None = None

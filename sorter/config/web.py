@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
-from sorter.config.files import Section, fold_case
+from sorter.config.files import Section, as_list, fold_case
 
 LOOPBACK = "127.0.0.1"
 PASSWORD_LENGTHS = range(8, 201)
@@ -18,11 +18,6 @@ def _own_address(typed: str) -> str:
         raise ValueError(
             f"`host` is {typed!r:.60}. Write an IP address of this PC, or 0.0.0.0 for all; the port goes under `port`."
         ) from None
-
-
-def as_list(typed: object) -> object:
-    """One entry may be typed without brackets."""
-    return [typed] if isinstance(typed, str) else typed
 
 
 OwnAddress = Annotated[str, BeforeValidator(fold_case), AfterValidator(_own_address)]

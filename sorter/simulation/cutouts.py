@@ -32,14 +32,14 @@ def load_cutouts(folder: Path, mm_per_px: float = 0.14, per_class: int | None = 
         sprite
         for parent, paths in photos.items()
         for index in sorted(rng.permutation(len(paths))[:per_class])
-        if (sprite := _cut_out(paths[index], mm_per_px, parent.absolute().name))
+        if (sprite := cut_out(paths[index], mm_per_px, parent.absolute().name))
     ]
     if not sprites:
         raise SorterError(f"No item was found in {folder}. It needs photos of one item each, on a plain background.")
     return sprites
 
 
-def _cut_out(path: Path, mm_per_px: float, label: str) -> Sprite | None:
+def cut_out(path: Path, mm_per_px: float, label: str) -> Sprite | None:
     photo = read_picture(path, keep_alpha=True)
     shrink = min(MAX_SIDE_PX / max(photo.shape), 1)
     photo = np.asarray(cv2.resize(photo, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), np.uint8)

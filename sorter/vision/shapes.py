@@ -49,11 +49,12 @@ def measure(outlines: Outlines, scale: Scale) -> Shapes:
     low, high = outlines.ranges((corner * axis.conj().repeat(counts)).view(np.float64).reshape(-1, 2))
     inset_mm = outlines.inset_px * scale.mm_per_px
     # The outermost corner is nearer to the true edge than the average one.
-    extents = high - low + 1.4 * inset_mm
+    extents = np.maximum(high - low + 1.4 * inset_mm, scale.mm_per_px)
+    area_mm2 = np.abs(signed_area) + outlines.sums(np.abs(following - corner)) * inset_mm + np.pi * inset_mm**2
     return Shapes(
         centre_px,
         axis.view(np.float64).reshape(-1, 2),
         np.maximum(extents[:, 0], extents[:, 1]),
         np.minimum(extents[:, 0], extents[:, 1]),
-        np.abs(signed_area) + outlines.sums(np.abs(following - corner)) * inset_mm + np.pi * inset_mm**2,
+        np.maximum(area_mm2, np.abs(signed_area) / 2),  # taking off a blurred rim must not wipe out a sliver
     )
