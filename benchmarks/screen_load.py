@@ -37,7 +37,7 @@ def launch(folder, port, options):
     mix = {"sound": 0.9, "mouldy": 0.05, "skin-damaged": 0.05}
     simulation = {"items": "kernels", "items_per_s": options.items_per_s, "belt": "blue", "mix": mix, "lap_s": 1}
     line["camera"] |= {"source": "simulator", "simulation": simulation}
-    line |= {"board": {"port": "virtual"}, "web": {"port": port}, "grading": {"threads": options.threads}}
+    line |= {"board": {"port": "virtual"}, "web": {"port": port}}
     line["supervision"] = {"real_time": not options.normal_priority}
     (folder / "line.yaml").write_text(yaml.safe_dump(line))
     files = ["--line", folder / "line.yaml", "--product", "peanut-kernels", "--data", folder]
@@ -120,7 +120,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--items-per-s", type=float, default=1000)
-    parser.add_argument("--threads", type=int, default=2, help="`grading.threads`")
     parser.add_argument("--browsers", type=int, default=5)
     parser.add_argument("--poll-hz", type=float, default=100)
     parser.add_argument("--normal-priority", action="store_true", help="as a user with no right to real-time priority")

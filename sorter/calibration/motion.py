@@ -111,7 +111,7 @@ def _sightings(frames: Iterator[Frame], line: Line, background: Background) -> I
         if contours:
             outlines = segmenter.outlines(contours)
             shapes, (low, high) = measure(outlines, scale), outlines.ranges(outlines.points_px)
-            whole = ((low >= inner_px[0]) & (high <= inner_px[1])).all(axis=1) & ~clump & (shapes.area_mm2 > 0)
+            whole = ((low >= inner_px[0]) & (high <= inner_px[1])).all(axis=1) & ~clump
             places_mm, sizes_mm = scale.to_mm(shapes.centre_px)[whole], np.sqrt(shapes.area_mm2[whole])
             total, first_s, last_s = total + len(sizes_mm), min(first_s, frame.time_s), frame.time_s
         yield Seen(frame.time_s, places_mm, sizes_mm)

@@ -36,7 +36,7 @@ class _Look(NamedTuple):
 
 class AreaTracker:
     def __init__(self, line: Line, segmenter: Segmenter) -> None:
-        self.views = 1
+        self.views, self.looked_s = 1, -np.inf
         self._line, self._segmenter = line, segmenter
         self._travel = Travel(line, segmenter.background.width_px, segmenter.background.height_px)
         corners_px = np.array([segmenter.origin_px, segmenter.end_px], float)
@@ -65,6 +65,7 @@ class AreaTracker:
         outlines = self._segmenter.outlines(contours)
         seen = self._sight(outlines, clump)
         quality = self._tracks.update(seen, frame.time_s)
+        self.looked_s = frame.time_s
         whole = np.zeros(len(outlines), bool)
         whole[self._tracks.table.sighting[quality == WHOLE, 0]] = True
         self._looks.appendleft(_Look(frame, outlines, whole, clump))
@@ -82,7 +83,7 @@ class AreaTracker:
         rows = (table.quality == WHOLE).nonzero()[0]
         if not len(rows):
             return np.zeros(len(area_px), bool)
-        since_s = self._frame_s - self._looks[0].frame.time_s
+        since_s = self._frame_s - self.looked_s
         expected = (table.position + table.box_offset + table.velocity * since_s).take(rows, axis=0)
         known_px, reach_mm = table.area.take(rows), _SAME_PLACE * table.half[:, 0].take(rows)
         centre = self._travel.locate((low_px + high_px) / 2)
@@ -185,7 +186,7 @@ class AreaTracker:
 
     def _motion(self, chosen: Table) -> Motion:
         flow, transport = self.flow, self._line.transport
-        time_s: Floats = np.full(len(chosen.area), self._looks[0].frame.time_s)
+        time_s: Floats = np.full(len(chosen.area), self.looked_s)
         stated_sd = flow.stated_scatter * flow.nominal_mm_s
         if transport.prediction == "fixed":
             acceleration = 1000 * transport.acceleration_m_s2

@@ -33,6 +33,7 @@ class Settled:
 
 class Tracker(Protocol):
     views: int
+    looked_s: float  # the time of the last row that it has looked at
 
     def update(self, frame: Frame) -> Settled | None: ...
 

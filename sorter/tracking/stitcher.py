@@ -28,7 +28,7 @@ class Stitcher:
     """Rows of the strip are called rows; rows of the grid that outlines are traced on are called cells."""
 
     def __init__(self, line: Line, segmenter: Segmenter, lines_per_s: float) -> None:
-        self.views = 1
+        self.views, self.looked_s = 1, -np.inf
         self._line, self._segmenter, self._lines_per_s = line, segmenter, lines_per_s
         self._speed_m_s = line.transport.speed_m_s
         self._slice_rows = slice_rows(lines_per_s)
@@ -53,6 +53,7 @@ class Stitcher:
         start, end = self._rows, self._rows + len(frame.image)
         self._strip[start:end] = frame.image
         self._row_s[start:end] = frame.time_s + np.arange(len(frame.image)) / self._lines_per_s
+        self.looked_s = float(self._row_s[end - 1])
         while self._rows < end:
             self._rows = min(self._rows + self._slice_rows, end)
             ended += self._advance()

@@ -105,7 +105,7 @@ class FrameLoop:
         self.frames, self.dropped = self.frames + 1, self.dropped + run.missed
         if run.missed and run.frames_until_s is not None:
             run.blind_s += max(frame.time_s - run.frames_until_s - run.prepared.view_s, 0)
-        run.frames_until_s, run.missed = pipeline.now_s, 0
+        run.frames_until_s, run.missed = pipeline.tracker.looked_s, 0
         self._note(run, step)
         self._tapes.add(run, step, choice)
 

@@ -78,7 +78,12 @@ def _connect(stack: ExitStack, machine: Machine, product: str, data: Path, view:
     camera = ReconnectingCamera(line, machine.path.parent, feeding=lambda: link.status.feeder)
     stack.enter_context(hold_devices(line, machine.path))
     records = stack.enter_context(Recorder(data, line.records))
-    products = Products(machine, product, records, data)
+    grading, real_time = line.grading, line.supervision.real_time and service.may_take_priority()
+    if not real_time:
+        log.info("No real-time priority, so other programs may delay shots. It needs `ulimit -r %d`.", service.PRIORITY)
+        if "threads" not in machine.typed.grading.model_fields_set:
+            grading = grading.model_copy(update={"threads": 1})  # a batch waits whenever either of two is put aside
+    products = Products(machine, grading, product, records, data)
     tapes = Tapes(machine, camera, data / "recordings")
     link = stack.enter_context(open_board(line))
     link.set_outputs(light=True)
@@ -90,7 +95,7 @@ def _connect(stack: ExitStack, machine: Machine, product: str, data: Path, view:
     frames.start()
     stack.callback(frames.close)
     stack.callback(tapes.close, _LAST_RECORDING_S)
-    return Parts(machine, link, camera, frames, products, records, Statistics(line), tapes, data)
+    return Parts(machine, link, camera, frames, products, records, Statistics(line), tapes, data, real_time)
 
 
 def _supervise(parts: Parts, states: StateMachine, books: Bookkeeper, signals: list[int]) -> None:

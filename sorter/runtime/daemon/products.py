@@ -15,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from sorter import shipped
 from sorter.config.calibration import write_atomically
+from sorter.config.line import Grading
 from sorter.config.product import Grade, Product, load_product
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
@@ -44,10 +45,11 @@ class Choice:
 class Products:
     """`admit` raises if the line cannot change to a choice just now. Changes hold `lock`."""
 
-    def __init__(self, machine: Machine, name_or_path: str, records: Recorder, data: Path) -> None:
+    def __init__(self, machine: Machine, grading: Grading, name_or_path: str, records: Recorder, data: Path) -> None:
         self.admit: Callable[[Choice], None] = lambda _: None
         self.lock, self._keeping = threading.RLock(), threading.Lock()
         self._machine, self._records, self._kept_path = machine, records, data / _KEPT_FILE
+        self._grading = grading
         self._kept = self._read_kept()
         self._earlier: deque[Choice] = deque(maxlen=_UNDO_STEPS)
         self.current = self._load(shipped.find_file(name_or_path, shipped.PRODUCTS, ".yaml"), [])
@@ -109,7 +111,7 @@ class Products:
         }
         if own:
             log.info("%s keeps the operator's sensitivities: %s", typed.name, own)
-        grader = Grader.load(_tuned(self._machine.fit_product(typed), own), self._machine.line.grading)
+        grader = Grader.load(_tuned(self._machine.fit_product(typed), own), self._grading)
         # One copy of a model serves every change that can be undone, and what it has scored can still be previewed.
         if loaded := next((each.grader for each in known if _digest(each.grader) == _digest(grader)), None):
             grader = loaded.with_rules_of(grader.product)

@@ -7,11 +7,11 @@ import queue
 import socket
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
-log = logging.getLogger(__name__)
-
-_PRIORITY = 20
+PRIORITY = 20
 _URGENT_THREADS = ("frames", "capture", "board-link")
 _SYSLOG_LEVELS = {logging.INFO: 6, logging.WARNING: 4}
 _SYSLOG_ERROR = 3
@@ -24,16 +24,23 @@ def notify(message: str) -> None:
             sender.sendto(message.encode(), f"\0{address[1:]}" if address.startswith("@") else address)
 
 
+def may_take_priority() -> bool:
+    """Found by trying, on a thread of its own: limits, capabilities and cgroups all have a say."""
+    with ThreadPoolExecutor(1) as trial:
+        return trial.submit(_hurry, 0).exception() is None
+
+
 def take_priority() -> None:
-    """For the threads that a shot waits on, where this user's limits allow it."""
-    policy = os.SCHED_RR | os.SCHED_RESET_ON_FORK
-    try:
-        for thread in threading.enumerate():
-            if thread.name in _URGENT_THREADS and thread.native_id:
-                with suppress(ProcessLookupError):
-                    os.sched_setscheduler(thread.native_id, policy, os.sched_param(_PRIORITY))
-    except PermissionError:
-        log.info("No real-time priority, so other programs may delay shots. It needs `ulimit -r %d`.", _PRIORITY)
+    """For the threads that a shot waits on: ours by name, and those of libraries, such as the model's."""
+    unhurried = {thread.native_id for thread in threading.enumerate() if thread.name not in _URGENT_THREADS}
+    for task in Path("/proc/self/task").iterdir():
+        if int(task.name) not in unhurried:
+            with suppress(ProcessLookupError):
+                _hurry(int(task.name))
+
+
+def _hurry(thread_id: int) -> None:
+    os.sched_setscheduler(thread_id, os.SCHED_RR | os.SCHED_RESET_ON_FORK, os.sched_param(PRIORITY))
 
 
 class _JournalFormatter(logging.Formatter):

@@ -47,6 +47,7 @@ class Parts:
     statistics: Statistics
     tapes: Tapes
     data: Path
+    real_time: bool
 
 
 class StateMachine:
@@ -204,7 +205,7 @@ class StateMachine:
         run = Run(prepared, runner, armed, parts.camera.losses)
         parts.tapes.begin(run, choice)
         parts.statistics.forget()
-        if self._line.supervision.real_time:
+        if parts.real_time:
             service.take_priority()
         if armed:
             self._set_latch(True)
@@ -251,6 +252,8 @@ class StateMachine:
         run, doubt = self.run, self.distrust(choice)
         if run and run.armed and doubt and (not run.runner.dry or doubt.code == "model-simulated"):
             raise SorterError(f"{doubt.cause} Stop the line before changing to it.")
+        if run and self._parts.real_time:
+            service.take_priority()  # the new model has threads of its own
 
     def _set_latch(self, latched: bool) -> None:
         with suppress(OSError):  # a full disk must not stop the line
