@@ -10,6 +10,7 @@ min_steps: 600
 batch: 55
 optimiser: adamw
 rate: 0.001
+head_rate_factor: 0.05   # ours too: at the full rate, Adam kills every ReLU of a layer with 40,000 inputs
 decay: 0.99
 weight_decay: 0.1
 averaging: 0.99

@@ -40,7 +40,7 @@ def train(
     changes: dict[str, object] = {"epochs": epochs, "min_steps": 0, "max_steps": None} if epochs else {}
     changes |= {key: value for key, value in (("max_steps", max_steps), ("weights", weights and str(weights))) if value}
     chosen = find_recipe(recipe).model_copy(update=changes)
-    console = Console(stderr=True, markup=False, highlight=False)
+    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     with Progress(console=console, transient=True, refresh_per_second=2) as bar:
         task = bar.add_task("")
 
@@ -93,3 +93,5 @@ def _describe_product(path: Path, card: "Card") -> None:
         print(f"On the held-out pictures it removes {removed:.1%} of defects and loses {lost:.1%} of good product.")
     if lost is not None and lost > 2 * product.allowed_loss:
         print(f"That is more than the {product.allowed_loss:.1%} allowed. Teach it more items, and check their labels.")
+    if lost is not None and removed is not None and removed < 0.8:
+        print("Many defects would pass. Teach it more items, check their labels, or raise `allowed_loss`.")

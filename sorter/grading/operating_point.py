@@ -12,7 +12,7 @@ from sorter.items import Flags
 
 _NOVELTY_SHARE = 0.25  # of the allowed loss
 _LEAST_DEFECT_THRESHOLD = 0.05  # an allowance is not spent on items that are as sure to be good as this
-_MOST_DEFECT_THRESHOLD = 0.9  # and no allowance lets an item pass that is as sure to be a defect as this
+_MOST_DEFECT_THRESHOLD = 0.95  # and no allowance lets an item pass that is as sure to be a defect as this
 _TOP_CLASS = 0.5
 
 

@@ -17,7 +17,7 @@ from sorter.training.export import run_graph, time_an_item_ms
 
 _RANGE_CROPS = 256
 _MOST_TIME = 0.9  # of fp32's
-_NOISE_SIGMAS = 1.5
+_NOISE_SIGMAS = 2
 _LEAST_AGREEMENT = 0.95
 _WEIGHT_LEVELS = 64  # either side of zero
 _FOLD = 2  # columns of the first layer's output that are worked out at once

@@ -216,9 +216,9 @@ def _draw(chances: np.ndarray, count: int, random: np.random.Generator) -> Ints:
 def _keep_freed_memory() -> None:
     """glibc hands each large tensor back to the kernel, and faulting it in again is a quarter of a step."""
     if sys.platform == "linux":
-        m_trim_threshold, m_mmap_threshold = -1, -3
-        for setting, size in ((m_trim_threshold, 2**30), (m_mmap_threshold, 2**25)):
-            ctypes.CDLL(None).mallopt(setting, size)
+        m_trim_threshold, m_mmap_max = -1, -4
+        for setting, value in ((m_trim_threshold, 2**30), (m_mmap_max, 0)):
+            ctypes.CDLL(None).mallopt(setting, value)
 
 
 def _placed(network: Network, device: torch.device) -> Network:

@@ -19,9 +19,9 @@ from sorter.training.loop import Examples
 from sorter.training.recipe import Recipe
 from sorter.training.scoring import add_scoring
 
-_MAX_FITTING_CROPS = 4000
+_MAX_FITTING_CROPS = 6000
 _MAX_FITTING_PX = 800 * 227 * 227
-_MAX_HELD_OUT_SCORES = 24_000  # in the card
+_MAX_HELD_OUT_SCORES = 60_000  # in the card
 
 
 def write_model(

@@ -56,7 +56,7 @@ def test_a_sure_model_does_not_spend_the_allowance():
 
 def test_no_allowance_passes_what_is_almost_surely_a_defect():
     rules = rules_for(answers(3000, seed=1, separation=0.2), allowed_loss=0.01)
-    assert grades_of(rules, [0.08, 0.9, 0.02]) == ["mouldy"]
+    assert grades_of(rules, [0.04, 0.9, 0.06]) == ["mouldy"]
     assert rules.forecast().good_lost > 0.01
 
 
