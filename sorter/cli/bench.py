@@ -24,7 +24,10 @@ def bench(
     seed: Annotated[int, typer.Option(min=0)] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Measure this PC on a simulated line: 1920x600 at 100 frames/s and 3 m/s, in real time."""
+    """Measure this PC on a simulated line.
+
+    The line gives 1920x600 at 100 frames/s and 3 m/s, in real time.
+    """
     from rich.console import Console
 
     from sorter import shipped

@@ -57,6 +57,9 @@ def calibrate(
     if step == "target":
         from sorter.calibration.target import target_pdf
 
+        if out.suffix.lower() != ".pdf":
+            raise SorterError(f"--out is {out}. Give the name of a file that ends in .pdf.")
+        out.parent.mkdir(parents=True, exist_ok=True)
         out.write_bytes(target_pdf())
         return print(f"Wrote {out}. Print it at 100%, on matt paper, and glue it to flat card.")
 

@@ -24,7 +24,10 @@ def compare(
         list[str] | None, typer.Option(metavar="CLASS", help="A model's class of good product. May be repeated.")
     ] = None,
 ) -> None:
-    """Replay a recording under two products or models, and show the items whose outlet changed."""
+    """Show what another product or model would change.
+
+    It replays a recording under both, and lists the items whose outlet differs.
+    """
     from sorter.capture.recordings import open_recording
     from sorter.progress import counting
     from sorter.runtime.machine import load_machine

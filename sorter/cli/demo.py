@@ -20,7 +20,7 @@ def demo(
     web: Annotated[bool, typer.Option("--web", help="Serve the operator's page instead, until Ctrl-C.")] = False,
     port: Annotated[int | None, typer.Option(min=1, max=65_535, help="The page's port; 8040 if that is free.")] = None,
 ) -> None:
-    """Sort simulated pods into five bins, in real time, with no hardware."""
+    """Sort simulated pods into five bins, with no hardware."""
     if web or port:
         from sorter.web.demo import run_demo
 

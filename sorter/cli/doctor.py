@@ -20,7 +20,10 @@ def doctor(
     product: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="Today's product.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
-    """Check camera, light, link, model and timing at the start of a shift."""
+    """Check the whole line at the start of a shift.
+
+    It tries the camera, light, link, model and timing, and fires nothing.
+    """
     import json
 
     from rich.console import Console

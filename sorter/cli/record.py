@@ -20,7 +20,7 @@ def record(
     ] = None,
     data: Data = None,
 ) -> None:
-    """Record what the running daemon sees and decides, for `sorter replay`."""
+    """Record what the daemon sees and decides, for replay."""
     import shutil
 
     if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
@@ -36,6 +36,8 @@ def record(
     else:
         from sorter.runtime.control import TIMEOUT_S, Control, find_socket
 
+        if out:
+            out.parent.mkdir(parents=True, exist_ok=True)  # a wrong path should fail before the wait
         made = Control(find_socket(data), seconds + TIMEOUT_S).ask("record", seconds=seconds, by=operator())
         frames, cut_short = made["frames"], made["cut_short"]
         out = shutil.copytree(made["path"], out, dirs_exist_ok=True) if out else Path(made["path"])
@@ -44,7 +46,7 @@ def record(
 
 @commands.command()
 def cameras() -> None:
-    """List the USB and GenICam cameras, each with its `camera.source`."""
+    """List the cameras, each with its `camera.source`."""
     from sorter.runtime.devices import list_cameras
 
     found = [f"source: {camera.source}   # {camera.name}" for camera in list_cameras()]

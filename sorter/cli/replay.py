@@ -1,7 +1,7 @@
 """`sorter replay`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -51,7 +51,28 @@ def replay(
             video=video,
             on_frame=lambda: progress.advance(task),
         )
+    _show(summary, out)
+
+
+def _show(summary: dict[str, Any], out: Path) -> None:
+    if not summary["items"]:
+        print(f"No items in {summary['frames']} frames; tables in {out}")
+        typer.echo(
+            "If there should be some: an item must move, and differ from the belt, which must show bare a quarter of "
+            "the time. Check the line file's camera and transport too. For still pictures, use `sorter grade`.",
+            err=True,
+        )
+        return
     print(f"{summary['items']} items, graded on {summary['provider'] or 'size alone'}; tables in {out}")
     for heading in ("grades", "outcomes", "reasons"):
         print(f"  {heading}: " + ", ".join(f"{name} {count}" for name, count in summary[heading].items()))
+    if summary["blocked_frames"]:
+        print(f"  {summary['blocked_frames']} frames were mostly covered, so items in them may be missing")
     print(f"  latency p99 {summary['latency_ms']['p99'] or 0:.1f} ms, compute {summary['compute_s']:.2f} s")
+    if summary["reasons"].get("novel", 0) > summary["items"] / 2:
+        typer.echo(
+            "Most items are like nothing that the model was taught. Compare their sizes in items.csv with a ruler, and "
+            "if they differ, correct `mm_per_px` (in line scan, `speed_m_s` and `lines_per_s` too). Otherwise the "
+            "product, camera or light is new to the model: teach it with `sorter teach` and `sorter train`.",
+            err=True,
+        )

@@ -88,7 +88,7 @@ def sensitivity(
     undo: Annotated[bool, typer.Option("--undo", help="Undo the last change of sensitivity or product.")] = False,
     data: Data = None,
 ) -> None:
-    """Show or change how readily the running daemon ejects each defect."""
+    """Show or change how readily each defect is ejected."""
     if (grade is None) != (value is None) or (undo and grade) or (preview and not grade):
         raise SorterError("Give a grade and a value, as in `sorter sensitivity mouldy 2`, or only --undo.")
     if preview:

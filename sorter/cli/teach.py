@@ -31,7 +31,10 @@ def teach(
     count: Annotated[int, typer.Option(min=1, help="Stop after this many items.")] = 5000,
     idle_s: Annotated[float, typer.Option(min=0.1, help="Stop the machine when no item has come for so long.")] = 5,
 ) -> None:
-    """Collect pictures of one hand-sorted grade, from the machine, recordings or tray photos."""
+    """Collect pictures of one hand-sorted grade.
+
+    They come from the machine, recordings or tray photos.
+    """
     from sorter.progress import counting
     from sorter.training.teaching import Lesson
 

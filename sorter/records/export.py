@@ -5,7 +5,6 @@ import hashlib
 import io
 import json
 import re
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
@@ -25,15 +24,15 @@ _ITEM_COLUMNS = (
     "id,seen_utc,x_mm,length_mm,width_mm,area_mm2,skin_damage,product,grade,confidence,outlet,outcome,reason"
 )
 _BATCHES_A_READ = 100
+_STEM_LETTERS = 50  # of up to 4 bytes each, and a file name may have 255
 
 Cell = str | int | float | None
 Group = tuple[str, str, str, dict[str, Cell]]  # section, product, name, and values by measure
 
 
 def file_stem(lot: str) -> str:
-    """A name that every file system and header takes, and that differs between lots."""
-    ascii_name = unicodedata.normalize("NFKD", lot).encode("ascii", "ignore").decode()
-    plain = re.sub(r"[^A-Za-z0-9_-]+", "-", ascii_name).strip("-")[:80]
+    """A name that differs between lots, and keeps their letters in any script."""
+    plain = re.sub(r"[^\w-]+", "-", lot).strip("-")[:_STEM_LETTERS]
     digest = "" if plain == lot else "." + hashlib.sha256(lot.encode()).hexdigest()[:8]
     return f"lot-{plain}{digest}"
 

@@ -4,6 +4,7 @@ import base64
 import json
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.applications import Starlette
@@ -109,7 +110,7 @@ class _Pages:
         if kind not in ("html", "csv") or not lot:
             raise BadRequest("Ask for report.html?lot=NAME or report.csv?lot=NAME.")
         file_name, content = (await self._reports.files(lot))[kind]
-        disposition = f'{"attachment" if kind == "csv" else "inline"}; filename="{file_name}"'
+        disposition = f"{'attachment' if kind == 'csv' else 'inline'}; filename*=UTF-8''{quote(file_name)}"
         headers = {"Content-Disposition": disposition}
         if kind == "html":
             headers["Content-Security-Policy"] = _REPORT_POLICY

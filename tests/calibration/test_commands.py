@@ -117,3 +117,12 @@ def test_real_coins(shared_data):
 def test_real_motion(shared_data):
     found = report("calibrate", "motion", "--recording", shared_data / "rice-video" / "conveyor.mp4")
     assert found["good"] and found["direction"] == "down"
+
+
+def test_the_target_makes_its_folder_and_replaces_only_a_pdf(tmp_path):
+    (tmp_path / "line.yaml").write_text(LINE)
+    with pytest.raises(SorterError, match=r"ends in \.pdf"):
+        sorter("calibrate", "target", "--out", "line.yaml")
+    assert (tmp_path / "line.yaml").read_text() == LINE
+    sorter("calibrate", "target", "--out", "print/target.pdf")
+    assert (tmp_path / "print/target.pdf").read_bytes().startswith(b"%PDF")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import yaml
 
+from sorter import shipped
 from sorter.capture.video import VideoFile
 from tests.drawn import BANK, BY_SIZE, film, stream
 
@@ -99,3 +100,17 @@ def test_every_blob_on_the_real_belt_is_found_and_two_runs_agree(shared_data, tm
     inside = (column >= left) & (column <= left + width) & (row >= top) & (row <= top + height)
     assert inside.any(axis=1).mean() >= 0.99
     assert len(row) <= 1.1 * len(left)
+
+
+def test_a_still_picture_says_why_it_has_no_items(folder):
+    (folder / "still").mkdir()
+    cv2.imwrite(str(folder / "still/0.png"), film(SEEDS)[12].image)
+    (folder / "still/frames.csv").write_text("file,time_s\n0.png,0\n")
+    done = sorter("replay", "still", "--line", "line.yaml", "--product", "product.yaml", "--out", "out", cwd=folder)
+    assert (done.returncode, "No items" in done.stdout, "sorter grade" in done.stderr) == (0, True, True)
+
+
+def test_items_that_are_new_to_the_model_bring_advice(folder):
+    assert replay(folder).stderr == ""
+    (folder / "product.yaml").write_text((shipped.PRODUCTS / "peanut-kernels.yaml").read_text())
+    assert "sorter teach" in replay(folder).stderr

@@ -154,7 +154,9 @@ def test_file_names_are_plain_and_differ():
     names = ["a-b", "a b", "a/b", "../a-b", "花生", "落花生", 'a"b', "é", "e"]
     stems = {file_stem(name) for name in names}
     assert len(stems) == len(names)
-    assert all(re.fullmatch(r"lot-[\w-]*(\.\w{8})?", stem, re.ASCII) for stem in stems)
+    assert all(re.fullmatch(r"lot-[\w-]*(\.\w{8})?", stem) for stem in stems)
+    assert file_stem("花生") == "lot-花生"
+    assert len(f"{file_stem('𠮷' * 80)}.items.csv".encode()) <= 255
 
 
 def test_a_lot_without_items_has_a_report(tmp_path):
