@@ -20,6 +20,10 @@ from sorter.items import Pixels
 _MAX_DECODERS = 8
 
 
+class UntimedError(SorterError):
+    pass
+
+
 class FrameFolder:
     def __init__(self, folder: Path, camera: Camera) -> None:
         self._camera = camera
@@ -31,7 +35,7 @@ class FrameFolder:
         table = next((path for path in folder.iterdir() if path.name.lower() == "frames.csv"), None)
         self._times = self._match(read_times(table), table) if table else []
         if not self._times and not (camera.lines_per_s or camera.frames_per_s):
-            raise SorterError(
+            raise UntimedError(
                 f"The frames in {folder} have no times. Add frames.csv with the columns file,time_s, "
                 "or set `camera.frames_per_s` in the line file."
             )

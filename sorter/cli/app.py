@@ -1,6 +1,8 @@
 """The `sorter` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
 
+import errno
 import sys
+from typing import Annotated
 
 import typer
 
@@ -21,6 +23,16 @@ from sorter.cli import (
     train,
 )
 from sorter.errors import SorterError
+
+_FIXES = {
+    errno.EEXIST: "A folder is needed there, and a file is in the way. Choose another path.",
+    errno.ENOTDIR: "Part of the path is a file. Choose another path.",
+    errno.EISDIR: "Give the name of a file.",
+    errno.ENOENT: "Check the path.",
+    errno.EACCES: "Choose a path that this user may use.",
+    errno.EROFS: "Choose a path that can be written.",
+    errno.ENOSPC: "Free some space, or write to another disk.",
+}
 
 app = typer.Typer(
     help="Grade seeds by camera and sort them with air.",
@@ -48,9 +60,20 @@ for module in (
     app.add_typer(module.commands)
 
 
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False) -> None:
+    if version:
+        from importlib.metadata import version as version_of
+
+        print(f"sorter {version_of('sorter')}")
+        raise typer.Exit
+
+
 def main() -> None:
     try:
         app(prog_name="sorter")
-    except (SorterError, OSError) as error:
-        print(f"sorter: {error}", file=sys.stderr)
-        sys.exit(1)
+    except SorterError as error:
+        sys.exit(f"sorter: {error}")
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"sorter: {where}{error.strerror or error}. {_FIXES.get(error.errno or 0, '')}")

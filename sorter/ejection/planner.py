@@ -63,7 +63,9 @@ class Planner:
             return np.empty(0, SHOT)
 
         margin_mm = np.minimum(arrival.sd_mm * _MARGIN_SD, _MOST_MARGIN_MM)
-        reach_mm = motion.half_size_mm * cover[:, None] + margin_mm
+        # There may be an item's centre anywhere in these.
+        several = (items["reason"] == Reason.CLUMP) | (items["reason"] == Reason.NEVER_WHOLE)
+        reach_mm = motion.half_size_mm * np.maximum(cover, several)[:, None] + margin_mm
         nozzle = (arrival.across_mm - first_nozzle) / pitch
         nearest = np.minimum(np.maximum(np.rint(nozzle), 0), last_nozzle)
         spread = np.maximum(reach_mm[:, 0] / pitch, 0.5 + margin_mm[:, 0] / pitch)
@@ -73,7 +75,7 @@ class Planner:
         air = np.array([first, last, arrival.time_s - half_s, arrival.time_s + half_s])
         # What cannot be given up, to a neighbour or for want of time, without risking a miss.
         core_s = np.minimum((margin_mm[:, 1] + 1) / arrival.speed_mm_s + dwell, half_s)
-        self._spare_bystanders(air, wanted, bank, arrival, nearest, core_s, now_s)
+        self._spare_bystanders(air, wanted & ~several, bank, arrival, nearest, core_s, now_s)
 
         earliest_s = now_s + self._line.board.lead_ms / 1000
         open_s = np.maximum(air[2] - open_lag, earliest_s)

@@ -20,8 +20,8 @@ class Deadline:
         if cost_s <= left_s:
             return Conditions(age_s + cost_s, None, speed_m_s)
         limit = max(int(left_s / self._item_s) - _OVERHEAD_ITEMS, 0) if self._item_s else 0
-        if not limit and left_s > self._budget_s / 2:
-            self._item_s /= 2  # or one bad estimate would stop all grading, and so never be corrected
+        if not limit and left_s > 0:
+            self._item_s *= 1 - _FALL  # or one bad estimate would stop all grading, and so never be corrected
         return Conditions(age_s + self._item_s * (limit + _OVERHEAD_ITEMS), limit, speed_m_s)
 
     def learn(self, crops: int, took_s: float) -> None:

@@ -49,6 +49,7 @@ class Playback:
         return runner.tally.summary() | {
             "frames": runner.frames,
             "dropped_frames": self._gaps.dropped,
+            "blocked_frames": runner.blocked_frames,
             "latency_ms": runner.latency.percentiles_ms(),
             "compute_s": round(runner.compute_s, 4),
             "paced": self._paced,

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sorter.capture.folder import UntimedError
 from sorter.capture.frame import FrameSource
 from sorter.capture.recordings import Recording, open_recording
 from sorter.config.line import Line
@@ -22,8 +23,9 @@ from sorter.runtime.recorded import BACKGROUND, RecordedProduct, read_manifest, 
 from sorter.runtime.rerun import Rerun, recorded_graders
 from sorter.runtime.runner import Runner
 from sorter.runtime.tables import Tables
+from sorter.tracking.frame_rate import estimate_frames_per_s
 from sorter.vision.background import Background
-from sorter.vision.learning import learn_background
+from sorter.vision.learning import from_first_motion, learn_background
 
 SUMMARY_VERSION = 1
 
@@ -66,7 +68,15 @@ def set_up(path: Path, line_name: str | None, product_name: str | None, afresh: 
     as_recorded = not graders
     graders = graders or recorded_graders(path, recorded, line.grading)
 
-    frames = open_recording(path, line.camera)
+    try:
+        frames = open_recording(path, line.camera)
+    except UntimedError:
+        nominal = _at_rate(line, 60)
+        if not (rate := estimate_frames_per_s(open_recording(path, nominal.camera), nominal)):
+            raise
+        notes.append(f"The frames have no times. At {line.transport.speed_m_s:g} m/s, they are {rate:.2f} a second.")
+        line = _at_rate(line, rate)
+        frames = open_recording(path, line.camera)
     pipeline = prepare(frames, line, graders[0], background)
     if manifest is None or afresh or not same_line:
         return Setup(frames, pipeline, None, notes)
@@ -75,6 +85,10 @@ def set_up(path: Path, line_name: str | None, product_name: str | None, afresh: 
     elif manifest.dry:
         notes.append("This was a dry run, so it has no shots. Replay with --afresh to see what they would have been.")
     return Setup(frames, pipeline, Rerun(pipeline, path, manifest, graders), notes)
+
+
+def _at_rate(line: Line, frames_per_s: float) -> Line:
+    return line.model_copy(update={"camera": line.camera.model_copy(update={"frames_per_s": frames_per_s})})
 
 
 def _is_of(recorded: RecordedProduct, typed: Product, digest: str | None) -> bool:
@@ -89,9 +103,11 @@ def prepare(recording: Recording, line: Line, grader: Grader, background: Backgr
         times_s = [frame.time_s for frame in islice(recording, 3)]
         if len(times_s) > 1:
             period_s = min(times_s[1] - times_s[0], times_s[-1] - times_s[-2])
-            line = line.model_copy(update={"camera": line.camera.model_copy(update={"frames_per_s": 1 / period_s})})
+            line = _at_rate(line, 1 / period_s)
     check_timing(line)
-    return Pipeline(line, grader, background or learn_background(recording, line))
+    if background is None:
+        background = learn_background(from_first_motion(recording) if line.camera.kind == "area" else recording, line)
+    return Pipeline(line, grader, background)
 
 
 def replay(

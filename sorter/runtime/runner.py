@@ -18,6 +18,7 @@ from sorter.runtime.latency import LatencyHistogram
 from sorter.runtime.outcomes import Outcomes, escape
 from sorter.runtime.tally import Tally
 from sorter.tracking.settled import Settled
+from sorter.vision.segmenter import BLOCKED
 
 
 class ShotLink(Protocol):
@@ -52,7 +53,7 @@ class Runner:
         self.pipeline, self.link = pipeline, link
         self.dry = False
         self.tally, self.latency = Tally(), LatencyHistogram()
-        self.frames, self.compute_s = 0, 0.0
+        self.frames, self.blocked_frames, self.compute_s = 0, 0, 0.0
         self._live, self._clock = live, clock
         self._deadline = Deadline(pipeline.line.grading.budget_ms / 1000)
         self._outcomes = Outcomes()
@@ -69,6 +70,7 @@ class Runner:
         if self.link:
             self.link.heartbeat()
         self.frames += 1
+        self.blocked_frames += self.pipeline.segmenter.covered > BLOCKED
         final = self.collect()
         self.compute_s += self._clock() - started_s
         return Step(replace(frame, conditions=conditions) if conditions else frame, decided, final, settled)

@@ -8,11 +8,22 @@ import numpy as np
 
 from sorter.capture.frame import Frame
 from sorter.config.line import Line
+from sorter.errors import SorterError
 from sorter.items import Flags, Floats, Ints, Reason
 from sorter.tracking.flow import Flow
 from sorter.tracking.matching import neighbours_across
 from sorter.tracking.settled import Motion, Settled
-from sorter.tracking.tracks import CUT, KEPT_VIEWS, SPOILT, WHOLE, Sightings, Table, Tracks, motion_memory_mm
+from sorter.tracking.tracks import (
+    CUT,
+    KEPT_VIEWS,
+    SPOILT,
+    STILL_SHARE,
+    WHOLE,
+    Sightings,
+    Table,
+    Tracks,
+    motion_memory_mm,
+)
 from sorter.tracking.travel import Travel
 from sorter.vision.outlines import Outlines
 from sorter.vision.segmenter import Segmenter, trace
@@ -25,6 +36,7 @@ _CALM = 0.02  # the share of sightings that may show a bounce while frames are s
 _STRAY_SHARE = 0.05  # of the longest item: how far items may typically stray from the flow between looks
 _SIZE_MEMORY = 0.999
 _SLOWEST_SHARE = 0.2  # of the flow's speed
+_MOST_LOST = 0.6
 
 
 class _Look(NamedTuple):
@@ -65,6 +77,11 @@ class AreaTracker:
         outlines = self._segmenter.outlines(contours)
         seen = self._sight(outlines, clump)
         quality = self._tracks.update(seen, frame.time_s)
+        if self._tracks.lost_share > _MOST_LOST:
+            raise SorterError(
+                "Items cannot be followed from one frame to the next, so they would be miscounted and missed. Check "
+                "`transport.speed_m_s`, `transport.direction`, `camera.mm_per_px` and the frames' times."
+            )
         self.looked_s = frame.time_s
         whole = np.zeros(len(outlines), bool)
         whole[self._tracks.table.sighting[quality == WHOLE, 0]] = True
@@ -140,7 +157,9 @@ class AreaTracker:
         table = self._tracks.table
         table.decided |= due
         # What was watched and never moved is dirt on the window, not an item.
-        rows = due & ((table.fixes < 4) | (np.abs(table.position[:, 1] - table.first_fix[:, 1]) > table.half[:, 1] / 4))
+        watched_s, moved_mm = (table.last_fix - table.first_fix).T
+        least_mm = np.minimum(table.half[:, 1] / 4, STILL_SHARE * self.flow.velocity_mm_s[1] * watched_s)
+        rows = due & ((table.fixes < 4) | (np.abs(moved_mm) > least_mm))
         if not rows.any():
             return None
         chosen = table.take(rows.nonzero()[0])

@@ -1,5 +1,7 @@
 """How the product as a whole moves, learned from the items going by. It is the first guess for each new item."""
 
+import math
+
 import numpy as np
 
 from sorter.config.line import Transport
@@ -7,6 +9,8 @@ from sorter.items import Flags, Floats
 
 _MEMORY, _RESTLESS_MEMORY, _ACCELERATION_MEMORY = 400, 100, 1000  # sightings
 _LEAST_FOR_ACCELERATION, _CLEAR_SD = 8, 4
+_MEMORY_S, _LEAST_REMEMBERED = 0.7, 30
+_MOVING_SHARE = 0.3  # of the flow's speed
 _SD_PER_MEAN_SIZE = 1.25  # of normal errors
 
 
@@ -20,7 +24,7 @@ class Flow:
         self.noise_mm = np.full(2, noise_mm)  # of one position
         self._least_noise_mm = noise_mm / 4
         self.restless = 1.0  # the share of sightings that show a bounce; high, until items have shown otherwise
-        self._velocities, self._surprises = 0, 20
+        self._velocities, self._surprises = 0.0, 20
         self._excess_sums = np.zeros(4)
 
     def follow_encoder(self, speed_m_s: float) -> float:
@@ -29,6 +33,14 @@ class Flow:
         self.nominal_mm_s += change_mm_s
         self.velocity_mm_s[1] += change_mm_s
         return change_mm_s
+
+    def age(self, step_s: float) -> None:
+        """Forget by the clock too, or a sparse feed would remember a belt's run-up for minutes."""
+        kept = math.exp(-step_s / _MEMORY_S)
+        if self._excess_sums[0] > _LEAST_REMEMBERED:
+            self._excess_sums *= max(kept, _LEAST_REMEMBERED / self._excess_sums[0])
+        if self._velocities > _LEAST_REMEMBERED:
+            self._velocities = max(kept * self._velocities, _LEAST_REMEMBERED)
 
     def velocity_at(self, along_mm: Floats) -> Floats:
         velocity = np.empty((len(along_mm), 2))
@@ -61,6 +73,11 @@ class Flow:
     def learn_acceleration(self, first: Floats, second: Floats, third: Floats) -> None:
         """From three (time, along) points of each track. The line's own figure stands until they clearly deny it."""
         early, late = second - first, third - second
+        least_mm_s = _MOVING_SHARE * self.velocity_mm_s[1]
+        moving = (early[:, 1] > least_mm_s * early[:, 0]) & (late[:, 1] > least_mm_s * late[:, 0])
+        if not moving.any():
+            return
+        early, late = early[moving], late[moving]  # dirt on the window says nothing about the flow
         span_s = early[:, 0] + late[:, 0]
         measured = 2 * (late[:, 1] / late[:, 0] - early[:, 1] / early[:, 0]) / span_s
         excess, weight = measured - self._stated_acceleration, (early[:, 0] * late[:, 0]) ** 2

@@ -17,10 +17,12 @@ from sorter.tracking.matching import Candidates, assign, find_candidates
 # How well an item was seen: cut off along its way; cut at the side or joined to another; whole and alone.
 CUT, SPOILT, WHOLE = 0, 1, 2
 KEPT_VIEWS = 5
+STILL_SHARE = 0.1  # of the flow's speed
 _LEAST_MEMORY = 0.35  # of a track's past that survives one frame
-_SAME_ITEM_AREA_RATIO = 1.6
+_SAME_ITEM_AREA_RATIO, _SAME_OUTLINE = 1.6, 0.06
 _MAX_COAST_S = 1.0
 _BOUNCE_SD = 4.5
+_LOST_MEMORY = 60  # tracks
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +73,7 @@ class Tracks:
     def __init__(self, flow: Flow, view_mm: float, memory_mm: float) -> None:
         """`view_mm` is the downstream edge."""
         self.flow, self._view_mm, self._memory_mm = flow, view_mm, memory_mm
+        self.lost_share = 0.0  # of the new items, those that were not found where they should have gone next
         self._time_s, self._serials = -math.inf, 0
         pairs, numbers = np.empty((0, 2)), np.empty(0)
         nothing = Sightings(pairs, pairs, pairs, numbers, np.empty(0, np.intp), np.empty(0, bool))
@@ -97,6 +100,8 @@ class Tracks:
         self._match_stationary(before, match, seen, new)
         self._drop_fragments(candidates, size, match, seen, new)
 
+        self._spoil_over_dirt(candidates, seen)
+        self._count_lost(match)
         quality = self._correct(match, seen, step_s)
         table.sighting[:, 1:] = table.sighting[:, :-1]
         table.sighting[:, 0] = match
@@ -106,6 +111,7 @@ class Tracks:
 
     def _advance(self, step_s: float) -> None:
         table, flow = self.table, self.flow
+        flow.age(step_s)
         table.position += table.velocity * step_s
         table.position[:, 1] += flow.acceleration_mm_s2 * step_s**2 / 2
         table.velocity[:, 1] += flow.acceleration_mm_s2 * step_s
@@ -140,6 +146,25 @@ class Tracks:
         fragment = track[(match[track] < 0) & (table.quality[track] == CUT)]
         table.decided[fragment], table.seen_s[fragment] = True, -math.inf
 
+    def _spoil_over_dirt(self, candidates: Candidates, seen: Sightings) -> None:
+        """An item that touches dirt on the window has a false outline and centre."""
+        table = self.table
+        dirt = (table.fixes >= 3) & (np.abs(table.velocity[:, 1]) < STILL_SHARE * self.flow.velocity_mm_s[1])
+        if dirt.any():
+            track, sighting, gap_mm = candidates
+            over = sighting[
+                dirt[track] & (gap_mm < 1) & (seen.area[sighting] > _SAME_ITEM_AREA_RATIO * table.area[track])
+            ]
+            seen.quality[over] = np.minimum(seen.quality[over], SPOILT)
+
+    def _count_lost(self, match: Ints) -> None:
+        table = self.table
+        new = (table.fixes == 1) & (table.quality == WHOLE) & (table.sighting[:, 0] >= 0)
+        expected = match[new & (table.position[:, 1] + table.half[:, 1] < self._view_mm)]
+        if len(expected):
+            lost = np.count_nonzero(expected < 0) / len(expected)
+            self.lost_share += min(len(expected) / _LOST_MEMORY, 0.5) * (lost - self.lost_share)
+
     def _correct(self, match: Ints, seen: Sightings, step_s: float) -> Ints:
         table, flow = self.table, self.flow
         found = match >= 0
@@ -163,10 +188,14 @@ class Tracks:
         surprise = centroid - table.position
         fix = np.column_stack((np.full(len(match), self._time_s), centroid[:, 1]))
         known = (fixed & (table.fixes > 1) & (quality == WHOLE)).nonzero()[0]
+        # A jump that comes with a change of outline is more likely dirt or a neighbour, unless it comes twice running.
+        misshapen = (np.abs(area - table.area) > _SAME_OUTLINE * table.area) & (table.swerve[:, 1] == 0)
         table.swerve[:] = 0
         if len(known):
+            doubted = self._heed_surprises(surprise, known, misshapen, step_s)
+            used[doubted] = fixed[doubted] = False
+            known = known[fixed.take(known)]
             flow.learn_acceleration(*(each.take(known, axis=0) for each in (table.first_fix, table.last_fix, fix)))
-            self._heed_surprises(surprise, known, step_s)
         np.copyto(table.first_fix, fix, where=restart[:, None])
         np.copyto(table.last_fix, fix, where=used[:, None])
         variance = table.var_position + 1
@@ -191,20 +220,25 @@ class Tracks:
         flow.learn_velocities(table.velocity.take(rows, axis=0), table.position[:, 1].take(rows))
         return quality
 
-    def _heed_surprises(self, surprise: Floats, rows: Ints, step_s: float) -> None:
-        """Teach the flow from tracks whose velocity was known, and let those that have bounced forget it."""
+    def _heed_surprises(self, surprise: Floats, rows: Ints, misshapen: Flags, step_s: float) -> Ints:
+        """Teach the flow from tracks whose velocity was known, and let those that have bounced forget it.
+
+        Gives the rows whose sightings are not to be believed.
+        """
         table, flow = self.table, self.flow
         surprise, spread = surprise.take(rows, axis=0), np.sqrt(table.var_position.take(rows, axis=0) + 1)
         jolts = np.abs(surprise) > _BOUNCE_SD * flow.noise_mm * spread
         bounced = jolts[:, 0] | jolts[:, 1]
         flow.learn_surprises(surprise / spread, bounced)
-        if bounced.any():
-            rows, surprise = rows[bounced], surprise[bounced]
-            kick = (surprise / flow.noise_mm) ** 2
-            table.var_position[rows] += kick
-            table.covariance[rows] += kick / step_s
-            table.var_velocity[rows] += kick / step_s**2
-            table.swerve[rows] = np.abs(surprise) / step_s
+        if not bounced.any():
+            return rows[:0]
+        rows, surprise = rows[bounced], surprise[bounced]
+        table.swerve[rows] = np.abs(surprise) / step_s
+        kick = (surprise / flow.noise_mm) ** 2 * ~misshapen[rows, None]
+        table.var_position[rows] += kick
+        table.covariance[rows] += kick / step_s
+        table.var_velocity[rows] += kick / step_s**2
+        return rows[misshapen[rows]]
 
     def _start(self, seen: Sightings, rows: Ints) -> Table:
         count, position = len(rows), seen.centroid.take(rows, axis=0)

@@ -1,11 +1,12 @@
 """Learning the background from frames of an empty or a running belt."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 import cv2
 import numpy as np
 
-from sorter.capture.frame import Frame
+from sorter.capture.frame import Frame, FrameSource
 from sorter.config.line import Line
 from sorter.errors import SorterError
 from sorter.items import Pixels
@@ -18,6 +19,7 @@ _AREA_TRAVEL_MM = 250  # the frames are spread over this much travel, so that no
 _SCAN_TRAVEL_MM = 800
 _SCAN_ROWS = 512
 _MAX_SCAN_CELLS = 20_000_000
+_MOST_STANDING_S = 20
 _BARE_SHARE = 0.25  # a pixel must show bare belt in this share of the samples
 _BELT_TOLERANCE = 32
 _MIN_THRESHOLD = 10
@@ -47,6 +49,20 @@ def learn_background(frames: Iterable[Frame], line: Line) -> Background:
     halo *= contrast.blur_fattens
     otsu, iterative = max(otsu, auto), max(thresholds.iterative(distances), auto)
     return Background(colour, step, width_px, height_px, auto, otsu, iterative, halo * step, area * step**2)
+
+
+def from_first_motion(recording: FrameSource) -> Iterator[Frame]:
+    """Without a start in which the belt stands, whose items would be learned as belt. It may be read twice."""
+    frames = iter(recording)
+    first = None
+    for frame in frames:
+        sketch = cv2.blur(on_grid(frame.image, max(min(frame.image.shape[:2]) // 100, 1)), (3, 3))
+        first = first or (sketch, frame.time_s)
+        if sketch.shape != first[0].shape or frame.time_s > first[1] + _MOST_STANDING_S:
+            break
+        if cv2.norm(sketch, first[0], cv2.NORM_INF) > _BELT_TOLERANCE:
+            return chain(islice(recording, 1), [frame], frames)
+    return iter(recording)
 
 
 def _sample(frames: Iterable[Frame], line: Line) -> tuple[list[Pixels], int, tuple[int, ...]]:

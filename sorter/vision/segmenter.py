@@ -15,7 +15,11 @@ from sorter.vision.contrast import contrast_with
 from sorter.vision.outlines import Outlines
 from sorter.vision.touching import Contour, Splitter
 
-_SPECK_SHARE, _MAX_SPECK_MM2, _SPECK_WITHOUT_ITEMS_MM2 = 0.1, 10.0, 4.0
+_SPECK_SHARE, _MAX_SPECK_MM2 = 0.1, 10.0  # of the typical item
+_MAX_SPECK_WITHOUT_ITEMS_MM2, _SPECK_CELLS = 4.0, 16
+BLOCKED = 0.6  # with more of the picture covered, items cannot be told from what they lie on
+_CROWDED, _BETTER_FIT, _MOST_GAIN = 0.22, 0.08, 2.0
+_PROBES = np.outer(np.arange(256), (0.7548777, 0.5698403)) % 1  # spread evenly over a picture, in step with no groove
 _DRIFT_BANDS = 8
 _DRIFT_ROUND_S = 0.5  # each pixel may move by one level in this time
 _STUCK_ROUNDS = 10  # what covers a pixel unchanged for this long is dirt on the window
@@ -53,8 +57,10 @@ class Segmenter:
             else line.camera.mm_per_px
         )
         learned_mm2 = min(_SPECK_SHARE * background.typical_area_px * px_mm2, _MAX_SPECK_MM2)
-        self._min_cells = (line.vision.min_area_mm2 or learned_mm2 or _SPECK_WITHOUT_ITEMS_MM2) / px_mm2 / step**2
+        unlearned_mm2 = min(_SPECK_CELLS * step**2 * px_mm2, _MAX_SPECK_WITHOUT_ITEMS_MM2)
+        self._min_cells = (line.vision.min_area_mm2 or learned_mm2 or unlearned_mm2) / px_mm2 / step**2
 
+        self.covered = 0.0  # the share of the last mask that was not belt
         self._band, self._next_drift_s = 0, -np.inf
         self._last_sample = self._seen.copy()
         self._stuck_rounds = np.zeros(self._seen.shape[:2], np.uint8)
@@ -71,14 +77,12 @@ class Segmenter:
     def segment(self, image: Pixels, time_s: float) -> tuple[Pixels, Pixels]:
         """The region on the grid, and its mask."""
         grid = on_grid(image, self.step)[self._rows, self._columns]
-        if len(self._low) < len(grid):
-            self._low, self._high = (limit[:1].repeat(len(grid), axis=0) for limit in (self._low, self._high))
-        mask = np.asarray(
-            cv2.inRange(self._contrast.of(grid), self._low[: len(grid)], self._high[: len(grid)]), np.uint8
-        )
-        cv2.bitwise_not(mask, mask)
-        if self._vision.follow_drift and time_s >= self._next_drift_s:
-            self._follow_drift(grid, mask, time_s)
+        mask = self._mask(grid)
+        if self._vision.follow_drift:
+            if self.covered > _CROWDED and self._follow_step_in_light(grid):
+                mask = self._mask(grid)
+            if time_s >= self._next_drift_s:
+                self._follow_drift(grid, mask, time_s)
         return grid, mask
 
     def items_among(
@@ -110,6 +114,28 @@ class Segmenter:
         traced = Outlines.from_contours(contours, self.step, self.origin_px)
         return replace(traced, inset_px=traced.inset_px - self._halo_px)
 
+    def _mask(self, grid: Pixels) -> Pixels:
+        if len(self._low) < len(grid):
+            self._low, self._high = (limit[:1].repeat(len(grid), axis=0) for limit in (self._low, self._high))
+        mask = np.asarray(
+            cv2.inRange(self._contrast.of(grid), self._low[: len(grid)], self._high[: len(grid)]), np.uint8
+        )
+        cv2.bitwise_not(mask, mask)
+        self.covered = cv2.countNonZero(mask) / mask.size
+        return mask
+
+    def _follow_step_in_light(self, grid: Pixels) -> bool:
+        """If the belt has only become brighter or darker all over, scale the background to it at once."""
+        rows, columns = (_PROBES * grid.shape[:2]).astype(np.intp).T
+        seen, expected = grid[rows, columns] + 1.0, self._seen[0 if self._scans else rows, columns] + 1.0
+        gain = np.median(seen / expected, axis=0)
+        before, after = ((np.abs(seen - expected * each).max(axis=1) < self._threshold).mean() for each in (1, gain))
+        if after < max(before + _BETTER_FIT, 0.5) or not 1 / _MOST_GAIN < gain.min() <= gain.max() < _MOST_GAIN:
+            return False
+        cv2.transform(self.colour, np.column_stack((np.diag(gain), gain - 1)), self.colour)
+        self._low, self._high = self._limits(self._seen)
+        return True
+
     def _limits(self, colour: Pixels) -> tuple[Pixels, Pixels]:
         low, high = self._contrast.belt_range(colour)
         margin = np.full_like(low, self._threshold)
@@ -127,9 +153,10 @@ class Segmenter:
         nudged = cv2.min(cv2.max(sample, cv2.subtract(colour, one)), cv2.add(colour, one))
         cv2.copyTo(nudged, cv2.bitwise_not(mask[band]), colour)
 
+        # An item that passes over dirt sets its count back a little; a glimpse of belt clears it.
         unchanged = cv2.inRange(cv2.absdiff(sample, self._last_sample[band]), (0,) * 3, (_STUCK_TOLERANCE,) * 3)
-        stuck[:] = (stuck + 1) & np.asarray(unchanged, np.uint8) & mask[band]
-        self._last_sample[band] = sample
+        stuck[:] = np.where(unchanged, stuck + 1, np.maximum(stuck, 1) - 1) & mask[band]
+        cv2.copyTo(sample, (stuck == 0).view(np.uint8), self._last_sample[band])
         cv2.copyTo(sample, (stuck >= _STUCK_ROUNDS).view(np.uint8), colour)
         limited = slice(None) if self._scans else band
         self._low[limited], self._high[limited] = self._limits(colour)

@@ -60,6 +60,16 @@ def test_replay_writes_items_shots_summary_and_video(folder):
     assert (marked[12][..., 1] - marked[12][..., 2] > 50).sum() > 100  # green outlines and labels
 
 
+def test_a_folder_without_times_is_timed_by_the_belt(folder):
+    (folder / "belt.avi").unlink()
+    (folder / "belt.avi").mkdir()
+    for frame in film(SEEDS):
+        cv2.imwrite(str(folder / f"belt.avi/{frame.sequence}.png"), frame.image)
+    assert "no times" in replay(folder).stderr
+    arrivals_s = sorted(float(item["arrives_s"]) for item in rows(folder / "out/items.csv"))
+    assert arrivals_s == pytest.approx([seed.arrives_s() for seed in SEEDS], abs=0.001)
+
+
 def test_a_truncated_video_is_named_and_its_first_part_is_kept(folder):
     content = (folder / "belt.avi").read_bytes()
     (folder / "belt.avi").write_bytes(content[: len(content) * 7 // 10])

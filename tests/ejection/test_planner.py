@@ -11,11 +11,11 @@ from sorter.tracking.settled import Motion
 from tests.drawn import BANK, make_line
 
 
-def plan(places_mm, outlets, line=None, now_s=0.0, size_mm=(8, 12), sd_mm_s=0.0):
+def plan(places_mm, outlets, line=None, now_s=0.0, size_mm=(8, 12), sd_mm_s=0.0, reason=Reason.GRADE):
     """Items at (across, along) at time 0, moving at 2 m/s."""
     count = len(places_mm)
     items = np.zeros(count, ITEM)
-    items["id"], items["outlet"] = np.arange(count), outlets
+    items["id"], items["outlet"], items["reason"] = np.arange(count), outlets, reason
     pairs = [np.tile(np.array(pair, float), (count, 1)) for pair in ((0, 2000), (sd_mm_s,) * 2, np.divide(size_mm, 2))]
     motion = Motion(np.zeros(count), np.array(places_mm, float), *pairs, 0.0)
     return items, Planner(line or make_line()).plan(items, motion, np.full(count, now_s))
@@ -39,6 +39,11 @@ def test_size_and_doubt_both_widen_and_lengthen_a_shot():
     for shot in (large, unsure):
         assert shot["channels"] > small["channels"]
         assert shot["open_s"] < small["open_s"] < small["close_s"] < shot["close_s"]
+
+
+def test_a_clump_gets_air_from_end_to_end():
+    (shot,) = plan([(84, 0), (100, 0)], [0, ACCEPT], size_mm=(34, 40), reason=Reason.CLUMP)[1]
+    assert (shot["channels"], shot["open_s"], shot["close_s"]) == pytest.approx((5, 0.19, 0.21))
 
 
 def test_each_grade_is_timed_to_its_own_bank():

@@ -43,6 +43,7 @@ INJECTIONS = {
     "camera frozen": _camera("camera-frozen", trouble="frozen"),
     "light failed": _camera("light-failed", alter=lambda image: image // 16),
     "one lamp failed": _camera("light-failed", alter=_one_lamp_out),
+    "view blocked": _camera("background", alter=lambda image: image | 192),
     "board unplugged": Injection("link-lost", lambda rig: rig.board.unplug(), lambda rig: rig.board.replug()),
     "link cut": Injection(
         "link-lost", lambda rig: rig.board.cut_wires(), lambda rig: rig.board.cut_wires(False, False)

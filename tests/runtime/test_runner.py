@@ -59,7 +59,8 @@ def test_only_as_many_are_graded_as_there_is_time_for():
 def test_a_slow_first_batch_does_not_stop_grading_for_long():
     deadline = Deadline(0.02)
     deadline.learn(1, 0.1)
-    assert [deadline.conditions(0.002, 1, None).grade_limit for _ in range(4)] == [0, 0, 0, None]
+    limits = [deadline.conditions(0.012, 1, None).grade_limit for _ in range(10)]
+    assert (limits[0], limits[-1]) == (0, None)
 
 
 SMALL = film(stream(10, gap_s=0.005), 0.2)

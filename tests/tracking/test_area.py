@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sorter.capture.frame import Conditions
+from sorter.errors import SorterError
 from sorter.items import Outcome, Reason
+from sorter.tracking.frame_rate import estimate_frames_per_s
 from sorter.tracking.matching import Candidates, assign
 from tests.drawn import BY_SIZE, Seed, draw, film, make_line, make_pipeline, sort, stream
 
@@ -91,6 +93,32 @@ def test_a_steady_feed_is_sorted_the_same_when_frames_are_skipped(every_frame, m
     assert_found(sort(frames, pipeline=pipeline)[0], seeds)
     assert len(looks) <= most_looks
     assert every_frame == (len(looks) == len(frames))
+
+
+def test_dirt_teaches_the_flow_nothing():
+    line = make_line(transport={"acceleration_m_s2": 5})
+    pipeline = make_pipeline(film([]), line)
+    sort([replace(frame, image=draw([Seed(130, -0.02)], 0)) for frame in film([], 1)], pipeline=pipeline)
+    assert pipeline.tracker.flow.acceleration_mm_s2 == 5000
+
+
+def test_a_long_item_on_a_slow_belt_is_not_taken_for_dirt():
+    frames = film([Seed(80, 0.3, 45, 14, speed_mm_s=100)], 1.2, 0.01, rows=112)
+    line = make_line(transport={"speed_m_s": 0.1})
+    assert len(sort(frames, pipeline=make_pipeline(film([], rows=112), line))[0]) == 1
+
+
+def test_a_wrong_direction_is_an_error_and_not_a_miscount():
+    with pytest.raises(SorterError, match=r"transport\.direction"):
+        sort(film(stream(40), 0.6), make_line(transport={"direction": "up"}))
+
+
+@pytest.mark.parametrize("direction", TURNED)
+def test_the_frame_rate_follows_from_how_far_items_move(direction):
+    frames = [replace(each, image=np.ascontiguousarray(TURNED[direction](each.image))) for each in film(stream())]
+    line = make_line(transport={"direction": direction})
+    assert estimate_frames_per_s(frames, line) == pytest.approx(80, rel=0.003)
+    assert estimate_frames_per_s(film([]), line) is None
 
 
 def test_several_views_of_an_item_come_from_different_frames():

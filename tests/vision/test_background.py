@@ -7,9 +7,9 @@ from sorter.capture.frame import Frame
 from sorter.errors import SorterError
 from sorter.vision import thresholds
 from sorter.vision.background import Background
-from sorter.vision.learning import learn_background
+from sorter.vision.learning import from_first_motion, learn_background
 from sorter.vision.segmenter import Segmenter, trace
-from tests.drawn import BLACK, BLUE, SCAN, Seed, draw, film, make_line, scan, sort, stream
+from tests.drawn import BLACK, BLUE, SCAN, Seed, draw, film, make_line, make_pipeline, scan, sort, stream
 
 MOULD = (38, 42, 46)
 
@@ -54,6 +54,21 @@ def test_slow_drift_and_dirt_become_background():
     assert blobs[0] == 1
     assert not any(blobs[120:])
     assert segmenter.colour[0, 0, 0] >= 32
+
+
+@pytest.mark.parametrize(("before", "after"), [(100, 85), (100, 115), (30, 45)])
+@pytest.mark.parametrize(("shoot", "camera"), [(film, {}), (scan, SCAN)])
+def test_a_step_in_the_light_costs_no_item(before, after, shoot, camera):
+    early, late = (shoot(stream(), belt=(level,) * 3) for level in (before, after))
+    half = len(early) // 2
+    items, _ = sort(early[:half] + late[half:], pipeline=make_pipeline(early, make_line(camera)))
+    assert items["x_mm"] == pytest.approx([seed.across_mm for seed in stream()], abs=1)
+
+
+def test_items_on_a_belt_that_stands_at_first_are_not_learned():
+    frames = [Frame(draw(stream(), max(number - 30, 8) * 0.0125), number * 0.0125, number) for number in range(62)]
+    assert np.abs(learn_background(from_first_motion(frames), make_line()).colour.astype(int) - BLACK).max() <= 8
+    assert len(list(from_first_motion(frames[:30]))) == 30
 
 
 def test_a_stored_background_comes_back_whole(tmp_path):

@@ -20,11 +20,10 @@ from sorter.runtime.daemon.picture_watch import PictureWatch, is_black
 from sorter.runtime.machine import Machine
 from sorter.vision.background import Background
 from sorter.vision.learning import learn_background
-from sorter.vision.segmenter import Segmenter
+from sorter.vision.segmenter import BLOCKED, Segmenter
 
 _RATE_TOLERANCE = 0.1
 _FRAMES_A_HEARTBEAT = 2.5  # so that one dropped frame does not trip the board
-_MOST_COVERED = 0.6
 
 
 class Prepared(NamedTuple):
@@ -79,7 +78,7 @@ def prepare(
     if machine.background and drifted is not None:
         candidates.append(replace(reference, colour=drifted))
     covered, background = min(((_covered(line, each, first), each) for each in candidates), key=lambda pair: pair[0])
-    if covered > _MOST_COVERED:
+    if covered > BLOCKED:
         raise Refusal("background", percent=round(100 * covered))
     return Prepared(Pipeline(line, grader, background), reference, watch, view_s)
 

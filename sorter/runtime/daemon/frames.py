@@ -1,6 +1,7 @@
 """The frame thread: it steps the pipeline, and hands everything else on without waiting."""
 
 import logging
+import math
 import queue
 import threading
 import time
@@ -19,11 +20,13 @@ from sorter.runtime.daemon.products import Products
 from sorter.runtime.daemon.run import Run
 from sorter.runtime.daemon.tapes import Tapes
 from sorter.runtime.runner import Step
+from sorter.vision.segmenter import BLOCKED
 
 log = logging.getLogger(__name__)
 
 _IDLE_S = 0.02
 _SAMPLE_S = 2.0
+_BLOCKED_S = 0.15
 
 
 class FrameLoop:
@@ -108,6 +111,10 @@ class FrameLoop:
         run.frames_until_s, run.missed = pipeline.tracker.looked_s, 0
         self._note(run, step)
         self._tapes.add(run, step, choice)
+        covered = pipeline.segmenter.covered
+        run.blocked_since_s = min(run.blocked_since_s, frame.time_s) if covered > BLOCKED else math.inf
+        if frame.time_s - run.blocked_since_s > _BLOCKED_S:
+            run.fault = Notice.of("background", run.blocked_since_s, percent=round(100 * covered))
 
     def _end(self, run: Run) -> None:
         step = Step(None, None, [])

@@ -27,6 +27,7 @@ class Run:
     last_item_s: float = field(default_factory=time.monotonic)
     frames_until_s: float | None = None  # what the frames so far have shown, on their own clock
     missed: int = 0  # frames that were dropped or dark since then
+    blocked_since_s: float = float("inf")  # since when most of the picture has been covered
     blind_s: float = 0.0  # for how long dropped frames let items by unseen
     last_final_id: int = -1
 
