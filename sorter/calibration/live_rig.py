@@ -41,8 +41,9 @@ class LiveRig(ExitStack):
 
     def ports(self) -> list[tuple[str, str]]:
         lasting = {str(name.resolve()): str(name) for name in _PORT_NAMES.glob("*")}
-        usb_first = sorted(comports(), key=lambda port: (port.vid is None, port.device))
-        return [(lasting.get(port.device, port.device), port.description) for port in usb_first]
+        # Most PCs have a built-in port, which would be offered as the board whenever that is unplugged.
+        usb = sorted(port for port in comports() if port.vid is not None)
+        return [(lasting.get(port.device, port.device), port.description) for port in usb]
 
     def hold(self, line: Line) -> None:
         if not self._held:

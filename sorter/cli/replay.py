@@ -52,6 +52,8 @@ def replay(
             on_frame=lambda: progress.advance(task),
         )
     _show(summary, out)
+    if summary["blocked_frames"]:
+        print(f"  {summary['blocked_frames']} frames were mostly covered, so items in them may be missing")
 
 
 def _show(summary: dict[str, Any], out: Path) -> None:
@@ -66,8 +68,6 @@ def _show(summary: dict[str, Any], out: Path) -> None:
     print(f"{summary['items']} items, graded on {summary['provider'] or 'size alone'}; tables in {out}")
     for heading in ("grades", "outcomes", "reasons"):
         print(f"  {heading}: " + ", ".join(f"{name} {count}" for name, count in summary[heading].items()))
-    if summary["blocked_frames"]:
-        print(f"  {summary['blocked_frames']} frames were mostly covered, so items in them may be missing")
     print(f"  latency p99 {summary['latency_ms']['p99'] or 0:.1f} ms, compute {summary['compute_s']:.2f} s")
     if summary["reasons"].get("novel", 0) > summary["items"] / 2:
         typer.echo(

@@ -3,9 +3,11 @@ import json
 import cv2
 import numpy as np
 import pytest
+from serial.tools.list_ports_common import ListPortInfo
 from typer.testing import CliRunner
 
 from benchmarks.calibration_coins import scale_errors
+from sorter.calibration.live_rig import LiveRig
 from sorter.cli.app import app
 from sorter.errors import SorterError
 from sorter.runtime.devices import hold_devices
@@ -126,3 +128,10 @@ def test_the_target_makes_its_folder_and_replaces_only_a_pdf(tmp_path):
     assert (tmp_path / "line.yaml").read_text() == LINE
     sorter("calibrate", "target", "--out", "print/target.pdf")
     assert (tmp_path / "print/target.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_built_in_serial_port_is_not_offered_as_the_board(tmp_path, monkeypatch):
+    built_in, board = ListPortInfo("ttyS0"), ListPortInfo("ttyACM0")
+    board.vid = 0x2341
+    monkeypatch.setattr("sorter.calibration.live_rig.comports", lambda: [built_in, board])
+    assert [address for address, _ in LiveRig(tmp_path / "line.yaml").ports()] == ["ttyACM0"]

@@ -1,25 +1,24 @@
+import sys
 from pathlib import Path
 
 import pytest
 
-from sorter.cli.file_errors import explain
+from sorter.cli.app import main
 
 
 @pytest.mark.parametrize(
-    ("mistake", "said"),
+    ("words", "said"),
     [
-        (lambda: Path("file").mkdir(exist_ok=True), "A file is in the way of the folder file."),
-        (lambda: Path("file/out").mkdir(parents=True), "A file is in the way of the folder file/out."),
-        (lambda: Path("folder").write_text(""), "folder is a folder."),
-        (lambda: Path("nowhere/{a}").write_text(""), "nowhere/{a} cannot be found or made."),
-        (lambda: Path("/dev/full").write_text("a"), "There is no room"),
-        (lambda: Path("a" * 300).write_text(""), "too long"),
+        ("demo --out file", "a file is in the way"),
+        ("demo --out file/out", "Part of the path is a file"),
+        ("calibrate target --out folder.pdf", "Give the name of a file"),
     ],
 )
-def test_a_wrong_place_is_put_in_words(tmp_path, monkeypatch, mistake, said):
+def test_a_wrong_place_is_put_in_words(tmp_path, monkeypatch, words, said):
     monkeypatch.chdir(tmp_path)
-    Path("file").touch()
-    Path("folder").mkdir()
-    with pytest.raises(OSError) as caught:
-        mistake()
-    assert said in explain(caught.value)
+    Path("file").write_text("kept")
+    Path("folder.pdf").mkdir()
+    monkeypatch.setattr(sys, "argv", ["sorter", *words.split()])
+    with pytest.raises(SystemExit, match=said):
+        main()
+    assert Path("file").read_text() == "kept"
