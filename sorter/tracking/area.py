@@ -135,7 +135,7 @@ class AreaTracker:
         usable_mm = min(self._view_mm, line.ejectors[0].distance_mm - fastest * line.reaction_s) - self._upstream_mm
         for_views_s = (usable_mm - self._longest_mm) / fastest / max(self.views, 2)
         for_identity_s = _STRAY_SHARE * self._longest_mm / flow.scatter_mm_s.max()
-        in_view = max(np.count_nonzero(table.sighting[:, 0] >= 0), 1)
+        in_view = int(np.count_nonzero(table.sighting[:, 0] >= 0)) or 1
         for_latency_s = _MOST_ITEMS_A_LOOK / in_view * (self._view_mm - self._upstream_mm + self._longest_mm) / fastest
         return min(max(int(min(for_views_s, for_identity_s, for_latency_s) / period_s), 1), _MAX_STRIDE)
 

@@ -26,7 +26,7 @@ def estimate_frames_per_s(frames: FrameSource, line: Line) -> float | None:
             earlier, later = (np.fft.rfft(mask.astype(np.float32), 2 * len(mask), axis=0) for mask in (before, after))
             product = (earlier.conj() * later).sum(axis=1)
             overlaps.append(np.fft.irfft(product.conj() if direction in ("left", "up") else product)[: len(before)])
-            cells += np.count_nonzero(before)
+            cells += int(before.sum())
         if len(overlaps) == _PAIRS:
             break
     if not overlaps:
