@@ -1,4 +1,4 @@
-"""How well touching items are told apart: python benchmarks/touching.py DATA [beans pods feeds belt speed]
+"""How well touching items are told apart: python benchmarks/touching.py DATA [beans heaps pods feeds belt speed]
 
 DATA holds beans-touching, peanut-pods, peanut-kernels and peanut-belt; docs/photos.md says where they come from.
 """
@@ -7,7 +7,7 @@ import argparse
 import itertools
 import json
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import cv2
@@ -34,6 +34,17 @@ from sorter.vision.touching import Splitter
 
 # Zoom, turn in degrees, JPEG quality.
 COPIES = [(1, 0, None), (1, 0, 40), (1, 33, 90), (0.5, 0, 90), (0.7, 71, 70), (2, 12, 80), (4, 0, 90)]
+HEAPS = {"groups of 1 to 8": (1, 2, 4, 8), "a close pair": (2,), "a close three": (3,), "a heap of 40": (40,)}
+PRESSED = (0.03, 0.2)  # how far a bean overlaps its neighbours, in half widths
+# Gain, blur in pixels, zoom, JPEG quality.
+UNSTRESSED = {"as composed": (1, 0.1, 1, 90)}
+STRESSES = UNSTRESSED | {
+    "dark": (0.45, 0.1, 1, 90),
+    "overexposed": (1.4, 0.1, 1, 90),
+    "blurred": (1, 1.5, 1, 90),
+    "half size": (1, 0.1, 0.5, 90),
+    "JPEG 30": (1, 0.1, 1, 30),
+}
 PODS_AREA = np.s_[700:2750, 1050:2200]
 
 
@@ -74,6 +85,70 @@ def beans(data):
             copy, matrix = altered(read_picture(data / "beans-touching" / name), *change)
             total.update(count_found(copy, [each["points"] for each in objects], matrix))
         print(f"beans, zoom/turn/quality {change}: {dict(total)}")
+
+
+def single_beans(data):
+    """Each photo's background colour, and the beans that lie alone in it, cut along the source's outlines."""
+    for name, objects in json.loads((data / "beans-touching/outlines.json").read_text()).items():
+        photo = read_picture(data / "beans-touching" / name)
+        polygons = [np.array(each["points"]).round().astype(np.int32) for each in objects]
+        shapes = [cv2.fillPoly(np.zeros(photo.shape[:2], np.uint8), [polygon], 255) for polygon in polygons]
+        crowd = sum(cv2.dilate(shape, np.ones((5, 5), np.uint8)) // 255 for shape in shapes) > 1
+        cutouts = []
+        for each, polygon, shape in zip(objects, polygons, shapes, strict=True):
+            left, top, width, height = cv2.boundingRect(polygon)
+            box = np.s_[top : top + height, left : left + width]
+            if each["label"] == "bean" and min(left, top) > 0 and not crowd[box].any():
+                cutouts.append(np.dstack([photo[box], shape[box]]))
+        if len(cutouts) > 1:
+            yield np.median(photo[::9, ::9], axis=(0, 1)), cutouts
+
+
+def compose_heaps(ground, cutouts, counts, random):
+    """A tight photo of heaps of so many beans, and their outlines. Each lies as near its heap's middle as it can."""
+    side = int(1.15 * max(np.hypot(*cutout.shape[:2]) for cutout in cutouts))
+    cell = int(side * (0.75 * np.sqrt(max(counts)) + 1.5))
+    across = int(np.ceil(np.sqrt(len(counts))))
+    photo = np.full((across * cell, across * cell, 3), ground, np.float32)
+    taken, polygons = np.zeros(photo.shape[:2], np.uint8), []
+    remoteness = np.hypot(*(np.indices((cell - side + 1,) * 2) - (cell - side) / 2))
+    for number, count in enumerate(counts):
+        corner = np.array(divmod(number, across)) * cell
+        area = np.s_[corner[0] : corner[0] + cell, corner[1] : corner[1] + cell]
+        for _ in range(count):
+            cutout = cutouts[random.integers(len(cutouts))]
+            centre = np.array(cutout.shape[1::-1]) / 2
+            matrix = cv2.getRotationMatrix2D(centre.tolist(), random.uniform(0, 360), random.uniform(0.88, 1.12))
+            matrix[:, 2] += side / 2 - centre
+            bean = cv2.warpAffine(cv2.cvtColor(cutout, cv2.COLOR_RGBA2mRGBA), matrix, (side, side))
+            shape = bean[..., 3] > 127
+            core = cv2.distanceTransform(shape.view(np.uint8), cv2.DIST_L2, 3)
+            core = (core > random.uniform(*PRESSED) * core.max()).view(np.uint8)
+            free = cv2.matchTemplate(taken[area], core, cv2.TM_CCORR) < 0.5
+            top, left = corner + np.unravel_index(np.where(free, remoteness, np.inf).argmin(), free.shape)
+            box = np.s_[top : top + side, left : left + side]
+            taken[box] |= shape
+            photo[box] = photo[box] * (1 - bean[..., 3:] / 255) + bean[..., :3]
+            edges = cv2.findContours(shape.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+            polygons.append(edges[0][:, 0] + (left, top))
+    low, high = np.concatenate(polygons).min(axis=0) - 6, np.concatenate(polygons).max(axis=0) + 7
+    low = low.clip(0)
+    photo, polygons = photo[low[1] : high[1], low[0] : high[0]], [polygon - low for polygon in polygons]
+    photo += random.normal(0, 2, (*photo.shape[:2], 1))
+    return cv2.GaussianBlur(photo.clip(0, 255).astype(np.uint8), (0, 0), 0.6), polygons
+
+
+def heaps(data, seed=1):
+    random, totals = np.random.default_rng(seed), defaultdict(Counter)
+    for ground, cutouts in single_beans(data):
+        for kind, counts in HEAPS.items():
+            photo, polygons = compose_heaps(ground, cutouts, counts, random)
+            for name, (gain, blur_px, zoom, quality) in (STRESSES if sum(counts) > 3 else UNSTRESSED).items():
+                stressed = cv2.GaussianBlur(cv2.convertScaleAbs(photo, alpha=gain), (0, 0), blur_px)
+                copy, matrix = altered(stressed, zoom, 0, quality)
+                totals[kind, name].update(count_found(copy, polygons, matrix))
+    for case, total in totals.items():
+        print(f"{', '.join(case)}: {total['once'] / total['objects']:.1%} found once, {dict(total)}")
 
 
 def pods(data):
@@ -172,7 +247,7 @@ def speed(data):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (beans, pods, feeds, belt, speed)}
+    parts = {part.__name__: part for part in (beans, heaps, pods, feeds, belt, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help=f"of: {', '.join(parts)}")

@@ -95,8 +95,8 @@ def _table(result: "GradedPhoto") -> str:
 
 def _remarks(item: "Record") -> str:
     remarks = [f"{item['grade']} -> {item['outlet']}"] if "grade" in item else []
-    if item.get("class"):
-        remarks.append(f"{item['class']} {item['confidence']:.0%}")
+    if item.get("graded_as"):
+        remarks.append(f"{item['graded_as']} {item['confidence']:.0%}")
     if item["clump"] or item.get("reason", "grade") != "grade":
         remarks.append(item.get("reason", "clump"))
     if item["at_edge"]:

@@ -56,8 +56,8 @@ class Copies:
 
     def _label(self, item: Record) -> str:
         lines = ["clump" if item["clump"] else item.get("grade")]
-        if item.get("reason") == "grade" and item["class"]:
-            lines += [item["class"], f"{item['confidence']:.0%}"]
+        if item.get("reason") == "grade" and item["graded_as"]:
+            lines += [item["graded_as"], f"{item['confidence']:.0%}"]
         return "\n".join(
             [str(item["number"]), *(self.stand_ins.get(line, line) for line in dict.fromkeys(lines) if line)]
         )

@@ -14,6 +14,7 @@ from sorter.capture.pictures import list_pictures, read_picture
 from sorter.errors import SorterError
 from sorter.items import ITEM, Flags, Pixels, Reason
 from sorter.vision.crop import cut_crops, fit_picture
+from sorter.vision.lone_item import as_taught
 from sorter.vision.outlines import Outlines
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import Shapes, measure
@@ -25,6 +26,7 @@ if TYPE_CHECKING:  # counting alone should not wait for ONNX Runtime to load
 
 COPY_SUFFIX = ".graded.jpg"
 _BATCH_PIXELS = 2_000_000  # of crops that are graded at once
+_WIDEST_ALONE = 1.7  # times the usual length
 _MAX_WORKERS = 4  # each holds a photo in memory
 
 Record = dict[str, Any]
@@ -124,7 +126,10 @@ class PhotoGrader:
             return taught, "model"
         lengths_px = in_px.length_mm[~clump]
         estimate = card.typical_length_mm / float(lengths_px[typical_index(in_px.area_mm2[~clump])])
-        # One item may well be half or twice the usual size; the middle one of many is not.
+        if len(clump) == 1:  # a chip is not enlarged to look whole, and a stalk may be several items long
+            fits = in_px.width_mm[0] * taught < _WIDEST_ALONE * card.typical_length_mm
+            return (taught, "model") if fits else (estimate, "estimated")
+        # One of a few may well be half or twice the usual size; the middle one of many is not.
         plausible = 1.3 + 1.2 / math.sqrt(len(lengths_px))
         return (taught, "model") if 1 / plausible <= estimate / taught <= plausible else (estimate, "estimated")
 
@@ -140,16 +145,15 @@ class PhotoGrader:
             if spec.whole_picture:
                 crops = fit_picture(photo, spec)[None]
             else:
-                crops = cut_crops([photo] * len(chosen), outlines, shapes, scale, spec)
+                shown = as_taught(photo, outlines) if self._card and len(found.outlines) == 1 else outlines
+                crops = cut_crops([photo] * len(chosen), shown, measure(shown, scale), scale, spec)
             rows = np.zeros(len(chosen), ITEM)
             enter_sizes(rows, shapes)
             scores, _ = grader.grade(rows, crops)
             clump = found.clump[chosen]
             rows["grade"][clump], rows["reason"][clump] = grader.rules.ungraded, Reason.CLUMP
-            # The rules may choose a defect over a likelier good class. The confidence is the chosen one's score.
-            classes = np.abs(scores - rows["confidence"][:, None]).argmin(axis=1)
-            for row, index in zip(rows, classes, strict=True):
-                yield _verdict(grader, row, self._card.classes[index] if self._card else None)
+            for row, own_scores in zip(rows, scores, strict=True):
+                yield _verdict(grader, row, own_scores, self._card.classes if self._card else ())
 
 
 def _whole(photo: Pixels) -> Found:
@@ -180,12 +184,15 @@ def _measurements(path: Path, found: Found, in_px: Shapes, mm_per_px: float | No
     ]
 
 
-def _verdict(grader: "Grader", row: np.void, class_name: str | None) -> Record:
+def _verdict(grader: "Grader", row: np.void, scores: np.ndarray, classes: Sequence[str]) -> Record:
     reason = Reason(int(row["reason"]))
-    classified = class_name is not None and reason != Reason.CLUMP
+    classified = bool(classes) and reason != Reason.CLUMP
+    # The rules may choose a defect over a likelier good class. The confidence is the chosen one's score.
+    chosen = int(np.abs(scores - row["confidence"]).argmin())
     verdict = {
         "grade": grader.rules.grades[int(row["grade"])],
-        "class": class_name if classified else None,
+        "class": classes[int(scores.argmax())] if classified else None,
+        "graded_as": classes[chosen] if classified else None,
         "confidence": round(float(row["confidence"]), 4) if classified else None,
         "outlet": grader.rules.outlet_names[int(row["grade"])],
         "reason": reason.label,

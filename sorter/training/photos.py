@@ -14,8 +14,8 @@ from sorter.errors import SorterError
 from sorter.grading.grader import enter_sizes
 from sorter.items import ITEM, Ints, Pixels, Rows
 from sorter.training.duplicates import fingerprint
-from sorter.training.find_item import find_largest
 from sorter.vision.crop import CropSpec, cut_crops, fit_picture
+from sorter.vision.find_item import find_largest
 from sorter.vision.outlines import Outlines
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import measure

@@ -1,6 +1,7 @@
 """Finding the objects in one photo, with no stored background."""
 
 import math
+from itertools import compress
 from typing import NamedTuple
 
 import cv2
@@ -10,9 +11,11 @@ from cv2.typing import MatLike
 from sorter.errors import SorterError
 from sorter.items import Flags, Floats, Pixels
 from sorter.vision.backdrop import distance, estimate_backdrop, greatest_channel, unlikeness
+from sorter.vision.lone_item import mend_lone_item
 from sorter.vision.outlines import Outlines
+from sorter.vision.seams import split_heaps
 from sorter.vision.thresholds import otsu
-from sorter.vision.touching import Contour, Splitter, at_border
+from sorter.vision.touching import Contour, at_border
 
 MAX_SPECKS = 50_000  # objects, dust and the gaps between them
 _FIRST_LOOK_PIXELS = 1_500_000
@@ -39,15 +42,15 @@ class Found(NamedTuple):
 def find_objects(photo: Pixels, split: bool = True) -> Found:
     """Everything that lies on the photo's plain background, but dust. Without `split`, what touches is one object."""
     step = _step_for(photo, _FIRST_LOOK_PIXELS)
-    picture, mask, contours, typical_area = _look(photo, step)
+    picture, contrast, mask, contours, typical_area = _look(photo, step)
     if contours and typical_area < _ENOUGH_AREA_PX:
         closer = max(int(step * math.sqrt(typical_area / _ENOUGH_AREA_PX)), _step_for(photo, _CLOSER_LOOK_PIXELS))
         if closer < step:
             step = closer
-            picture, mask, contours, _ = _look(photo, step)
+            picture, contrast, mask, contours, _ = _look(photo, step)
     clump = np.zeros(len(contours), bool)
     if split:
-        contours, clump = Splitter().split(contours, mask, picture)
+        contours, clump = mend_lone_item(picture, *split_heaps(contours, mask, picture, contrast))
     order = sorted(_without_slivers(contours, mask), key=lambda index: tuple(cv2.boundingRect(contours[index])[1::-1]))
     return Found(Outlines.from_contours([contours[index] for index in order], step), clump[order])
 
@@ -65,23 +68,25 @@ def _step_for(photo: Pixels, pixels: int) -> int:
     return min(math.ceil(math.sqrt(photo.shape[0] * photo.shape[1] / pixels)), *photo.shape[:2])
 
 
-def _look(photo: Pixels, step: int) -> tuple[Pixels, Pixels, list[Contour], float]:
-    """The photo `step` times smaller, its mask, the contours that are not dust, and their typical area."""
+def _look(photo: Pixels, step: int) -> tuple[Pixels, Pixels, Pixels, list[Contour], float]:
+    """The photo `step` times smaller, its contrast and mask, the contours but for dust, and their typical area."""
     picture = photo
     if step > 1:
         rows, columns = photo.shape[0] // step, photo.shape[1] // step
         whole_steps = photo[: rows * step, : columns * step]
         picture = np.asarray(cv2.resize(whole_steps, (columns, rows), interpolation=cv2.INTER_AREA), np.uint8)
-    mask = _mask_objects(picture)
+    backdrop, stray = estimate_backdrop(picture)
+    contrast = distance(picture, backdrop)
+    mask = _mask_objects(picture, backdrop, stray, contrast)
     contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     areas = np.array([cv2.contourArea(contour) for contour in contours])
     always, never = ((share * max(mask.shape)) ** 2 for share in _DUST_SHARE_OF_PHOTO)
     kept = areas >= max(always, _DUST_AREA_PX)
     if not kept.any():
-        return picture, mask, [], 0
+        return picture, contrast, mask, [], 0
     typical_area = areas[kept][typical_index(areas[kept])]
     kept &= areas >= min(_DUST_SHARE_OF_ITEM * typical_area, max(never, 10 * _DUST_AREA_PX))
-    return picture, mask, [contours[index] for index in np.flatnonzero(kept).tolist()], float(np.median(areas[kept]))
+    return picture, contrast, mask, list(compress(contours, kept)), float(np.median(areas[kept]))
 
 
 def typical_index(areas: Floats) -> int:
@@ -90,8 +95,7 @@ def typical_index(areas: Floats) -> int:
     return int(order[areas[order].cumsum().searchsorted(areas.sum() / 2)])
 
 
-def _mask_objects(picture: Pixels) -> Pixels:
-    backdrop, stray = estimate_backdrop(picture)
+def _mask_objects(picture: Pixels, backdrop: Pixels, stray: float, sharp_contrast: Pixels) -> Pixels:
     calm = np.asarray(cv2.blur(picture, (3, 3)), np.uint8)
     contrast = unlikeness(calm, backdrop)
     threshold = max(_LEAST_CONTRAST, 5 * stray, min(otsu(contrast) / 2, _AMPLE_CONTRAST))
@@ -104,7 +108,7 @@ def _mask_objects(picture: Pixels) -> Pixels:
     used = np.s_[max(top - 4, 0) : top + height + 4, max(left - 4, 0) : left + width + 4]
     mask: MatLike = _without_shadows(differs[used], calm[used], backdrop[used], threshold)
     # An edge lies at half of the item's own contrast, which for most items is well above the threshold.
-    sharp = distance(picture[used], backdrop[used])
+    sharp = sharp_contrast[used]
     nearby = cv2.dilate(sharp, _DISC)
     rim = cv2.subtract(mask, cv2.erode(mask, _DISC))
     mask = cv2.morphologyEx(cv2.subtract(mask, rim, mask, _fainter(sharp, nearby, 0.4)), cv2.MORPH_OPEN, _CROSS)

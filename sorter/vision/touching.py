@@ -29,12 +29,22 @@ _ROUNDS = 5  # of cutting pieces again
 _LEAST_THICKNESS_PX = 2.5  # anything thinner is thread or speckle, and has no shape to go by
 _ISLAND = 0.1  # of the median piece's area
 _SMALL_HOLE = 1.0  # its perimeter, in thicknesses
+# A frame's time is bounded by counting what costs it, not by the clock, so that a replay gives the same result.
+_MOST_A_BLOB = 60  # holes or notches, as in a heap of a dozen items or two
+_MOST_A_FRAME = 400
+_SPILL, _SPILL_SHARE = 50, 0.1  # a blob of this many typical areas, and this share of the frame, is no item
+_MOTTLED = 8  # notches to a thickness squared: no heap has so many, and pairing them would take seconds
+_SCALLOPED = 1.2  # times the perimeter of its hull; a large enough heap is as solid as one item
 
 
 class Splitter:
     """Tells touching items apart. One serves a whole run, and its results depend only on what it has been shown."""
 
-    def __init__(self) -> None:
+    def __init__(self, unhurried: bool = False) -> None:
+        """Unless `unhurried`, what is too intricate to examine within a frame's time is a clump."""
+        self._most_a_blob = math.inf if unhurried else _MOST_A_BLOB
+        self._most_a_call = math.inf if unhurried else _MOST_A_FRAME
+        self._unhurried, self._work_left = unhurried, 0.0
         self._sizes = SizesSeen()
         self._typical_px = 0.0  # area; nought until enough items have been seen
 
@@ -45,6 +55,7 @@ class Splitter:
         """
         new = len(self._sizes) < _ENOUGH_SEEN
         self._typical_px = 0 if new else self._sizes.typical_area_px
+        self._work_left = self._most_a_call
         items, clumps = self._split(contours, mask, picture, _ROUNDS)
         stride = 1 if new else len(items) // _LEARNT_A_CALL + 1
         self._sizes.add(
@@ -52,7 +63,7 @@ class Splitter:
             for index in range(stride // 2, len(items), stride)
             if index not in clumps and not at_border(items[index], mask)
         )
-        if new and len(items) > 2:
+        if new and len(items) > 2 and self._work_left >= self._most_a_call / 2:
             items, clumps = self._split(contours, mask, picture, _ROUNDS)
         flags = np.zeros(len(items), bool)
         if clumps:
@@ -65,31 +76,42 @@ class Splitter:
         items: list[Contour] = []
         clumps: set[int] = set()
         large_px, huge_px = _LARGE * self._typical_px, _HUGE * self._typical_px
+        spill_px = (
+            math.inf if self._unhurried or not huge_px else max(_SPILL * self._typical_px, _SPILL_SHARE * mask.size)
+        )
         for contour in contours:
             area_px = cv2.contourArea(contour)
+            if area_px > spill_px:
+                clumps.add(len(items))
+                items.append(contour)
+                continue
             if area_px < large_px:
                 plain = cv2.arcLength(contour, True) ** 2 < _COMPACT * area_px or solidity(contour, area_px) > _SOLID
             else:
                 plain = solidity(contour, area_px) > (_SOLID_IF_LARGE if area_px < huge_px else _SOLID_IF_HUGE)
+                plain = plain and not (self._unhurried and _is_scalloped(contour))
             if plain or area_px < 2 * LEAST_PIECE_PX:
                 items.append(contour)
                 continue
-            pieces, notches = self._separate(contour, area_px, mask, picture)
+            separated = self._separate(contour, area_px, mask, picture) if self._work_left > 0 else None
+            pieces, notches = separated or ([], [])
             if pieces and rounds:
                 parts, their_clumps = self._split(pieces, mask, picture, rounds - 1)
                 clumps.update(len(items) + index for index in their_clumps)
                 items += parts
                 continue
-            if pieces or self._is_clump(contour, area_px, notches):
+            if pieces or separated is None or self._is_clump(contour, area_px, notches):
                 clumps.add(len(items))
             items.append(contour)
         return items, clumps
 
     def _separate(
         self, contour: Contour, area_px: float, mask: Pixels, picture: Pixels
-    ) -> tuple[list[Contour], list[Notch]]:
-        """The blob's pieces, none or several, and its notches."""
+    ) -> tuple[list[Contour], list[Notch]] | None:
+        """The blob's pieces, none or several, and its notches. None if there is no time for it."""
         outside, holes, islands = trace_blob(contour, mask)
+        if not self._afford(1 + len(holes) + len(islands)):
+            return None
         thickness_px = thickness(contour, holes)
         # Small holes are gaps where three items meet; in a blob too small for three they are dark spots.
         if holes and not (self._sizes.is_oversize(area_px) and area_px > _THREE_ITEMS * self._sizes.typical_area_px):
@@ -99,6 +121,8 @@ class Splitter:
             return [], []
         rings = [as_ring(edge) for edge in (outside, *holes)]
         notches = find_notches(rings, thickness_px)
+        if not self._afford(len(notches)) or len(notches) * min(thickness_px**2 / area_px, 0.02) > _MOTTLED:
+            return None
         pieces = _best_pieces(rings, notches, Evidence(self._sizes, picture, thickness_px)) if notches else []
         outlines: list[Contour] = [corners(piece.ring).astype(np.int32) for piece in pieces]
         if pieces and islands:  # an item may lie free inside a ring of others
@@ -110,6 +134,10 @@ class Splitter:
                         outlines.append(island)
         return outlines, notches
 
+    def _afford(self, work: int) -> bool:
+        self._work_left -= min(work, self._most_a_blob)
+        return work <= self._most_a_blob
+
     def _is_clump(self, contour: Contour, area_px: float, notches: list[Notch]) -> bool:
         turns = [notch.turn for notch in notches if notch.ring == 0]
         if len(self._sizes) < 3:  # with no sizes to go by, only what is plainly a heap
@@ -120,6 +148,10 @@ class Splitter:
 def at_border(contour: Contour, mask: Pixels) -> bool:
     left, top, width, height = cv2.boundingRect(contour)
     return not (left > 0 and top > 0 and left + width < mask.shape[1] and top + height < mask.shape[0])
+
+
+def _is_scalloped(contour: Contour) -> bool:
+    return cv2.arcLength(contour, True) > _SCALLOPED * cv2.arcLength(cv2.convexHull(contour), True)
 
 
 def _best_pieces(rings: list[Ring], notches: list[Notch], evidence: Evidence) -> list[Piece]:

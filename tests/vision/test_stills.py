@@ -6,6 +6,8 @@ import pytest
 
 from sorter.capture.pictures import read_picture
 from sorter.errors import SorterError
+from sorter.vision.find_item import find_item
+from sorter.vision.lone_item import as_taught
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import centroids, measure
 from sorter.vision.stills import find_objects
@@ -59,6 +61,29 @@ def test_small_seeds_in_a_large_photo_are_measured_in_its_own_pixels():
     shapes = measured(photo)
     assert shapes.centre_px == pytest.approx(np.array([(x + 0.5, 1500.5) for x in range(100, 4000, 100)]), abs=0.2)
     assert shapes.length_mm == pytest.approx(17, abs=1)
+
+
+def test_touching_items_that_fill_a_photo_are_split():
+    photo = photograph([(45, 52, 96, 82, 90), (126, 52, 96, 82, 90)], size=(172, 104))
+    assert find_objects(photo).clump.tolist() == [False, False]
+
+
+def test_a_large_blurred_heap_is_split():
+    heap = [
+        (30 + 40 * column + 20 * (row % 2), 30 + 34.6 * row, 40, 40, 0) for row in range(20) for column in range(20)
+    ]
+    photo = cv2.GaussianBlur(photograph(heap, size=(840, 720)), (0, 0), 1.2)
+    assert find_objects(photo).clump.tolist() == [False] * 400
+
+
+def test_a_lone_item_is_cut_out_as_in_teaching():
+    photo = photograph(SEEDS[:1], size=(130, 110))
+    assert (as_taught(photo, find_objects(photo).outlines).points_px == find_item(photo)[:, 0] + 0.5).all()
+
+
+def test_real_leaves_are_one_item_each(shared_data):
+    paths = sorted((shared_data / "cherry-leaves/train").glob("*/*"))[::14]
+    assert np.mean([find_objects(read_picture(path)).clump.tolist() == [False] for path in paths]) >= 0.97
 
 
 def test_speckle_is_refused():

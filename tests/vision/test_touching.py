@@ -16,7 +16,7 @@ SINGLES = [(25 + 40 * (n % 10), 20 + 40 * (n // 10), 26 + n % 5, 15 + n % 3, 37 
 
 def split_mask(mask, splitter=None):
     contours = list(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
-    return (splitter or Splitter()).split(contours, mask, cv2.merge([mask] * 3))
+    return (splitter or Splitter(unhurried=True)).split(contours, mask, cv2.merge([mask] * 3))
 
 
 def mask_of(shapes, size=(420, 260)):
@@ -99,6 +99,21 @@ def test_any_mask_gives_repeatable_pieces_that_lie_in_it(seed, grain_px, cover):
     assert len(pieces) == len(clumps) >= len(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
     assert [piece.tolist() for piece in pieces] == [piece.tolist() for piece in again]
     assert all(mask[piece[:, 0, 1], piece[:, 0, 0]].all() for piece in pieces)
+
+
+def test_on_the_line_a_mottled_spill_is_one_clump():
+    noise = cv2.GaussianBlur(np.random.default_rng(0).random((240, 320)), (0, 0), 3)
+    pieces, clumps = split_mask((noise < np.quantile(noise, 0.7)).astype(np.uint8) * 255, Splitter())
+    largest = np.argmax([cv2.contourArea(piece) for piece in pieces])
+    assert clumps[largest]
+    assert cv2.contourArea(pieces[largest]) > 0.7 * noise.size
+
+
+def test_on_the_line_a_sheet_is_a_clump_and_pairs_are_split_after_it():
+    splitter = Splitter()
+    split_mask(mask_of(SINGLES), splitter)
+    assert split_mask(np.full((260, 420), 255, np.uint8), splitter)[1].tolist() == [True]
+    assert split_mask(mask_of(pair(1, 0, 28, (0, 0))), splitter)[1].tolist() == [False, False]
 
 
 def test_no_contours_give_no_items():

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from sorter.items import Pixels
+from sorter.vision.backdrop import greatest_channel
 from sorter.vision.thresholds import otsu
 from sorter.vision.touching import Contour
 
@@ -54,8 +55,7 @@ def _object_mask(picture: Pixels) -> np.ndarray:
         distance = _distance_from_uneven(picture, border)
         threshold = max(_MIN_SIGMAS * _LEVELS_PER_SIGMA, 0.7 * otsu(distance))
     else:
-        blue, green, red = cv2.split(cv2.absdiff(picture, np.array([*colour, 0], np.float64)))
-        distance = np.asarray(cv2.max(cv2.max(blue, green), red), np.uint8)
+        distance = greatest_channel(cv2.absdiff(picture, np.array([*colour, 0], np.float64)))
         # Well under Otsu's level, which would put an item's dark parts with a dark background.
         threshold = max(_MIN_CONTRAST_LEVELS, 0.35 * otsu(distance))
     return cv2.morphologyEx((distance > threshold).view(np.uint8), cv2.MORPH_OPEN, _OPENING)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from sorter.capture.pictures import read_picture
-from sorter.training.find_item import find_item
+from sorter.vision.find_item import find_item
 from tests.training.samples import BLUE, seed_photo
 
 OVAL_AREA_PX = np.pi * 30 * 16
