@@ -1,6 +1,7 @@
 """The ejector board on a serial port."""
 
 import dataclasses
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -165,8 +166,9 @@ class BoardLink:
                 self.port, self._settings.baud, timeout=0, write_timeout=WRITE_S, exclusive=True
             )
         except (OSError, ValueError, NotImplementedError) as error:
+            cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
             raise SorterError(
-                f"Cannot open the board's port {self.port} ({error}). Check `board.port` and the cable, that no other"
+                f"Cannot open the board's port {self.port} ({cause}). Check `board.port` and the cable, that no other"
                 " program has the port, and that this user is in the `dialout` group."
             ) from None
         self._serial = port

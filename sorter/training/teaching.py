@@ -16,7 +16,6 @@ from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.items import Pixels, Reason
 from sorter.runtime.machine import Machine
-from sorter.runtime.photos import MAX_ITEMS
 from sorter.runtime.playback import Playback
 from sorter.runtime.replay import prepare
 from sorter.runtime.runner import Step
@@ -99,8 +98,8 @@ class Lesson:
     def _from_photo(self, path: Path, mm_per_px: float | None) -> None:
         photo = read_picture(path)
         outlines, clump = find_objects(photo)
-        if not 0 < len(outlines) <= MAX_ITEMS:
-            raise SorterError(f"{len(outlines):,} objects stand out in {path}. Use a plain, contrasting background.")
+        if not len(outlines):
+            raise SorterError(f"Nothing stands out in {path}. Use a plain, contrasting background.")
         low, high = outlines.ranges(outlines.points_px)
         margin_px = 4 * outlines.inset_px
         cut_off = ((low < margin_px) | (photo.shape[1::-1] - high < margin_px)).any(axis=1) & (len(outlines) > 1)
