@@ -1,7 +1,7 @@
 # ResNet-50 from ImageNet on whole pictures, with its early stages frozen and a two-layer head.
 # Ours, where the paper is silent: the head's width and dropout, and the epochs.
 credit: Method of Liu, Zhang, Xu and Guo, on an improved ResNet-50 for cherry leaves, 2022.
-network: resnet50.a1_in1k
+network: resnet50.tv_in1k
 frozen: [conv1, bn1, layer1, layer2]
 hidden: [512]
 dropout: [0.3, 0.3]

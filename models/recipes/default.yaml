@@ -4,9 +4,9 @@ network: mobile
 area_px: 6144
 augment: {brightness: 0.2, contrast: 0.2, tint: 0.05, zoom: 0.05, blur_px: 0.9, rough: 0.15}
 relight: true
-validation_share: 0.12
+validation_share: 0.1
 epochs: 35
-min_steps: 600
+min_steps: 1500
 max_steps: 2400
 batch: 32
 rate: 0.002

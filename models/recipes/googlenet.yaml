@@ -3,6 +3,7 @@ credit: Method of Zhang, Li, Hao, Sun, Li and Han, Transactions of the CSAE 36(2
 network: googlenet
 dropout: [0.4]
 teacher: teacher
+transfer_steps: 1000
 size_px: [224, 224]
 validation_share: 0.2
 epochs: 12

@@ -6,6 +6,7 @@ normalisation: local
 hidden: [4096, 4096]
 dropout: [0, 0.5, 0.5]
 teacher: teacher
+transfer_steps: 1000
 size_px: [227, 227]
 validation_share: 0.2
 epochs: 12

@@ -7,6 +7,7 @@ leak: 0.0001
 hidden: [512]
 dropout: [0.4]
 teacher: teacher
+transfer_steps: 1000
 size_px: [227, 227]
 validation_share: 0.2
 epochs: 12

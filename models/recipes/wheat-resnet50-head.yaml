@@ -1,7 +1,7 @@
 # ResNet-50 from ImageNet, its head alone trained, with early stopping.
 # Ours, where the paper is silent: the dropout, the batch, and shifts and zooms for its random crops.
 credit: Method of Li, Ma, Li, Feng and Zhao, on wheat variety identification by transfer learning, 2023.
-network: resnet50.a1_in1k
+network: resnet50.tv_in1k
 frozen: [all]
 dropout: [0.5]
 size_px: [224, 224]

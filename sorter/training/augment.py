@@ -124,8 +124,8 @@ class Lights:
         self._seen = np.array(seen or [np.zeros(3)])
 
     def changes(self, rows: Ints, random: np.random.Generator) -> Floats:
-        """From each crop's own light to a blend of two others, as logarithms of gains."""
-        return np.asarray(random.choice(self._seen, (2, len(rows))).sum(axis=0) - self._own[rows])
+        """From each crop's own light to the sum of three others, as logarithms of gains."""
+        return np.asarray(random.choice(self._seen, (3, len(rows))).sum(axis=0) - self._own[rows])
 
 
 def item_mask(crop: np.ndarray) -> np.ndarray:

@@ -26,6 +26,7 @@ from sorter.training.strangers import make_strangers
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
 
 _CHECKPOINT_VERSION = 1
+_MOST_EXTRA_PASSES = 120  # through a small set, to reach a recipe's `min_steps`
 _WARM_UP_SHARE = 0.08
 _TEACHER_SHARE = 0.7
 _TEACHER_TEMPERATURE = 2
@@ -54,7 +55,9 @@ class Trainer:
         self._lights = Lights(taught.crops, taught.labels, taught.sources) if recipe.relight else None
         self._bf16 = _bf16_is_faster(network, self._device)
 
-        self._steps_an_epoch = math.ceil(max(len(taught.labels) / recipe.batch, recipe.min_steps / recipe.epochs))
+        steps_a_pass = len(taught.labels) / recipe.batch
+        least_steps = min(recipe.min_steps, _MOST_EXTRA_PASSES * steps_a_pass)
+        self._steps_an_epoch = math.ceil(max(steps_a_pass, least_steps / recipe.epochs))
         steps = recipe.epochs * self._steps_an_epoch
         self._steps = min(steps, recipe.max_steps or steps)
         counts = np.bincount(taught.labels)

@@ -71,6 +71,7 @@ class Recipe(Section):
     balance: float = Field(0, ge=0, le=1)  # 0 expects classes as often as in the folders, 1 equally often
     strangers: float = Field(0, ge=0, le=0.5)  # made-up foreign items, as a share of a batch
     teacher: str | None = None  # a recipe that is trained first and distilled from, unless `weights` are given
+    transfer_steps: int = Field(0, ge=0)  # distil for so many first, in place of pretraining, and then train alone
     int8: bool = False  # try it, and keep it if it is faster and as accurate
 
     @model_validator(mode="after")

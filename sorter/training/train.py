@@ -17,6 +17,8 @@ from sorter.training.networks import Network, build_network
 from sorter.training.recipe import Recipe, load_recipe
 from sorter.training.splits import split
 
+_TRANSFER = {"optimiser": "adamw", "rate": 0.0003, "head_rate_factor": 1, "decay": None, "batch": 32}
+
 
 def find_recipe(name: str) -> Recipe:
     """A recipe file, a shipped recipe or, failing those, plain fine-tuning of the timm model of that name."""
@@ -35,15 +37,9 @@ def load_for(recipe: Recipe, folder: Path, mm_per_px: float | None, progress: Pr
 def train_model(dataset: Dataset, recipe: Recipe, out: Path, seed: int, progress: Progress) -> Card:
     """Write the model to `out`. Checkpoints lie beside it until then, and a repeated call goes on from them."""
     started_s = time.monotonic()
-    taught, held_out = (
-        Examples(dataset.crops[rows], dataset.labels[rows], dataset.groups[rows])
-        for rows in split(dataset, recipe.validation_share, seed)
-    )
-    checkpoint, teachers_checkpoint = (out.with_name(f"{out.name}.{end}") for end in ("checkpoint", "teacher"))
-
-    def start(recipe: Recipe) -> Network:
-        torch.manual_seed(seed)
-        return build_network(recipe, len(dataset.classes), dataset.crop)
+    rows = split(dataset, recipe.validation_share, seed)
+    taught, held_out = (Examples(dataset.crops[each], dataset.labels[each], dataset.groups[each]) for each in rows)
+    checkpoints = {stage: out.with_name(f"{out.name}.{stage}") for stage in ("teacher", "transfer", "checkpoint")}
 
     network: nn.Module
     if recipe.network in ("knn", "svm"):
@@ -53,10 +49,7 @@ def train_model(dataset: Dataset, recipe: Recipe, out: Path, seed: int, progress
             "knn" if recipe.network == "knn" else "svm", taught.crops, taught.labels, len(dataset.classes)
         )
     else:
-        student, teacher = start(recipe), None
-        if lesson := _teachers_recipe(recipe):
-            teacher = Trainer(start(lesson), lesson, taught, held_out, seed, None).run(teachers_checkpoint, progress)
-        network = Trainer(student, recipe, taught, held_out, seed, teacher).run(checkpoint, progress)
+        network = train_network(dataset, recipe, (taught, held_out), checkpoints, seed, progress)
 
     progress("Exporting and calibrating", 0, 1)
     card = Card(
@@ -67,9 +60,35 @@ def train_model(dataset: Dataset, recipe: Recipe, out: Path, seed: int, progress
         scores={"training_s": round(time.monotonic() - started_s)},
     )
     card = write_model(network, recipe, card, taught, held_out, out, seed)
-    checkpoint.unlink(missing_ok=True)
-    teachers_checkpoint.unlink(missing_ok=True)
+    for checkpoint in checkpoints.values():
+        checkpoint.unlink(missing_ok=True)
     return card
+
+
+def train_network(
+    dataset: Dataset,
+    recipe: Recipe,
+    examples: tuple[Examples, Examples],
+    checkpoints: dict[str, Path],
+    seed: int,
+    progress: Progress,
+) -> Network:
+    def start(recipe: Recipe) -> Network:
+        torch.manual_seed(seed)
+        return build_network(recipe, len(dataset.classes), dataset.crop)
+
+    def fit(network: Network, recipe: Recipe, stage: str, teacher: Network | None = None) -> Network:
+        return Trainer(network, recipe, *examples, seed, teacher).run(checkpoints[stage], progress)
+
+    student, teacher = start(recipe), None
+    if lesson := _teachers_recipe(recipe):
+        teacher = fit(start(lesson), lesson, "teacher")
+        if recipe.transfer_steps:
+            # A paper's schedule is for fine-tuning, and would hardly move random weights.
+            steps = min(recipe.transfer_steps, recipe.max_steps or recipe.transfer_steps)
+            transfer = recipe.model_copy(update=_TRANSFER | {"min_steps": steps, "max_steps": steps})
+            student, teacher = fit(student, transfer, "transfer", teacher), None
+    return fit(student, recipe, "checkpoint", teacher)
 
 
 def _teachers_recipe(recipe: Recipe) -> Recipe | None:
