@@ -26,6 +26,7 @@ _CLEAR_PINCH = -2.0
 _SHARP_TURN = 1.3  # radians
 _CLUMPED = 2.0  # radians of notches, times typical areas: the larger a blob, the blunter its notches may be
 _ROUNDS = 5  # of cutting pieces again
+_CAREFUL_ROUNDS = 8  # of undoing cuts
 _LEAST_THICKNESS_PX = 2.5  # anything thinner is thread or speckle, and has no shape to go by
 _ISLAND = 0.1  # of the median piece's area
 _SMALL_HOLE = 1.0  # its perimeter, in thicknesses
@@ -34,6 +35,7 @@ _MOST_A_BLOB = 60  # holes or notches, as in a heap of a dozen items or two
 _MOST_A_FRAME = 400
 _SPILL, _SPILL_SHARE = 50, 0.1  # a blob of this many typical areas, and this share of the frame, is no item
 _MOTTLED = 8  # notches to a thickness squared: no heap has so many, and pairing them would take seconds
+_RIDDLED = 40  # holes
 _SCALLOPED = 1.2  # times the perimeter of its hull; a large enough heap is as solid as one item
 
 
@@ -89,7 +91,7 @@ class Splitter:
                 plain = cv2.arcLength(contour, True) ** 2 < _COMPACT * area_px or solidity(contour, area_px) > _SOLID
             else:
                 plain = solidity(contour, area_px) > (_SOLID_IF_LARGE if area_px < huge_px else _SOLID_IF_HUGE)
-                plain = plain and not (self._unhurried and _is_scalloped(contour))
+                plain = plain and not (self._unhurried and _may_be_heap(contour, mask))
             if plain or area_px < 2 * LEAST_PIECE_PX:
                 items.append(contour)
                 continue
@@ -150,8 +152,9 @@ def at_border(contour: Contour, mask: Pixels) -> bool:
     return not (left > 0 and top > 0 and left + width < mask.shape[1] and top + height < mask.shape[0])
 
 
-def _is_scalloped(contour: Contour) -> bool:
-    return cv2.arcLength(contour, True) > _SCALLOPED * cv2.arcLength(cv2.convexHull(contour), True)
+def _may_be_heap(contour: Contour, mask: Pixels) -> bool:
+    scalloped = cv2.arcLength(contour, True) > _SCALLOPED * cv2.arcLength(cv2.convexHull(contour), True)
+    return scalloped or len(trace_blob(contour, mask)[1]) > _RIDDLED
 
 
 def _best_pieces(rings: list[Ring], notches: list[Notch], evidence: Evidence) -> list[Piece]:
@@ -170,7 +173,9 @@ def _best_pieces(rings: list[Ring], notches: list[Notch], evidence: Evidence) ->
 
 def _cut(rings: list[Ring], cuts: list[Cut], evidence: Evidence) -> list[Piece]:
     """The pieces that are left when every cut that the evidence does not bear out is undone: none, or several."""
+    careful_rounds = _CAREFUL_ROUNDS
     while cuts:
+        careful_rounds -= 1
         pieces, sides = divide(rings, cuts)
         # Two items may touch twice, with a hole between: such cuts stand or fall together.
         borders: dict[tuple[int, int], list[Cut]] = {}
@@ -182,7 +187,8 @@ def _cut(rings: list[Ring], cuts: list[Cut], evidence: Evidence) -> list[Piece]:
         ]
         joined: set[int] = set()
         for log_odds, one, other in sorted(odds):
-            if log_odds <= 0 and one not in joined and other not in joined:  # a joined piece is weighed again
+            # A joined piece is weighed again, but not for ever: mottling joins one scrap a round.
+            if log_odds <= 0 and (careful_rounds < 0 or joined.isdisjoint((one, other))):
                 joined.update((one, other))
                 del borders[one, other]
         kept = [cut for along in borders.values() for cut in along]
