@@ -4,9 +4,13 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
+import cv2
+import numpy as np
+
 from sorter.capture.frame import Frame
 from sorter.config.camera import Camera
 from sorter.errors import SorterError
+from sorter.items import Pixels
 
 # Keys of `LiveCamera.settings` that are keys of the line file's `camera` too.
 LOCKED = (
@@ -96,3 +100,10 @@ class Numbering:
         elapsed_s, self._time_s = time_s - self._time_s, time_s
         self._sequence += max(round(elapsed_s / self._period_s), 1) if self._period_s and elapsed_s < math.inf else 1
         return self._sequence
+
+
+def read_image(capture: cv2.VideoCapture, source: str, to_check: str) -> Pixels:
+    delivered, image = capture.read()
+    if not delivered:
+        raise SorterError(f"No pictures come from {source}. Check {to_check}.")
+    return np.asarray(image, np.uint8)

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import cv2
-import numpy as np
 
 from sorter.capture.frame import Frame
-from sorter.capture.live import Numbering, StampClock, require_settings
+from sorter.capture.live import Numbering, StampClock, read_image, require_settings
 from sorter.config.camera import Camera
 from sorter.errors import SorterError
 from sorter.items import Pixels
@@ -54,9 +53,4 @@ class StreamCamera:
         self._capture.release()
 
     def _read(self) -> Pixels:
-        delivered, image = self._capture.read()
-        if not delivered:
-            raise SorterError(
-                f"No pictures come from {self._camera.shown_source}. Check the address, the password and the network."
-            )
-        return np.asarray(image, np.uint8)
+        return read_image(self._capture, self._camera.shown_source, "the address, the password and the network")

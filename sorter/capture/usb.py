@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 
 from sorter.capture.frame import Frame
-from sorter.capture.live import FoundCamera, Numbering, StampClock, require_settings
+from sorter.capture.live import FoundCamera, Numbering, StampClock, read_image, require_settings
 from sorter.config.camera import Camera
 from sorter.errors import SorterError
 from sorter.items import Pixels
@@ -86,10 +85,7 @@ class UsbCamera:
         self._capture.release()
 
     def _read(self) -> Pixels:
-        delivered, image = self._capture.read()
-        if not delivered:
-            raise SorterError(f"The camera {self._path} gives no pictures. Check its cable and its power.")
-        return np.asarray(image, np.uint8)
+        return read_image(self._capture, f"the camera {self._path}", "its cable and its power")
 
     def _set_mode(self) -> None:
         camera = self._camera

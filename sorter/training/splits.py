@@ -30,15 +30,6 @@ def split(dataset: Dataset, share: float = 0.15, seed: int = 0) -> tuple[Ints, I
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def folds(dataset: Dataset, count: int, seed: int = 0) -> list[tuple[Ints, Ints]]:
-    """For cross-validation: every row is validated on exactly once. A class with few groups is missing from some."""
-    random, fold = np.random.default_rng(seed), np.zeros(len(dataset), np.intp)
-    for number in range(1, count):
-        rest = np.flatnonzero(fold == 0)
-        fold[rest[_hold_out(dataset.labels[rest], dataset.groups[rest], 1 / (count - number + 1), random)]] = number
-    return [(np.flatnonzero(fold != number), np.flatnonzero(fold == number)) for number in np.unique(fold)]
-
-
 def _on_one_side(held: Flags) -> bool:
     return bool(held.all() or not held.any())
 

@@ -34,6 +34,7 @@ _SMALL_HOLE = 1.0  # its perimeter, in thicknesses
 _MOST_A_BLOB = 60  # holes or notches, as in a heap of a dozen items or two
 _MOST_A_FRAME = 400
 _SPILL, _SPILL_SHARE = 50, 0.1  # a blob of this many typical areas, and this share of the frame, is no item
+_RAFT = 8  # typical areas
 _MOTTLED = 8  # notches to a thickness squared: no heap has so many, and pairing them would take seconds
 _RIDDLED = 40  # holes
 _SCALLOPED = 1.2  # times the perimeter of its hull; a large enough heap is as solid as one item
@@ -67,7 +68,9 @@ class Splitter:
         )
         if new and len(items) > 2 and self._work_left >= self._most_a_call / 2:
             items, clumps = self._split(contours, mask, picture, _ROUNDS)
-        flags = np.zeros(len(items), bool)
+        # A raft can be as smooth as one item. Its size is still learnt, in case the product itself has become larger.
+        raft_px = _RAFT * self._typical_px if self._typical_px and not self._unhurried else math.inf
+        flags = np.array([cv2.contourArea(item) > raft_px for item in items], bool)
         if clumps:
             flags[list(clumps)] = True
         return items, flags

@@ -11,7 +11,7 @@ from sorter.errors import SorterError
 from sorter.training.dataset import load_dataset
 from sorter.training.duplicates import merged
 from sorter.training.names import items_and_views, numbered, sources
-from sorter.training.splits import folds, split
+from sorter.training.splits import split
 from tests.training.samples import GREEN, write_classes
 
 
@@ -87,14 +87,6 @@ def test_which_names_are_views(name, is_view):
 def test_the_seed_decides_the_split():
     dataset = Named(f"a/{n}" for n in range(100))
     assert split(dataset, seed=1)[1].tolist() == split(dataset, seed=1)[1].tolist() != split(dataset)[1].tolist()
-
-
-def test_folds_validate_on_each_row_once():
-    dataset = Named(f"{c}/leaf{n // 4}_{n}" for c in "ab" for n in range(80))
-    parts = folds(dataset, 5)
-    assert [len(held) for _, held in parts] == [32] * 5
-    assert sorted(np.concatenate([held for _, held in parts])) == list(range(160))
-    assert not any(set(dataset.groups[taught]) & set(dataset.groups[held]) for taught, held in parts)
 
 
 def test_copies_stay_on_one_side(tmp_path):

@@ -31,7 +31,8 @@ def ellipse(scale, length_mm, angle):
 def test_sizes_are_in_mm_at_any_angle_and_scale(scale, length_mm, angle):
     shapes = measure(ellipse(scale, length_mm, angle)[1], scale)
     assert scale.to_mm(shapes.centre_px)[0] == pytest.approx([15, 14], abs=0.12)
-    assert (shapes.length_mm[0], shapes.width_mm[0]) == pytest.approx((length_mm, 8), abs=1.3 * scale.mm_per_px)
+    # Each tip can fall just short of a pixel's centre.
+    assert (shapes.length_mm[0], shapes.width_mm[0]) == pytest.approx((length_mm, 8), abs=1.5 * scale.mm_per_px)
     assert shapes.area_mm2[0] == pytest.approx(np.pi * length_mm * 2, rel=0.025)
 
 

@@ -119,3 +119,11 @@ def test_on_the_line_a_sheet_is_a_clump_and_pairs_are_split_after_it():
 def test_no_contours_give_no_items():
     pieces, clumps = split_mask(np.zeros((5, 5), np.uint8))
     assert (pieces, clumps.shape) == ([], (0,))
+
+
+def test_on_the_line_a_smooth_raft_is_a_clump_until_all_items_are_that_large():
+    splitter = Splitter()
+    split_mask(mask_of(SINGLES), splitter)
+    large = mask_of([(100, 130, 100, 60, 0), (300, 130, 100, 60, 0)])
+    clumps = [split_mask(large, splitter)[1].all() for _ in range(10)]
+    assert (clumps[0], clumps[-1]) == (True, False)
