@@ -56,7 +56,7 @@ def commands(scratch, data):
     yield "--help", ("--help",)
     yield "replay, 640x480, 10 s", replay(*film(scratch, "vga", (640, 480), 0.28, 10))
     yield "replay, 640x480, 100 s", replay(*film(scratch, "vga-long", (640, 480), 0.28, 100))
-    yield "replay, 3840x2160, 5 s", replay(*film(scratch, "4k", (3840, 2160), 0.14, 5))
+    yield "replay, 3840x2160, 3 s", replay(*film(scratch, "4k", (3840, 2160), 0.14, 3))
     yield "replay, line scan, 7.5 s", replay(belt, "line-scan")
     yield "replay, line scan, 75 s", replay(repeated(scratch / "belt", belt.iterdir(), 400), "line-scan")
     yield "grade, 1 photo", ("grade", kernels[0], "--product", "peanut-kernels", "--json")
