@@ -238,7 +238,7 @@ class Tracks:
         table.var_position[rows] += kick
         table.covariance[rows] += kick / step_s
         table.var_velocity[rows] += kick / step_s**2
-        return rows.compress(misshapen[rows])
+        return np.extract(misshapen[rows], rows)
 
     def _start(self, seen: Sightings, rows: Ints) -> Table:
         count, position = len(rows), seen.centroid.take(rows, axis=0)

@@ -243,7 +243,7 @@ def _optimiser(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
 
 def _bf16_is_faster(network: Network, device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     # Without instructions for it bf16 is many times slower, and even with them for depthwise convolutions.
     depthwise = any(isinstance(layer, nn.Conv2d) and layer.groups > 2 for layer in network.modules())
     return bool(torch.cpu._is_avx512_bf16_supported()) and not depthwise
