@@ -107,8 +107,8 @@ def test_augmentation_leaves_the_background_black():
 
 @pytest.mark.parametrize("dimmed", [1, 0.6])
 def test_light_is_varied_only_as_much_as_it_differs_within_a_class(dimmed):
-    examples, runs = squares(80), np.arange(80) // 40
+    examples, runs = squares(2000), np.arange(2000) // 1000
     crops = (examples.crops * np.where(runs, dimmed, 1)[:, None, None, None]).astype(np.uint8)
-    changes = Lights(crops, examples.labels, runs).changes(np.arange(80), np.random.default_rng(0))
-    assert changes[runs == 1].mean() - changes[runs == 0].mean() == pytest.approx(-np.log(dimmed), abs=0.15)
+    changes = Lights(crops, examples.labels, runs).changes(np.arange(2000), np.random.default_rng(0))
+    assert changes[runs == 1].mean() - changes[runs == 0].mean() == pytest.approx(-np.log(dimmed), abs=0.06)
     assert changes.any() == (dimmed != 1)
