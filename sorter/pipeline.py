@@ -18,6 +18,8 @@ from sorter.vision.scale import Scale
 from sorter.vision.segmenter import Segmenter
 from sorter.vision.shapes import Shapes, measure
 
+_QUICK_CROP_PX = 128 * 128  # a model with larger crops takes milliseconds an item, so its batches must stay small
+
 
 class Pipeline:
     def __init__(self, line: Line, grader: Grader, background: Background) -> None:
@@ -42,6 +44,8 @@ class Pipeline:
         self._outlets = outlets_on(self.line, grader)
         self.grader = grader
         self.tracker.views = grader.product.views
+        quick = grader.crop.width_px * grader.crop.height_px <= _QUICK_CROP_PX
+        self.tracker.may_skip = quick and not self.line.vision.every_frame
 
     def process(self, frame: Frame) -> Decisions | None:
         settled = self.track(frame)

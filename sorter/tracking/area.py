@@ -48,7 +48,7 @@ class _Look(NamedTuple):
 
 class AreaTracker:
     def __init__(self, line: Line, segmenter: Segmenter) -> None:
-        self.views, self.looked_s = 1, -np.inf
+        self.views, self.may_skip, self.looked_s = 1, False, -np.inf
         self._line, self._segmenter = line, segmenter
         self._travel = Travel(line, segmenter.background.width_px, segmenter.background.height_px)
         corners_px = np.array([segmenter.origin_px, segmenter.end_px], float)
@@ -128,7 +128,7 @@ class AreaTracker:
         """Most of a frame was in the last one. While items ride steadily, look only often enough to see each twice."""
         table, flow, line = self._tracks.table, self.flow, self._line
         self._longest_mm = max(_SIZE_MEMORY * self._longest_mm, 2 * table.half[:, 1].max(initial=0))
-        if flow.restless > _CALM or line.vision.every_frame:
+        if flow.restless > _CALM or not self.may_skip:
             return 1
         fastest = math.sqrt(flow.velocity_mm_s[1] ** 2 + 2 * max(flow.acceleration_mm_s2, 0) * self._view_mm)
         fastest += 3 * flow.scatter_mm_s[1]

@@ -33,6 +33,7 @@ class Settled:
 
 class Tracker(Protocol):
     views: int
+    may_skip: bool  # frames, which makes its batches larger
     looked_s: float  # the time of the last row that it has looked at
 
     def update(self, frame: Frame) -> Settled | None: ...

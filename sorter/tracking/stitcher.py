@@ -28,7 +28,7 @@ class Stitcher:
     """Rows of the strip are called rows; rows of the grid that outlines are traced on are called cells."""
 
     def __init__(self, line: Line, segmenter: Segmenter, lines_per_s: float) -> None:
-        self.views, self.looked_s = 1, -np.inf
+        self.views, self.may_skip, self.looked_s = 1, False, -np.inf
         self._line, self._segmenter, self._lines_per_s = line, segmenter, lines_per_s
         self._speed_m_s = line.transport.speed_m_s
         self._slice_rows = slice_rows(lines_per_s)
