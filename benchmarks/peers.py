@@ -87,8 +87,10 @@ class PeerTracker:
         return None
 
 
-def peer(feed, library, model):
-    grader = Grader.load(load_product("peanut-kernels").model_copy(update={"model": str(model)}))
+def peer(feed, library, model, allowed_loss):
+    grader = Grader.load(
+        load_product("peanut-kernels").model_copy(update={"model": str(model), "allowed_loss": allowed_loss})
+    )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 2
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
@@ -103,6 +105,7 @@ def main():
     parser.add_argument("--items", type=Path, help="photos by class; default: rendered kernels")
     parser.add_argument("--plain", type=Path, required=True, help="from `sorter train --recipe plain`")
     parser.add_argument("--pa", type=Path, help="from `sorter train --recipe pa`")
+    parser.add_argument("--peer-loss", type=float, default=0.03, help="the peers' `allowed_loss`")
     parser.add_argument("--touching", type=float, default=0)
     parser.add_argument("--rate", type=float, default=2000)
     parser.add_argument("--rounds", type=int, default=3)
@@ -113,12 +116,12 @@ def main():
     feed = looped_feed(line, Scene(items_per_s=given.rate, touching=given.touching), 2, given.items)
     entrants = {
         "sorter": lambda: pipeline_for(feed, Grader.load(load_product("peanut-kernels"), line.grading)),
-        "SORT + plain net": lambda: peer(feed, Sort, given.plain),
-        "norfair + plain net": lambda: peer(feed, Norfair, given.plain),
+        "SORT + plain net": lambda: peer(feed, Sort, given.plain, given.peer_loss),
+        "norfair + plain net": lambda: peer(feed, Norfair, given.plain, given.peer_loss),
     }
     if given.pa:
-        entrants["SORT + PA"] = lambda: peer(feed, Sort, given.pa)
-        entrants["norfair + PA"] = lambda: peer(feed, Norfair, given.pa)
+        entrants["SORT + PA"] = lambda: peer(feed, Sort, given.pa, given.peer_loss)
+        entrants["norfair + PA"] = lambda: peer(feed, Norfair, given.pa, given.peer_loss)
     runs = {name: [] for name in entrants}
     for _ in range(given.rounds):
         for name, make in entrants.items():
