@@ -32,7 +32,7 @@ from sorter.vision.shapes import centroids
 _SAME_PLACE, _SAME_AREA = 0.3, 0.12  # shares of an item's half width and of its area
 _MAX_STRIDE = 4  # frames from one look to the next
 _MOST_ITEMS_A_LOOK = 56  # every item of a batch waits for all of it
-_CALM = 0.02  # the share of sightings that may show a bounce while frames are skipped
+_DROP_MEMORY_S = 2.0
 _STRAY_SHARE = 0.05  # of the longest item: how far items may typically stray from the flow between looks
 _SIZE_MEMORY = 0.999
 _SLOWEST_SHARE = 0.2  # of the flow's speed
@@ -59,13 +59,13 @@ class AreaTracker:
         self._tracks = Tracks(self.flow, self._view_mm, motion_memory_mm(ahead_mm))
         self._looks: deque[_Look] = deque(maxlen=KEPT_VIEWS)
         self._periods_s = deque([1 / (line.camera.frames_per_s or 60)], maxlen=5)
-        self._frame_s = self._next_look_s = -np.inf
+        self._frame_s = self._next_look_s = self._dropped_s = -np.inf
         self._longest_mm = 0.0
 
     def update(self, frame: Frame) -> Settled | None:
+        if frame.time_s <= self._frame_s:
+            return None  # a repeated frame shows no motion
         if self._looks:
-            if frame.time_s <= self._frame_s:
-                return None  # a repeated frame shows no motion
             self._periods_s.append(frame.time_s - self._frame_s)
         self._frame_s = frame.time_s
         if frame.time_s < self._next_look_s:
@@ -87,6 +87,8 @@ class AreaTracker:
         whole[self._tracks.table.sighting[quality == WHOLE, 0]] = True
         self._looks.appendleft(_Look(frame, outlines, whole, clump))
         period_s = sorted(self._periods_s)[(len(self._periods_s) - 1) // 2]
+        if max(self._periods_s) > 1.5 * period_s:
+            self._dropped_s = frame.time_s
         until_look_s = self._stride(period_s) * period_s
         self._next_look_s = frame.time_s + until_look_s - period_s / 2 if until_look_s > period_s else -np.inf
         return self._settle(self._due(quality, period_s, until_look_s))
@@ -128,7 +130,7 @@ class AreaTracker:
         """Most of a frame was in the last one. While items ride steadily, look only often enough to see each twice."""
         table, flow, line = self._tracks.table, self.flow, self._line
         self._longest_mm = max(_SIZE_MEMORY * self._longest_mm, 2 * table.half[:, 1].max(initial=0))
-        if flow.restless > _CALM or not self.may_skip:
+        if not (flow.is_steady and self.may_skip):
             return 1
         fastest = math.sqrt(flow.velocity_mm_s[1] ** 2 + 2 * max(flow.acceleration_mm_s2, 0) * self._view_mm)
         fastest += 3 * flow.scatter_mm_s[1]
@@ -143,8 +145,9 @@ class AreaTracker:
         table, line = self._tracks.table, self._line
         speed = table.velocity[:, 1]
         front = table.position[:, 1] + table.box_offset[:, 1] + table.half[:, 1]
-        # With enough of its path known, leave a frame in hand, in case the next one is dropped.
-        leaves = front + speed * (until_look_s + period_s * np.where(table.fixes >= 3, 1.1, 0.1)) >= self._view_mm
+        # Leave a frame in hand, in case the next one is dropped, unless the very last view would aim better.
+        in_hand = (table.fixes >= 3) & (self.flow.is_steady or self.looked_s < self._dropped_s + _DROP_MEMORY_S)
+        leaves = front + speed * (until_look_s + period_s * (in_hand + 0.1)) >= self._view_mm
         passed = front - 2 * table.half[:, 1] + speed * until_look_s >= self._view_mm
         out_of_time = front + speed * (line.reaction_s + until_look_s) >= line.ejectors[0].distance_mm
         due = out_of_time | (quality < 0) | np.where(table.quality == CUT, passed, leaves)

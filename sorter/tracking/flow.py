@@ -10,6 +10,7 @@ from sorter.items import Flags, Floats
 _MEMORY, _RESTLESS_MEMORY, _ACCELERATION_MEMORY = 400, 100, 1000  # sightings
 _LEAST_FOR_ACCELERATION, _CLEAR_SD = 8, 4
 _MEMORY_S, _LEAST_REMEMBERED = 0.7, 30
+_CALM, _STRAIGHT = 0.02, 0.005  # the share of sightings with a bounce; sideways scatter as a share of the speed
 _MOVING_SHARE = 0.3  # of the flow's speed
 _SD_PER_MEAN_SIZE = 1.25  # of normal errors
 
@@ -23,9 +24,14 @@ class Flow:
         self.scatter_mm_s = np.full(2, 0.1 * self.nominal_mm_s)  # wide, until items have shown otherwise
         self.noise_mm = np.full(2, noise_mm)  # of one position
         self._least_noise_mm = noise_mm / 4
-        self.restless = 1.0  # the share of sightings that show a bounce; high, until items have shown otherwise
+        self._restless = 1.0  # the share of sightings that show a bounce; high, until items have shown otherwise
         self._velocities, self._surprises = 0.0, 20
         self._excess_sums = np.zeros(4)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether items ride on the belt, neither bouncing nor rolling sideways."""
+        return bool(self._restless <= _CALM and self.scatter_mm_s[0] <= _STRAIGHT * self.velocity_mm_s[1])
 
     def follow_encoder(self, speed_m_s: float) -> float:
         """Take the belt's measured speed, and say by how much it changed."""
@@ -65,7 +71,7 @@ class Flow:
         """From the prediction errors of known tracks, each scaled to the size that a position's own error has."""
         count = len(surprise_mm)
         self._surprises = min(self._surprises + count, max(_MEMORY, count))
-        self.restless += min(count / _RESTLESS_MEMORY, 1) * (np.count_nonzero(bounced) / count - self.restless)
+        self._restless += min(count / _RESTLESS_MEMORY, 1) * (np.count_nonzero(bounced) / count - self._restless)
         sizes = _SD_PER_MEAN_SIZE * np.minimum(np.abs(surprise_mm), 4 * self.noise_mm)
         self.noise_mm += (sizes - self.noise_mm).sum(axis=0) / self._surprises
         np.maximum(self.noise_mm, self._least_noise_mm, out=self.noise_mm)

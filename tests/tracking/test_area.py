@@ -95,6 +95,13 @@ def test_a_steady_feed_is_sorted_the_same_when_frames_are_skipped(every_frame, m
     assert every_frame == (len(looks) == len(frames))
 
 
+def test_items_that_roll_sideways_are_graded_on_their_very_last_view():
+    seeds = [seed._replace(drift_mm_s=40 * (number % 3 - 1)) for number, seed in enumerate(stream(12, gap_s=0.031))]
+    items, _ = sort(film(seeds, 0.55), make_line({"frames_per_s": 80}))
+    fronts_mm = (items["seen_s"] - [seed.enters_s for seed in seeds]) * 2000 + 6
+    assert (fronts_mm > 150 - 1.1 * 25 - 1).all()
+
+
 def test_dirt_teaches_the_flow_nothing():
     line = make_line(transport={"acceleration_m_s2": 5})
     pipeline = make_pipeline(film([]), line)
