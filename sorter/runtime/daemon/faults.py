@@ -6,14 +6,8 @@ from sorter.config.line import Line
 from sorter.ejection.status import BoardStatus
 from sorter.runtime.daemon.alarms import Notice, board_code
 from sorter.runtime.daemon.camera import ReconnectingCamera
-from sorter.runtime.daemon.frames import FrameLoop
+from sorter.runtime.daemon.frames import FrameLoop, stall_s
 from sorter.runtime.daemon.run import Run
-
-_STALL_SHARE = 0.8  # of the board's patience, so that the alarm names the cause and not the missing heartbeat
-
-
-def stall_s(line: Line) -> float:
-    return _STALL_SHARE * line.board.heartbeat_ms / 1000
 
 
 def sudden_fault(run: Run, board: BoardStatus, camera: ReconnectingCamera, stalled: Notice | None) -> Notice | None:

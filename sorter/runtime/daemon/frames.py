@@ -26,7 +26,12 @@ log = logging.getLogger(__name__)
 
 _IDLE_S = 0.02
 _SAMPLE_S = 2.0
+_STALL_SHARE = 0.8  # of the board's patience, so that the alarm names the cause and not the missing heartbeat
 _BLOCKED_S = 0.15
+
+
+def stall_s(line: Line) -> float:
+    return _STALL_SHARE * line.board.heartbeat_ms / 1000
 
 
 class FrameLoop:
@@ -90,8 +95,7 @@ class FrameLoop:
             self.wake.set()
 
     def _sort(self, run: Run, frame: Frame, dropped: int) -> None:
-        if self.turned_s - run.progress_s > self._line.board.heartbeat_ms / 1000:
-            run.fault = Notice.of("heartbeat", run.progress_s)  # the whole process stood still
+        if self._stood_still(run):
             return
         watch = run.prepared.watch
         run.fault = watch.look(frame)
@@ -104,7 +108,8 @@ class FrameLoop:
         step = run.runner.step(
             replace(frame, conditions=Conditions(speed_m_s=run.speed_m_s)) if run.speed_m_s else frame
         )
-        run.progress_s = time.monotonic()
+        if not self._stood_still(run):  # it can also happen in the middle of a frame
+            run.progress_s = time.monotonic()
         self.frames, self.dropped = self.frames + 1, self.dropped + run.missed
         if run.missed and run.frames_until_s is not None:
             run.blind_s += max(frame.time_s - run.frames_until_s - run.prepared.view_s, 0)
@@ -115,6 +120,13 @@ class FrameLoop:
         run.blocked_since_s = min(run.blocked_since_s, frame.time_s) if covered > BLOCKED else math.inf
         if frame.time_s - run.blocked_since_s > _BLOCKED_S:
             run.fault = Notice.of("background", run.blocked_since_s, percent=round(100 * covered))
+
+    def _stood_still(self, run: Run) -> bool:
+        """A pause of the whole process is the first cause of whatever is wrong with the frames that waited."""
+        if time.monotonic() - run.progress_s <= stall_s(self._line):
+            return False
+        run.fault = Notice.of("heartbeat", run.progress_s)
+        return True
 
     def _end(self, run: Run) -> None:
         step = Step(None, None, [])

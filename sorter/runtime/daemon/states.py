@@ -15,7 +15,7 @@ from sorter.records.recorder import Recorder
 from sorter.runtime.daemon import checks, faults, service
 from sorter.runtime.daemon.alarms import Notice, Refusal
 from sorter.runtime.daemon.camera import ReconnectingCamera
-from sorter.runtime.daemon.frames import FrameLoop
+from sorter.runtime.daemon.frames import FrameLoop, stall_s
 from sorter.runtime.daemon.products import Choice, Products
 from sorter.runtime.daemon.run import Run
 from sorter.runtime.daemon.statistics import Statistics
@@ -150,7 +150,7 @@ class StateMachine:
         with self.changed:
             now_s = time.monotonic()
             # After a pause of this whole process, the other threads have yet to show that they are well.
-            punctual, self._ticked_s = now_s - self._ticked_s < faults.stall_s(self._line) / 2, now_s
+            punctual, self._ticked_s = now_s - self._ticked_s < stall_s(self._line) / 2, now_s
             if self._unsaved and (self._unsaved[0].ended or now_s > self._unsaved[2]):
                 self._parts.tapes.save_ring(*self._unsaved[:2])
                 self._unsaved = None
