@@ -74,6 +74,7 @@ class Augmenter:
         limits = self._limits
         turn = np.exp(self._either_way(limits.zoom, count) + 1j * np.radians(self._either_way(limits.turn_deg, count)))
         linear = np.stack([turn.real, -turn.imag, turn.imag, turn.real], axis=1).reshape(count, 2, 2)
+        linear *= np.exp(self._either_way(limits.stretch, count, 1, 1) * [0.5, -0.5])
         if limits.flips:
             linear *= self._random.choice([-1, 1], (count, 1, 2))
         centre = (np.array([width, height]) - 1) / 2

@@ -6,8 +6,8 @@ import hashlib
 import math
 import sys
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,27 +17,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sorter.errors import SorterError
-from sorter.items import Ints, Pixels
-from sorter.training.augment import Augmenter, Lights
+from sorter.items import Pixels
+from sorter.training.batches import Batch, Batches, Examples
 from sorter.training.networks import Network
 from sorter.training.recipe import Recipe
-from sorter.training.strangers import make_strangers
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
 
 _CHECKPOINT_VERSION = 1
-_MOST_EXTRA_PASSES = 120  # through a small set, to reach a recipe's `min_steps`
 _WARM_UP_SHARE = 0.08
 _TEACHER_SHARE = 0.7
 _TEACHER_TEMPERATURE = 2
 _STRANGER_WEIGHT = 0.5
-
-
-@dataclass(frozen=True)
-class Examples:
-    crops: Pixels
-    labels: Ints
-    sources: Ints  # shared by the crops of one photo or stretch of time
 
 
 class Trainer:
@@ -52,18 +43,11 @@ class Trainer:
         self._teacher = _placed(teacher, self._device).eval() if teacher else None
         self._average = copy.deepcopy(network) if recipe.averaging else None
         self._optimiser = _optimiser(network, recipe)
-        self._lights = Lights(taught.crops, taught.labels, taught.sources) if recipe.relight else None
         self._bf16 = _bf16_is_faster(network, self._device)
-
-        steps_a_pass = len(taught.labels) / recipe.batch
-        least_steps = min(recipe.min_steps, _MOST_EXTRA_PASSES * steps_a_pass)
-        self._steps_an_epoch = math.ceil(max(steps_a_pass, least_steps / recipe.epochs))
-        steps = recipe.epochs * self._steps_an_epoch
-        self._steps = min(steps, recipe.max_steps or steps)
-        counts = np.bincount(taught.labels)
-        # Half of the balancing is done by showing rare classes more often, and half by a handicap on their logits.
-        self._chances = counts[taught.labels] ** (-recipe.balance / 2)
-        self._handicap = torch.tensor(recipe.balance / 2 * np.log(counts / counts.max())).float().to(self._device)
+        self._batches = Batches(taught, recipe, seed)
+        self._steps, self._steps_an_epoch = len(self._batches), self._batches.steps_an_epoch
+        sizes = self._batches.class_sizes
+        self._handicap = torch.tensor(recipe.balance / 2 * np.log(sizes / sizes.max())).float().to(self._device)
         self._state: dict[str, Any] = {"step": 0, "best_loss": math.inf, "best_step": 0, "best": None}
 
     def run(self, checkpoint: Path, progress: Progress) -> Network:
@@ -73,8 +57,9 @@ class Trainer:
         self._resume(checkpoint, identity)
         started_s = saved_s = time.monotonic()
         state = self._state
+        batches = self._batches.from_step(state["step"], self._device)
         while not self._finished():
-            self._train_epoch(progress)
+            self._train_epoch(batches, progress)
             if self._recipe.patience and (loss := self._held_out_loss()) < state["best_loss"]:
                 state.update(best_loss=loss, best_step=state["step"], best=copy.deepcopy(self._kept.state_dict()))
             if time.monotonic() - (started_s if self._finished() else saved_s) >= self.checkpoint_every_s:
@@ -92,58 +77,48 @@ class Trainer:
         step, patience = self._state["step"], self._recipe.patience or math.inf
         return bool(step >= self._steps or step - self._state["best_step"] >= patience * self._steps_an_epoch)
 
-    def _train_epoch(self, progress: Progress) -> None:
+    def _train_epoch(self, batches: Iterator[Batch], progress: Progress) -> None:
         recipe, first = self._recipe, self._state["step"]
         # Seeded afresh each epoch, so that a resumed run is the same as an unbroken one.
-        random = np.random.default_rng([self._seed, first])
-        torch.manual_seed(int(random.integers(2**31)))
-        augment = Augmenter(recipe.augment, not recipe.whole_picture, random)
+        torch.manual_seed(int(np.random.default_rng([self._seed, first]).integers(2**31)))
         self._network.train()
         for layer in self._network.modules():
             if isinstance(layer, nn.BatchNorm2d) and not layer.weight.requires_grad:
                 layer.eval()
-        batches = _draw(self._chances, self._steps_an_epoch * recipe.batch, random).reshape(-1, recipe.batch)
-        for step, chosen in zip(range(first, self._steps), batches, strict=False):
+        for step, batch in enumerate(islice(batches, self._steps_an_epoch), first):
             for group in self._optimiser.param_groups:
                 group["lr"] = group["full_rate"] * self._rate_share(step)
-            loss = self._loss(chosen, augment, random)
-            if not loss.isfinite():
-                raise SorterError(f"Training diverged at step {step}. Lower the recipe's `rate`.")
+            loss = self._loss(batch)
             self._optimiser.zero_grad()
             loss.backward()  # type: ignore[no-untyped-call]
             self._optimiser.step()
             self._update_average(step)
+            if not math.isfinite(value := loss.item()):
+                raise SorterError(f"Training diverged at step {step}. Lower the recipe's `rate`.")
             self._state["step"] = step + 1
-            progress(f"Training {recipe.name}, loss {loss.item():.2f}", step + 1, self._steps)
+            progress(f"Training {recipe.name}, loss {value:.2f}", step + 1, self._steps)
 
     def _rate_share(self, step: int) -> float:
         if self._recipe.decay:
             return self._recipe.decay ** (step // (self._steps_an_epoch * self._recipe.decay_epochs))
         return min(1, (step + 1) / (_WARM_UP_SHARE * self._steps)) * (1 + math.cos(math.pi * step / self._steps)) / 2
 
-    def _loss(self, chosen: Ints, augment: Augmenter, random: np.random.Generator) -> Tensor:
-        recipe, count, class_count = self._recipe, len(chosen), len(self._handicap)
-        crops = self._taught.crops[chosen]
-        if recipe.strangers:
-            sources = crops[: count if class_count == 1 else math.ceil(recipe.strangers * count)]
-            crops = np.concatenate([crops, make_strangers(sources, random, blemishes=class_count == 1)])
-        casts = self._lights.changes(chosen, random) if self._lights else None
-        varied = augment(crops, casts)
+    def _loss(self, batch: Batch) -> Tensor:
+        recipe, count = self._recipe, len(batch.labels)
+        clear, pictures, labels = (each.to(self._device, non_blocking=True) for each in batch[:3])
+        clear, pictures = clear.float(), pictures.float()
+        wanted = functional.one_hot(labels, len(self._handicap)).float()
+        if batch.blend:
+            for real in (pictures[:count], clear, wanted):
+                real.lerp_(real.roll(1, 0), batch.blend)
         # The student gets the rough pictures, and must say of them what the teacher says of the clear ones.
-        pictures, clear = (
-            torch.from_numpy(each).to(self._device).float() for each in (augment.roughened(varied), varied)
-        )
-        wanted = torch.eye(class_count)[self._taught.labels[chosen]].to(self._device)
-        if random.random() < recipe.mixup and class_count > 1:
-            share = random.uniform(0, 0.5)
-            for real in (pictures[:count], clear[:count], wanted):
-                real.lerp_(real.roll(1, 0), share)
+        advice = self._advice(clear)
         with torch.autocast(self._device.type, torch.bfloat16, self._bf16):
             all_logits, _, *strangeness = self._network(pictures)
         logits = all_logits[:count].float()
         loss = functional.cross_entropy(logits + self._handicap, wanted, label_smoothing=recipe.smoothing)
-        if self._teacher:
-            loss = loss.lerp(self._distance_from(self._teacher, clear[:count], logits), _TEACHER_SHARE)
+        if advice is not None:
+            loss = loss.lerp(_distance(logits, advice), _TEACHER_SHARE)
         if recipe.confusion:
             loss = loss + recipe.confusion * pairwise_confusion(logits.softmax(1), wanted.argmax(1))
         if strangeness:
@@ -152,11 +127,13 @@ class Trainer:
             loss = loss + _STRANGER_WEIGHT * functional.binary_cross_entropy_with_logits(odds, is_made_up)
         return loss
 
-    def _distance_from(self, teacher: Network, pictures: Tensor, logits: Tensor) -> Tensor:
-        with torch.no_grad(), torch.autocast(self._device.type, torch.bfloat16, _bf16_is_faster(teacher, self._device)):
-            advice = teacher(pictures)[0].float()
-        own, advised = ((each / _TEACHER_TEMPERATURE).log_softmax(1) for each in (logits, advice))
-        return _TEACHER_TEMPERATURE**2 * functional.kl_div(own, advised, reduction="batchmean", log_target=True)
+    def _advice(self, pictures: Tensor) -> Tensor | None:
+        if self._teacher is None:
+            return None
+        bf16 = _bf16_is_faster(self._teacher, self._device)
+        with torch.no_grad(), torch.autocast(self._device.type, torch.bfloat16, bf16):
+            logits: Tensor = self._teacher(pictures)[0]
+        return logits.float()
 
     def _update_average(self, step: int) -> None:
         if self._average and self._recipe.averaging:
@@ -210,10 +187,9 @@ def pairwise_confusion(probabilities: Tensor, labels: Tensor) -> Tensor:
     return (distances * (labels != labels.roll(1, 0))).mean()
 
 
-def _draw(chances: np.ndarray, count: int, random: np.random.Generator) -> Ints:
-    """Indices in proportion to their chances, as evenly as whole numbers allow, shuffled."""
-    edges = chances.cumsum() / chances.sum() * count
-    return random.permutation(np.searchsorted(edges, np.arange(count) + random.random()).clip(0, len(chances) - 1))
+def _distance(logits: Tensor, advice: Tensor) -> Tensor:
+    own, advised = ((each / _TEACHER_TEMPERATURE).log_softmax(1) for each in (logits, advice))
+    return _TEACHER_TEMPERATURE**2 * functional.kl_div(own, advised, reduction="batchmean", log_target=True)
 
 
 def _keep_freed_memory() -> None:

@@ -13,9 +13,9 @@ from sorter.errors import SorterError
 from sorter.grading.card import CARD_KEY, Answers, Card, known_crops
 from sorter.items import Ints
 from sorter.training.augment import Augmenter
+from sorter.training.batches import Examples
 from sorter.training.export import export_network, run_graph, time_an_item_ms
 from sorter.training.int8 import int8_pays, quantise
-from sorter.training.loop import Examples
 from sorter.training.recipe import Recipe
 from sorter.training.scoring import add_scoring
 

@@ -18,6 +18,7 @@ class Augmentation(Section):
     turn_deg: float = Field(8, ge=0, le=180)
     shift: float = Field(0.03, ge=0, le=0.5)  # a share of the crop
     zoom: float = Field(0.04, ge=0, le=0.5)  # small, because size is part of a grade
+    stretch: float = Field(0, ge=0, le=0.5)  # of length against width
     brightness: float = Field(0.15, ge=0, le=1)
     contrast: float = Field(0.1, ge=0, le=1)
     tint: float = Field(0.03, ge=0, le=1)  # of each channel's gain

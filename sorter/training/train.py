@@ -9,9 +9,10 @@ from torch import nn
 
 from sorter import shipped
 from sorter.grading.card import Card
+from sorter.training.batches import Examples
 from sorter.training.crop_size import CropRequest
 from sorter.training.dataset import Dataset, load_dataset
-from sorter.training.loop import Examples, Progress, Trainer
+from sorter.training.loop import Progress, Trainer
 from sorter.training.model_file import write_model
 from sorter.training.networks import Network, build_network
 from sorter.training.recipe import Recipe, load_recipe

@@ -7,7 +7,8 @@ torch = pytest.importorskip("torch", reason="needs the train extra")
 
 from sorter.errors import SorterError  # noqa: E402
 from sorter.training.augment import Augmenter, Lights  # noqa: E402
-from sorter.training.loop import Examples, Trainer, pairwise_confusion, predict  # noqa: E402
+from sorter.training.batches import Examples  # noqa: E402
+from sorter.training.loop import Trainer, pairwise_confusion, predict  # noqa: E402
 from sorter.training.networks import build_network  # noqa: E402
 from sorter.training.recipe import Augmentation, Recipe  # noqa: E402
 from sorter.vision.crop import CropSpec  # noqa: E402

@@ -1,0 +1,98 @@
+"""What a network is shown at each step."""
+
+import math
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils import data
+
+from sorter.items import Ints, Pixels
+from sorter.training.augment import Augmenter, Lights
+from sorter.training.recipe import Recipe
+from sorter.training.strangers import make_strangers
+
+_MOST_EXTRA_PASSES = 120  # through a small set, to reach a recipe's `min_steps`
+_MOST_WORKERS = 6
+
+
+@dataclass(frozen=True)
+class Examples:
+    crops: Pixels
+    labels: Ints
+    sources: Ints  # shared by the crops of one photo or stretch of time
+
+
+class Batch(NamedTuple):
+    clear: Tensor  # the real crops, varied
+    rough: Tensor  # the same as a cheap camera may give them, and then any made-up strangers
+    labels: Tensor
+    blend: float  # the share of each real crop that is to be its neighbour's
+
+
+class Batches(data.Dataset[Batch]):
+    """A batch depends on the seed and the step alone, so neither resuming nor the number of workers changes it."""
+
+    def __init__(self, taught: Examples, recipe: Recipe, seed: int) -> None:
+        self._taught, self._recipe, self._seed = taught, recipe, seed
+        self._lights = Lights(taught.crops, taught.labels, taught.sources) if recipe.relight else None
+        self.class_sizes = np.bincount(taught.labels)
+        # This is half of the balancing. The other half is a handicap on the logits.
+        self._chances = self.class_sizes[taught.labels] ** (-recipe.balance / 2)
+        self._drawn: dict[int, Ints] = {}
+        steps_a_pass = len(taught.labels) / recipe.batch
+        least_steps = min(recipe.min_steps, _MOST_EXTRA_PASSES * steps_a_pass)
+        self.steps_an_epoch = math.ceil(max(steps_a_pass, least_steps / recipe.epochs))
+
+    def __len__(self) -> int:
+        steps = self._recipe.epochs * self.steps_an_epoch
+        return min(steps, self._recipe.max_steps or steps)
+
+    def __getitem__(self, step: int) -> Batch:
+        recipe, chosen, one_class = self._recipe, self._rows(step), len(self.class_sizes) == 1
+        random = np.random.default_rng([self._seed, 1, step])
+        augment = Augmenter(recipe.augment, not recipe.whole_picture, random)
+        crops = self._taught.crops[chosen]
+        if recipe.strangers:
+            sources = crops if one_class else crops[: math.ceil(recipe.strangers * len(crops))]
+            crops = np.concatenate([crops, make_strangers(sources, random, blemishes=one_class)])
+        varied = augment(crops, self._lights.changes(chosen, random) if self._lights else None)
+        blend = random.uniform(0, 0.5) if random.random() < recipe.mixup and not one_class else 0
+        arrays = varied[: len(chosen)], augment.roughened(varied), self._taught.labels[chosen]
+        clear, rough, labels = map(torch.from_numpy, arrays)
+        return Batch(clear, rough, labels, blend)
+
+    def from_step(self, first: int, device: torch.device) -> Iterator[Batch]:
+        """A GPU would wait for one core, so there the spare ones prepare batches ahead, if they can share the crops."""
+        ahead = device.type == "cuda" and sys.platform == "linux"
+        workers = min((os.cpu_count() or 1) - 1, _MOST_WORKERS) if ahead else 0
+        yield from data.DataLoader(
+            self,
+            batch_size=None,
+            sampler=range(first, len(self)),
+            num_workers=workers,
+            multiprocessing_context="fork" if workers else None,
+            worker_init_fn=lambda _: cv2.setNumThreads(0),
+            pin_memory=ahead,
+            generator=torch.Generator(),  # or starting would use up a number of the stream that dropout draws on
+        )
+
+    def _rows(self, step: int) -> Ints:
+        epoch, place = divmod(step, self.steps_an_epoch)
+        if epoch not in self._drawn:
+            random = np.random.default_rng([self._seed, 0, epoch])
+            rows = _draw(self._chances, self.steps_an_epoch * self._recipe.batch, random)
+            self._drawn = {epoch: rows.reshape(self.steps_an_epoch, -1)}
+        return np.asarray(self._drawn[epoch][place])
+
+
+def _draw(chances: np.ndarray, count: int, random: np.random.Generator) -> Ints:
+    """Indices in proportion to their chances, as evenly as whole numbers allow, shuffled."""
+    edges = chances.cumsum() / chances.sum() * count
+    return random.permutation(np.searchsorted(edges, np.arange(count) + random.random()).clip(0, len(chances) - 1))
