@@ -1,30 +1,37 @@
 """Trains a shipped model again.
 
 python benchmarks/shipped_models.py pods
-python benchmarks/shipped_models.py kernels DATA/peanut-kernels/train
+python benchmarks/shipped_models.py kernels DATA
+
+DATA holds peanut-kernels/train and peanut-belt/frames. The kernel model needs a GPU, or about a day.
 """
 
 import argparse
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from sorting_quality import sort
 
 from sorter import shipped
+from sorter.capture.recordings import open_recording
+from sorter.config.line import load_line
 from sorter.config.product import Grade, Product
 from sorter.grading.grader import Grader
 from sorter.items import Pixels
+from sorter.pipeline import Pipeline
 from sorter.simulation.cutouts import cut_out
 from sorter.simulation.produce import render_sprites, write_class_folders
 from sorter.simulation.scene import Scene
 from sorter.simulation.sprite import Sprite
 from sorter.training.dataset import Dataset, load_dataset
-from sorter.training.recipe import load_recipe
+from sorter.training.recipe import Recipe, load_recipe
 from sorter.training.teaching_set import MANIFEST_NAME, Manifest
 from sorter.training.train import load_for, train_model
 from sorter.vision.crop import CropSpec
+from sorter.vision.learning import learn_background
 
 
 def show(doing: str, done: int, total: int) -> None:
@@ -52,11 +59,15 @@ class Cropper(Grader):
     def crop(self) -> CropSpec:
         return self.spec
 
+    @classmethod
+    def of(cls, spec: CropSpec) -> Self:
+        plain = Grader.load(Product(grades=(Grade(name="any", outlet="accept"),)))
+        return cls(plain.product, None, plain.rules, spec)
+
 
 def as_the_line_sees(dataset: Dataset, sprites: dict[int, Sprite], scene: Scene) -> Pixels:
     """Each picture's crop after its cut-out has gone through the simulator and the pipeline."""
-    plain = Grader.load(Product(grades=(Grade(name="any", outlet="accept"),)))
-    cropper = Cropper(plain.product, None, plain.rules, dataset.crop)
+    cropper = Cropper.of(dataset.crop)
     score, feed, decisions = sort(list(sprites.values()), scene, cropper, 1.05 * len(sprites) / scene.items_per_s)
     seen = {
         int(each.items["id"][row]): crop
@@ -69,18 +80,29 @@ def as_the_line_sees(dataset: Dataset, sprites: dict[int, Sprite], scene: Scene)
     return crops
 
 
-def kernel_views(folder: Path) -> Dataset:
-    """Each kernel's photo, twice, and the line's crop of it on a blue and on a black belt."""
-    photos = load_dataset(folder, CropSpec(width_px=96, height_px=48, mm_per_px=0.245), 0.14)
+def kernel_views(folder: Path, recipe: Recipe) -> Dataset:
+    """Each kernel's photo, twice, and the line's crop of it: twice on a blue belt, and once on a black one."""
+    photos = load_dataset(folder, CropSpec(width_px=96, height_px=48, mm_per_px=0.245, rim_px=recipe.rim_px), 0.14)
     sprites = {row: sprite for row, path in enumerate(photos.paths) if (sprite := cut_out(path, 0.14, "kernel"))}
-    scenes = Scene(belt="blue", spacing_mm=24, items_per_s=1500), Scene(belt="black", spacing_mm=24, items_per_s=1500)
+    blue = Scene(belt="blue", spacing_mm=24, items_per_s=1500)
+    scenes = blue, replace(blue, items_per_s=1400, exposure_ms=0.05), replace(blue, belt="black")
     views = [photos.crops, photos.crops, *(as_the_line_sees(photos, sprites, scene) for scene in scenes)]
     return replace(photos.take(np.tile(np.arange(len(photos)), len(views))), crops=np.concatenate(views))
 
 
-def train_kernels(folder: Path) -> None:
+def belt_crops(frames: Path, spec: CropSpec) -> Pixels:
+    """Unlabelled kernels from another run, in another light, on a real belt."""
+    line = load_line("line-scan")
+    recording = open_recording(frames, line.camera)
+    pipeline = Pipeline(line, Cropper.of(spec), learn_background(recording, line))
+    return np.concatenate([decided.crops for frame in recording if (decided := pipeline.process(frame))])
+
+
+def train_kernels(data: Path) -> None:
     recipe = load_recipe("peanut-kernels")
-    print(train_model(kernel_views(folder), recipe, shipped.MODELS / "peanut-kernels.onnx", 0, show).scores)
+    views = kernel_views(data / "peanut-kernels" / "train", recipe)
+    unlabelled = belt_crops(data / "peanut-belt" / "frames", views.crop).repeat(4, axis=0)  # as often as the others
+    print(train_model(views, recipe, shipped.MODELS / "peanut-kernels.onnx", 0, show, unlabelled).scores)
 
 
 if __name__ == "__main__":

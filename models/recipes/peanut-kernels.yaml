@@ -3,17 +3,20 @@ notes: Knows blanched kernels only, from one machine's photos at an assumed 0.14
 credit: >-
   Photos and labels from github.com/jvyou/Peanut-and-bean-sorting, which states no licence. Starting weights from
   timm's mobilenetv4_conv_small.e2400_r224_in1k (Ross Wightman, Apache-2.0, ImageNet-1k).
-network: mobile
+network: residual
 size_px: [96, 48]
-augment: {turn_deg: 6, zoom: 0.08, contrast: 0.12, tint: 0.05, blur_px: 0.6, retrace: 0.25, rough: 0.3}
+rim_px: 2
+augment:
+  {turn_deg: 10, zoom: 0.12, stretch: 0.12, brightness: 0.25, contrast: 0.2, tint: 0.08, blur_px: 0.6, retrace: 0.3, rough: 0.25}
 validation_share: 0.12
 teacher: peanut-kernels-teacher
-max_steps: 6000
-mixup: 0.2
-batch: 48
+epochs: 10000
+max_steps: 12000
+mixup: 0.5
+batch: 512
 rate: 0.004
-weight_decay: 0.05
+weight_decay: 0.02
 smoothing: 0.05
 balance: 1
-strangers: 0.08
+strangers: 0.05
 int8: true

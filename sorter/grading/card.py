@@ -15,7 +15,7 @@ from sorter.items import Ints, Pixels
 from sorter.vision.crop import CropSpec
 
 CARD_KEY = "sorter.card"
-CARD_VERSION = 1
+CARD_VERSION = 2  # version 1 has no `rim_px` in its crop
 
 Scores = NDArray[np.float32]
 

@@ -11,7 +11,7 @@ from sorter.config.product import Product
 from sorter.grading.classifier import Classifier, Scores
 from sorter.grading.rules import Rules
 from sorter.items import Ints, Pixels, Rows
-from sorter.vision.crop import CropSpec
+from sorter.vision.crop import CropSpec, without_rim
 from sorter.vision.shapes import Shapes
 from sorter.vision.skin import damaged_skin_share
 
@@ -48,6 +48,8 @@ class Grader:
             columns = len(self.classifier.card.classes) if self.classifier else 1
             scores, novelty = np.ones((len(crops), columns), np.float32), np.zeros(len(crops), np.float32)
         if any(grade.skin_damage for grade in self.product.grades):
+            if self.crop.rim_px and len(crops):
+                crops = np.stack([without_rim(crop, self.crop.rim_px) for crop in crops])
             items["skin_damage"] = fuse_views(damaged_skin_share(crops, self.product.bare_green_to_red), owners)
         scores, novelty = fuse_views(scores, owners), fuse_views(novelty, owners)
         items["grade"], items["confidence"], items["reason"] = self.rules.judge(scores, novelty, items)

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from sorter.items import Floats, Ints, Pixels
-from sorter.training.recipe import Augmentation
+from sorter.training.recipe import Recipe
+from sorter.vision.crop import item_mask, with_rim
 
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _LEAST_BLUR_PX = 0.3
@@ -14,9 +15,9 @@ _LEAST_SOURCE = 8  # crops; the mean colour of fewer says more about the items t
 
 
 class Augmenter:
-    def __init__(self, limits: Augmentation, masked: bool, random: np.random.Generator) -> None:
-        """`masked` crops are an item on black, which stays black."""
-        self._limits, self._masked, self._random = limits, masked, random
+    def __init__(self, recipe: Recipe, random: np.random.Generator) -> None:
+        self._limits, self._rim_px, self._random = recipe.augment, recipe.rim_px, random
+        self._masked = not recipe.whole_picture  # an item on black, which stays black
         self._noise = np.empty(0, np.float32)
 
     def __call__(self, crops: Pixels, casts: Floats | None = None) -> Pixels:
@@ -91,12 +92,12 @@ class Augmenter:
     def _retraced(self, crop: Pixels, move: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The item laid on some belt, and an outline traced on every second pixel, a little inside or outside it."""
         random, (height, width) = self._random, crop.shape[:2]
-        core = cv2.erode(item_mask(crop), _CROSS, iterations=int(random.choice([0, 1, 1, 2])))
+        core = cv2.erode(item_mask(crop), _CROSS, iterations=self._rim_px + int(random.choice([0, 1, 1, 2])))
         laid = self._on_some_belt(crop, core)
         cover = cv2.resize(_moved(core, move), (width // 2, height // 2), interpolation=cv2.INTER_AREA)
         coarse = cv2.threshold(cover, random.uniform(60, 250), 255, cv2.THRESH_BINARY)[1]
         mask = cv2.threshold(cv2.resize(coarse, (width, height)), random.uniform(100, 200), 255, cv2.THRESH_BINARY)[1]
-        return _moved(laid, move, border=cv2.BORDER_REPLICATE), mask
+        return _moved(laid, move, border=cv2.BORDER_REPLICATE), with_rim(mask, self._rim_px)
 
     def _noisy(self, picture: np.ndarray) -> np.ndarray:
         start = self._random.integers(len(self._noise) - picture.size)
@@ -127,10 +128,6 @@ class Lights:
     def changes(self, rows: Ints, random: np.random.Generator) -> Floats:
         """From each crop's own light to the sum of three others, as logarithms of gains."""
         return np.asarray(random.choice(self._seen, (3, len(rows))).sum(axis=0) - self._own[rows])
-
-
-def item_mask(crop: np.ndarray) -> np.ndarray:
-    return cv2.bitwise_not(cv2.inRange(crop, np.zeros(3), np.zeros(3)))
 
 
 def _streak(length_px: float, angle: float) -> np.ndarray:

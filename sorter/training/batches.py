@@ -19,7 +19,9 @@ from sorter.training.recipe import Recipe
 from sorter.training.strangers import make_strangers
 
 _MOST_EXTRA_PASSES = 120  # through a small set, to reach a recipe's `min_steps`
-_MOST_WORKERS = 6
+_MOST_WORKERS = 12
+_SEAM_SHARE = 0.15  # of the length, over which two crops that are joined end to end fade into each other
+_UNLABELLED = -1
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,16 @@ class Examples:
     labels: Ints
     sources: Ints  # shared by the crops of one photo or stretch of time
 
+    def with_unlabelled(self, crops: Pixels) -> "Examples":
+        """Only a teacher can say what these are."""
+        unknown = np.full(len(crops), _UNLABELLED)
+        return Examples(np.r_[self.crops, crops], np.r_[self.labels, unknown], np.r_[self.sources, unknown])
+
 
 class Batch(NamedTuple):
     clear: Tensor  # the real crops, varied
     rough: Tensor  # the same as a cheap camera may give them, and then any made-up strangers
-    labels: Tensor
-    blend: float  # the share of each real crop that is to be its neighbour's
+    wanted: Tensor  # each real crop's share of each class
 
 
 class Batches(data.Dataset[Batch]):
@@ -42,9 +48,12 @@ class Batches(data.Dataset[Batch]):
     def __init__(self, taught: Examples, recipe: Recipe, seed: int) -> None:
         self._taught, self._recipe, self._seed = taught, recipe, seed
         self._lights = Lights(taught.crops, taught.labels, taught.sources) if recipe.relight else None
-        self.class_sizes = np.bincount(taught.labels)
+        labelled = taught.labels != _UNLABELLED
+        self.class_sizes = np.bincount(taught.labels[labelled])
+        self._wanted = (taught.labels[:, None] == np.arange(len(self.class_sizes))).astype(np.float32)
         # This is half of the balancing. The other half is a handicap on the logits.
         self._chances = self.class_sizes[taught.labels] ** (-recipe.balance / 2)
+        self._chances[~labelled] = self._chances[labelled].mean()
         self._drawn: dict[int, Ints] = {}
         steps_a_pass = len(taught.labels) / recipe.batch
         least_steps = min(recipe.min_steps, _MOST_EXTRA_PASSES * steps_a_pass)
@@ -55,18 +64,22 @@ class Batches(data.Dataset[Batch]):
         return min(steps, self._recipe.max_steps or steps)
 
     def __getitem__(self, step: int) -> Batch:
+        step = self.first_showing(step)
         recipe, chosen, one_class = self._recipe, self._rows(step), len(self.class_sizes) == 1
         random = np.random.default_rng([self._seed, 1, step])
-        augment = Augmenter(recipe.augment, not recipe.whole_picture, random)
+        augment = Augmenter(recipe, random)
         crops = self._taught.crops[chosen]
         if recipe.strangers:
             sources = crops if one_class else crops[: math.ceil(recipe.strangers * len(crops))]
             crops = np.concatenate([crops, make_strangers(sources, random, blemishes=one_class)])
         varied = augment(crops, self._lights.changes(chosen, random) if self._lights else None)
-        blend = random.uniform(0, 0.5) if random.random() < recipe.mixup and not one_class else 0
-        arrays = varied[: len(chosen)], augment.roughened(varied), self._taught.labels[chosen]
-        clear, rough, labels = map(torch.from_numpy, arrays)
-        return Batch(clear, rough, labels, blend)
+        real, wanted = varied[: len(chosen)], self._wanted[chosen]
+        if recipe.mixup and not one_class:
+            _blend(real, wanted, np.flatnonzero(random.random(len(real)) < recipe.mixup), random)
+        return Batch(*map(torch.from_numpy, (real, augment.roughened(varied), wanted)))
+
+    def first_showing(self, step: int) -> int:
+        return step % self._recipe.repeat_steps if self._recipe.repeat_steps else step
 
     def from_step(self, first: int, device: torch.device) -> Iterator[Batch]:
         """A GPU would wait for one core, so there the spare ones prepare batches ahead, if they can share the crops."""
@@ -90,6 +103,20 @@ class Batches(data.Dataset[Batch]):
             rows = _draw(self._chances, self.steps_an_epoch * self._recipe.batch, random)
             self._drawn = {epoch: rows.reshape(self.steps_an_epoch, -1)}
         return np.asarray(self._drawn[epoch][place])
+
+
+def _blend(crops: Pixels, wanted: np.ndarray, rows: Ints, random: np.random.Generator) -> None:
+    """Each of these rows takes on some of its neighbour: a little all over, or the whole of one end."""
+    height, width = crops.shape[1:3]
+    along = np.linspace(0, 1, width, dtype=np.float32)
+    for row, other, its_classes in zip(rows, crops[rows - 1], wanted[rows - 1], strict=True):
+        if random.random() < 0.5:
+            shares = np.full_like(along, random.uniform(0, 0.5))
+        else:
+            shares = (0.5 + (along[:: random.choice([-1, 1])] - random.uniform(0.5, 0.7)) / _SEAM_SHARE).clip(0, 1)
+        weights = np.tile(shares, (height, 1))
+        crops[row] = cv2.blendLinear(other, crops[row], weights, 1 - weights)
+        wanted[row] += shares.mean() * (its_classes - wanted[row])
 
 
 def _draw(chances: np.ndarray, count: int, random: np.random.Generator) -> Ints:

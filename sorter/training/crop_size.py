@@ -19,6 +19,7 @@ class CropRequest:
     area_px: int = 64 * 48
     size_px: tuple[int, int] | None = None  # width and height, for a network that fixes them
     whole_picture: bool = False
+    rim_px: int = 0
 
 
 def choose_crop(request: CropRequest, extents: Floats, labels: Ints, in_mm: bool) -> CropSpec:
@@ -26,11 +27,11 @@ def choose_crop(request: CropRequest, extents: Floats, labels: Ints, in_mm: bool
     if in_mm and not request.whole_picture:
         length_mm, width_mm = _room_needed(extents, labels)
         width_px, height_px = request.size_px or _sides(request.area_px, length_mm / width_mm)
-        mm_per_px = max(length_mm / width_px, width_mm / height_px)
-        return CropSpec(width_px=width_px, height_px=height_px, mm_per_px=float(f"{mm_per_px:.3g}"))
+        mm_per_px = float(f"{max(length_mm / width_px, width_mm / height_px):.3g}")
+        return CropSpec(width_px=width_px, height_px=height_px, mm_per_px=mm_per_px, rim_px=request.rim_px)
     aspect = float(np.median(extents[:, 0] / extents[:, 1]))
     width_px, height_px = request.size_px or _sides(request.area_px, aspect)
-    return CropSpec(width_px=width_px, height_px=height_px, whole_picture=request.whole_picture)
+    return CropSpec(width_px=width_px, height_px=height_px, rim_px=request.rim_px, whole_picture=request.whole_picture)
 
 
 def _room_needed(extents: Floats, labels: Ints) -> Floats:

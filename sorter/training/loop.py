@@ -26,7 +26,7 @@ Progress = Callable[[str, int, int], None]  # what is being done, how much of it
 
 _CHECKPOINT_VERSION = 1
 _WARM_UP_SHARE = 0.08
-_TEACHER_SHARE = 0.7
+_TEACHER_SHARE = 0.9
 _TEACHER_TEMPERATURE = 2
 _STRANGER_WEIGHT = 0.5
 
@@ -48,11 +48,13 @@ class Trainer:
         self._steps, self._steps_an_epoch = len(self._batches), self._batches.steps_an_epoch
         sizes = self._batches.class_sizes
         self._handicap = torch.tensor(recipe.balance / 2 * np.log(sizes / sizes.max())).float().to(self._device)
+        self._advice_given: dict[int, Tensor] = {}
         self._state: dict[str, Any] = {"step": 0, "best_loss": math.inf, "best_step": 0, "best": None}
 
     def run(self, checkpoint: Path, progress: Progress) -> Network:
         """Train to the end, going on from the checkpoint if it is of these crops, this recipe and this seed."""
         _keep_freed_memory()
+        torch.backends.cudnn.benchmark = True  # every batch has the same shape
         identity = self._identity()
         self._resume(checkpoint, identity)
         started_s = saved_s = time.monotonic()
@@ -88,7 +90,7 @@ class Trainer:
         for step, batch in enumerate(islice(batches, self._steps_an_epoch), first):
             for group in self._optimiser.param_groups:
                 group["lr"] = group["full_rate"] * self._rate_share(step)
-            loss = self._loss(batch)
+            loss = self._loss(batch, step)
             self._optimiser.zero_grad()
             loss.backward()  # type: ignore[no-untyped-call]
             self._optimiser.step()
@@ -103,16 +105,11 @@ class Trainer:
             return self._recipe.decay ** (step // (self._steps_an_epoch * self._recipe.decay_epochs))
         return min(1, (step + 1) / (_WARM_UP_SHARE * self._steps)) * (1 + math.cos(math.pi * step / self._steps)) / 2
 
-    def _loss(self, batch: Batch) -> Tensor:
-        recipe, count = self._recipe, len(batch.labels)
-        clear, pictures, labels = (each.to(self._device, non_blocking=True) for each in batch[:3])
-        clear, pictures = clear.float(), pictures.float()
-        wanted = functional.one_hot(labels, len(self._handicap)).float()
-        if batch.blend:
-            for real in (pictures[:count], clear, wanted):
-                real.lerp_(real.roll(1, 0), batch.blend)
+    def _loss(self, batch: Batch, step: int) -> Tensor:
+        recipe, count = self._recipe, len(batch.wanted)
+        clear, pictures, wanted = (each.to(self._device, non_blocking=True) for each in batch)
         # The student gets the rough pictures, and must say of them what the teacher says of the clear ones.
-        advice = self._advice(clear)
+        advice = self._advice(clear, self._batches.first_showing(step))
         with torch.autocast(self._device.type, torch.bfloat16, self._bf16):
             all_logits, _, *strangeness = self._network(pictures)
         logits = all_logits[:count].float()
@@ -127,13 +124,15 @@ class Trainer:
             loss = loss + _STRANGER_WEIGHT * functional.binary_cross_entropy_with_logits(odds, is_made_up)
         return loss
 
-    def _advice(self, pictures: Tensor) -> Tensor | None:
-        if self._teacher is None:
-            return None
+    def _advice(self, pictures: Tensor, step: int) -> Tensor | None:
+        if self._teacher is None or step in self._advice_given:
+            return self._advice_given.get(step)
         bf16 = _bf16_is_faster(self._teacher, self._device)
         with torch.no_grad(), torch.autocast(self._device.type, torch.bfloat16, bf16):
-            logits: Tensor = self._teacher(pictures)[0]
-        return logits.float()
+            logits: Tensor = self._teacher(pictures)[0].float()
+        if self._recipe.repeat_steps:
+            self._advice_given[step] = logits
+        return logits
 
     def _update_average(self, step: int) -> None:
         if self._average and self._recipe.averaging:

@@ -28,7 +28,7 @@ def write_model(
     network: nn.Module, recipe: Recipe, card: Card, taught: Examples, held_out: Examples, out: Path, seed: int
 ) -> Card:
     random = np.random.default_rng(seed)
-    augment = Augmenter(recipe.augment, not recipe.whole_picture, random)
+    augment = Augmenter(recipe, random)
     most = min(_MAX_FITTING_CROPS, _MAX_FITTING_PX // (card.crop.width_px * card.crop.height_px))
     # Thresholds must hold tomorrow, in a slightly different light, so half of the crops behind them are varied.
     fitting = _half_varied(taught, most, augment, random)

@@ -110,18 +110,39 @@ def _part(body: nn.Module, name: str) -> nn.Module:
         raise SorterError(f"The recipe's network has no part `{name}`. It has: {known}.") from None
 
 
+def _convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
 def _plain(_: Recipe) -> nn.Module:
-    """A compact stack in PA's style: seven convolutions and about 293,000 weights."""
-    layers: list[nn.Module] = []
-    for inputs, outputs in pairwise((3, 16, 32, 32, 64, 64, 128, 128)):
-        convolution = nn.Conv2d(inputs, outputs, 3, stride=1 if inputs == outputs else 2, padding=1, bias=False)
-        layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
-    return Staged(nn.Sequential(*layers))
+    """A stack in PA's style: seven convolutions and about 293,000 weights."""
+    widths = pairwise((3, 16, 32, 32, 64, 64, 128, 128))
+    layers = (_convolution(inputs, outputs, 1 if inputs == outputs else 2) for inputs, outputs in widths)
+    return Staged(nn.Sequential(*chain.from_iterable(layers)))
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = _convolution(width, width)
+
+    def forward(self, maps: Tensor) -> Any:
+        return maps + self.layers(maps)
+
+
+def _residual(_: Recipe) -> nn.Module:
+    """As quick as `mobile` in int8, and closer to a teacher after long distillation. It starts from random weights."""
+    return Staged(
+        nn.Sequential(_convolution(3, 24, 2), _convolution(24, 32, 2), _Residual(32)),
+        nn.Sequential(_convolution(32, 64, 2), _Residual(64), _Residual(64)),
+        nn.Sequential(_convolution(64, 96, 2), _Residual(96), _Residual(96), _convolution(96, 192, size=1)),
+    )
 
 
 def mobile_stages(source: Any) -> Staged:
     """MobileNetV4-small up to a sixteenth of the crop's size: a twelfth of its weights, and all that a seed needs."""
-    widened = nn.Sequential(nn.Conv2d(96, 192, 1, bias=False), nn.BatchNorm2d(192), nn.ReLU(inplace=True))
+    widened = _convolution(96, 192, size=1)
     first, second, third = source.blocks[:3]
     return Staged(nn.Sequential(source.conv_stem, source.bn1, first), second, nn.Sequential(third, widened))
 
@@ -141,8 +162,11 @@ def _timm_body(recipe: Recipe) -> nn.Module:
     if not timm.is_model(recipe.network):
         own = ", ".join([*_OWN_BODIES, "knn", "svm"])
         raise SorterError(f"There is no network `{recipe.network}`. Name a timm model, or one of: {own}.")
+    pretrained = recipe.pretrained and not recipe.weights
     try:
-        layers = timm.create_model(recipe.network, recipe.pretrained and not recipe.weights, num_classes=0)
+        layers = timm.create_model(recipe.network, pretrained, num_classes=0, drop_path_rate=recipe.drop_path or None)
+    except TypeError:
+        raise SorterError(f"{recipe.network} has no blocks to skip. Remove `drop_path` from the recipe.") from None
     except Exception as error:  # the hub's client has errors of many kinds
         raise SorterError(
             f"Cannot get the weights of {recipe.network} ({str(error).splitlines()[0]}). "
@@ -173,6 +197,7 @@ def _load_weights(body: nn.Module, path: Path) -> None:
 _OWN_BODIES: dict[str, Callable[[Recipe], nn.Module]] = {
     "mobile": _mobile,
     "plain": _plain,
+    "residual": _residual,
     "alexnet": lambda recipe: Standardised(paper_networks.alexnet(recipe)),
     "googlenet": lambda recipe: Standardised(paper_networks.googlenet()),
     "kernel-full": lambda recipe: Standardised(paper_networks.kernel_net((32, 5), (64, 5), (128, 3), (128, 3))),

@@ -39,6 +39,7 @@ class Recipe(Section):
     weights: str | None = None  # a file of starting weights
     hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] = Field((), max_length=4)  # dense layers before the last
     dropout: tuple[Annotated[float, Field(ge=0, lt=1)], ...] = ()  # before each dense layer, in order
+    drop_path: float = Field(0, ge=0, lt=1)  # timm models: the chance that the last residual block is skipped
     frozen: tuple[str, ...] = ()  # parts of the body by name, or `all`
     removed: tuple[str, ...] = ()  # parts of a timm model that are left out
     normalisation: Literal["after", "before", "local"] = "after"  # AlexNets: batch norm and ReLU, or local response
@@ -47,6 +48,7 @@ class Recipe(Section):
 
     size_px: tuple[Side, Side] | None = None  # width and height; without it they follow the items' shape
     area_px: int = Field(96 * 64, ge=256, le=1024 * 1024)
+    rim_px: int = Field(0, ge=0, le=16)  # of the background, kept around the item
     whole_picture: bool = False
     magnify: float = Field(1, ge=0.1, le=4)  # the network scales its input by this
     augment: Augmentation = Augmentation()
@@ -67,12 +69,13 @@ class Recipe(Section):
     averaging: float | None = Field(None, gt=0, lt=1)  # the weights' moving average, by its decay a step
     patience: int | None = Field(None, ge=1)  # stop after so many epochs without a lower validation loss
     smoothing: float = Field(0, ge=0, lt=1)
-    mixup: float = Field(0, ge=0, le=1)  # the share of batches that are blended in pairs
+    mixup: float = Field(0, ge=0, le=1)  # the share of crops that are blended with another, evenly or end to end
     confusion: float = Field(0, ge=0)  # the weight of the pairwise confusion loss
     balance: float = Field(0, ge=0, le=1)  # 0 expects classes as often as in the folders, 1 equally often
     strangers: float = Field(0, ge=0, le=0.5)  # made-up foreign items, as a share of a batch
     teacher: str | None = None  # a recipe that is trained first and distilled from, unless `weights` are given
     transfer_steps: int = Field(0, ge=0)  # distil for so many first, in place of pretraining, and then train alone
+    repeat_steps: int | None = Field(None, ge=1)  # batches come again after so many, and a teacher sees each once
     int8: bool = False  # try it, and keep it if it is faster and as accurate
 
     @model_validator(mode="after")

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from sorter.items import Pixels
-from sorter.training.augment import item_mask
+from sorter.vision.crop import item_mask
 
 _LEAST_COLOUR_CHANGE = 0.3  # of the ratio of two channels, as a logarithm; well beyond a change of lamp
 

@@ -9,6 +9,7 @@ from torch import nn
 
 from sorter import shipped
 from sorter.grading.card import Card
+from sorter.items import Pixels
 from sorter.training.batches import Examples
 from sorter.training.crop_size import CropRequest
 from sorter.training.dataset import Dataset, load_dataset
@@ -31,12 +32,17 @@ def find_recipe(name: str) -> Recipe:
 
 
 def load_for(recipe: Recipe, folder: Path, mm_per_px: float | None, progress: Progress) -> Dataset:
-    request = CropRequest(recipe.area_px, recipe.size_px, recipe.whole_picture)
+    request = CropRequest(recipe.area_px, recipe.size_px, recipe.whole_picture, recipe.rim_px)
     return load_dataset(folder, request, mm_per_px, lambda done, total: progress("Reading pictures", done, total))
 
 
-def train_model(dataset: Dataset, recipe: Recipe, out: Path, seed: int, progress: Progress) -> Card:
-    """Write the model to `out`. Checkpoints lie beside it until then, and a repeated call goes on from them."""
+def train_model(
+    dataset: Dataset, recipe: Recipe, out: Path, seed: int, progress: Progress, unlabelled: Pixels | None = None
+) -> Card:
+    """Write the model to `out`. Checkpoints lie beside it until then, and a repeated call goes on from them.
+
+    A recipe's teacher also passes on what it makes of the `unlabelled` crops.
+    """
     started_s = time.monotonic()
     rows = split(dataset, recipe.validation_share, seed)
     taught, held_out = (Examples(dataset.crops[each], dataset.labels[each], dataset.groups[each]) for each in rows)
@@ -50,7 +56,7 @@ def train_model(dataset: Dataset, recipe: Recipe, out: Path, seed: int, progress
             "knn" if recipe.network == "knn" else "svm", taught.crops, taught.labels, len(dataset.classes)
         )
     else:
-        network = train_network(dataset, recipe, (taught, held_out), checkpoints, seed, progress)
+        network = train_network(dataset, recipe, (taught, held_out), unlabelled, checkpoints, seed, progress)
 
     progress("Exporting and calibrating", 0, 1)
     card = Card(
@@ -70,6 +76,7 @@ def train_network(
     dataset: Dataset,
     recipe: Recipe,
     examples: tuple[Examples, Examples],
+    unlabelled: Pixels | None,
     checkpoints: dict[str, Path],
     seed: int,
     progress: Progress,
@@ -79,7 +86,10 @@ def train_network(
         return build_network(recipe, len(dataset.classes), dataset.crop)
 
     def fit(network: Network, recipe: Recipe, stage: str, teacher: Network | None = None) -> Network:
-        return Trainer(network, recipe, *examples, seed, teacher).run(checkpoints[stage], progress)
+        taught, held_out = examples
+        if teacher and unlabelled is not None:
+            taught = taught.with_unlabelled(unlabelled)
+        return Trainer(network, recipe, taught, held_out, seed, teacher).run(checkpoints[stage], progress)
 
     student, teacher = start(recipe), None
     if lesson := _teachers_recipe(recipe):
@@ -97,7 +107,8 @@ def _teachers_recipe(recipe: Recipe) -> Recipe | None:
         return None
     teacher = load_recipe(recipe.teacher)
     limits = [steps for steps in (teacher.max_steps, recipe.max_steps) if steps]
-    return teacher.model_copy(update={"whole_picture": recipe.whole_picture, "max_steps": min(limits, default=None)})
+    same_crops = {"whole_picture": recipe.whole_picture, "rim_px": recipe.rim_px}
+    return teacher.model_copy(update=same_crops | {"max_steps": min(limits, default=None)})
 
 
 def _without_paths(recipe: Recipe) -> dict[str, object]:

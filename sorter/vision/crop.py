@@ -24,6 +24,7 @@ class CropSpec(BaseModel):
     width_px: int = Field(ge=8, le=1024)  # along the item's length
     height_px: int = Field(ge=8, le=1024)
     mm_per_px: float | None = Field(None, gt=0)  # without it, each item is scaled to fill the crop
+    rim_px: int = Field(0, ge=0, le=16)  # kept around the outline, which on a blue belt misses dark tips and edges
     whole_picture: bool = False  # the model grades pictures, not items; see `fit_picture`
 
 
@@ -48,7 +49,7 @@ def cut_crops(images: Sequence[Pixels], outlines: Outlines, shapes: Shapes, scal
     corners = np.minimum(np.maximum(corners, 0), size - 1)
     # Only the box around an item's outline is sampled, since the rest is masked.
     low, high = outlines.ranges(corners)
-    low, high = low.astype(int), np.minimum(high.astype(int) + 2, size)
+    low, high = np.maximum(low.astype(int) - spec.rim_px, 0), np.minimum(high.astype(int) + 2 + spec.rim_px, size)
     # OpenCV puts a pixel's centre at whole numbers.
     to_picture[:, :, 2] = shapes.centre_px - 0.5 + np.einsum("nij,nj->ni", linear, low - (size - 1) / 2)
     determinant = linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0]
@@ -59,12 +60,30 @@ def cut_crops(images: Sequence[Pixels], outlines: Outlines, shapes: Shapes, scal
             image, matrix = _averaged_down(image, matrix, np.array(box), factor)
         cv2.warpAffine(image, matrix, box, crops[index, top:bottom, left:right], _SAMPLING, cv2.BORDER_REPLICATE)
 
-    # Stacked into one tall picture, all the crops are masked by two calls.
-    corners[:, 1] += (np.arange(count) * spec.height_px).repeat(counts)
-    mask = np.zeros((count * spec.height_px, spec.width_px), np.uint8)
+    # Stacked into one tall picture, with gaps for their rims, all the crops are masked by a few calls.
+    pitch_px = spec.height_px + spec.rim_px
+    corners[:, 1] += (np.arange(count) * pitch_px).repeat(counts)
+    mask = np.zeros((count * pitch_px, spec.width_px), np.uint8)
     polygons = outlines.split((corners * 2**_SUBPIXEL_BITS).astype(np.int32))
     cv2.fillPoly(mask, polygons, (255,), cv2.LINE_8, _SUBPIXEL_BITS)
+    if spec.rim_px:
+        mask = with_rim(mask, spec.rim_px).reshape(count, pitch_px, -1)[:, : spec.height_px].reshape(-1, spec.width_px)
     return np.asarray(cv2.copyTo(crops.reshape(-1, spec.width_px, 3), mask), np.uint8).reshape(crops.shape)
+
+
+def with_rim(mask: np.ndarray, rim_px: int) -> Pixels:
+    return np.asarray(cv2.dilate(mask, np.ones((2 * rim_px + 1, 2 * rim_px + 1), np.uint8)), np.uint8)
+
+
+def without_rim(crop: Pixels, rim_px: int) -> Pixels:
+    """The item alone, for what must not see the belt."""
+    if not rim_px:
+        return crop
+    return np.asarray(cv2.copyTo(crop, cv2.bitwise_not(with_rim(cv2.bitwise_not(item_mask(crop)), rim_px))), np.uint8)
+
+
+def item_mask(crop: np.ndarray) -> np.ndarray:
+    return cv2.bitwise_not(cv2.inRange(crop, np.zeros(3), np.zeros(3)))
 
 
 def fit_picture(image: Pixels, spec: CropSpec) -> Pixels:

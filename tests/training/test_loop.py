@@ -100,7 +100,7 @@ def test_pairwise_confusion_counts_only_pairs_of_different_classes():
 
 def test_augmentation_leaves_the_background_black():
     crops = np.pad(squares(60).crops, ((0, 0), (8, 8), (8, 8), (0, 0)))
-    varied = Augmenter(Augmentation(retrace=0.5, noise=10), True, np.random.default_rng(0))(crops)
+    varied = Augmenter(Recipe(augment=Augmentation(retrace=0.5, noise=10)), np.random.default_rng(0))(crops)
     assert not varied[:, :6].any()
     assert varied[:, 16, 16].any(axis=1).all()
     assert len(np.unique(varied, axis=0)) == len(crops)

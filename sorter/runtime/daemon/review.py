@@ -19,6 +19,7 @@ from sorter.runtime.daemon.live_view import jpeg_text
 from sorter.runtime.daemon.statistics import joined
 from sorter.runtime.machine import Machine
 from sorter.training.teaching_set import TeachingSet
+from sorter.vision.crop import without_rim
 
 PREVIEW_ITEMS = 5000
 _PICTURES_A_GRADE, _NEW_A_GRADE = 60, 2
@@ -120,7 +121,7 @@ class Review:
             taken[grade] += 1
             if taken[grade] <= _NEW_A_GRADE:
                 owner, name = int(starts.searchsorted(row, "right")) - 1, grader.rules.grades[grade]
-                crop = final[owner].crops[row - starts[owner]].copy()
+                crop = without_rim(final[owner].crops[row - starts[owner]], grader.crop.rim_px).copy()
                 picture = _Picture(next(self._ids), items[row].copy(), name, crop, grader, time.time())
                 self._pictures.setdefault(name, deque(maxlen=_PICTURES_A_GRADE)).append(picture)
 
