@@ -6,17 +6,17 @@ credit: >-
 network: residual
 size_px: [96, 48]
 rim_px: 2
-augment:
-  {turn_deg: 10, zoom: 0.12, stretch: 0.12, brightness: 0.25, contrast: 0.2, tint: 0.08, blur_px: 0.6, retrace: 0.3, rough: 0.25}
+augment: {turn_deg: 10, zoom: 0.12, stretch: 0.12, warp: 0.06, brightness: 0.25, contrast: 0.2, tint: 0.06, blur_px: 0.6,
+          retrace: 0.25, rough: 0.2}
 validation_share: 0.12
 teacher: peanut-kernels-teacher
 epochs: 10000
 max_steps: 12000
-mixup: 0.5
+mixup: 0.7
 batch: 512
 rate: 0.004
-weight_decay: 0.02
+weight_decay: 0.05
 smoothing: 0.05
 balance: 1
-strangers: 0.05
+strangers: 0.08
 int8: true

@@ -11,7 +11,7 @@ from sorter.config.line import Grading
 from sorter.errors import SorterError
 from sorter.grading.card import CARD_KEY, CARD_VERSION, Card, known_crops
 from sorter.grading.card import Scores as Scores
-from sorter.grading.sessions import INPUT, OUTPUTS, FixedBatches, cpu_session, cuda_batches
+from sorter.grading.sessions import CUDA_BATCHES, INPUT, OUTPUTS, FixedBatches, cpu_session, cuda_batches
 from sorter.items import Pixels
 
 MAX_MODEL_BYTES = 2**31  # protobuf's own limit
@@ -49,8 +49,8 @@ class Classifier:
         """Class probabilities and novelty."""
         if not len(crops):
             return np.empty((0, len(self.card.classes)), np.float32), np.empty(0, np.float32)
-        if len(crops) > self._batch:
-            parts = [self.run(crops[start : start + self._batch]) for start in range(0, len(crops), self._batch)]
+        if len(crops) > (most := CUDA_BATCHES[-1] if self._gpu else self._batch):
+            parts = [self.run(crops[start : start + most]) for start in range(0, len(crops), most)]
             return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
         if self._gpu:
             return self._gpu.run(crops)

@@ -1,6 +1,7 @@
 """ONNX Runtime sessions, on the CPU or on a GPU."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from sorter.items import Pixels
 
 INPUT, OUTPUTS = "crops", ["scores", "novelty"]
 _CUDA = "CUDAExecutionProvider"
-_CUDA_BATCHES = (1, 4, 16, 64)
+CUDA_BATCHES = (1, 2, 4, 8, 16, 32, 64)
+_NO_GRAPH = -1
+_DEVICE = threading.Lock()  # while a new model captures a graph, CUDA forbids the running one its copies
 _FATAL_ONLY = 4  # failures come back as exceptions, and are explained once, by the caller
 
 
@@ -30,21 +33,30 @@ def _options(threads: int) -> Any:
 class FixedBatches:
     """Runs a session at a few batch sizes only, each with its own buffers on the device.
 
-    cuDNN retunes for each new size, which takes hundreds of ms, and a CUDA graph replays fixed addresses.
+    cuDNN retunes for each new size, which takes hundreds of ms, and a CUDA graph replays fixed addresses. ONNX Runtime
+    keeps graphs by thread, and would capture them again in the middle of a run, so one thread makes every call.
     """
 
     def __init__(self, session: Any, card: Card, device: str) -> None:
-        self._session, self._lock = session, threading.Lock()
-        self._slots = {size: _Slot(session, card, device, size) for size in _CUDA_BATCHES}
-        for slot in self._slots.values():
-            for _ in range(3):  # a graph is captured only after some plain runs
-                session.run_with_iobinding(slot.binding, slot.options)
+        self._session, self._thread = session, ThreadPoolExecutor(1, "gpu")
+        self._slots = {size: self._thread.submit(self._warmed, card, device, size).result() for size in CUDA_BATCHES}
 
     def run(self, crops: Pixels) -> tuple[Scores, Scores]:
+        return self._thread.submit(self._run, crops).result()
+
+    def _warmed(self, card: Card, device: str, size: int) -> "_Slot":
+        slot = _Slot(self._session, card, device, size)
+        self._session.run_with_iobinding(slot.binding, _as_graph(_NO_GRAPH))  # the tuning, which holds nobody up
+        for _ in range(3):  # a graph is captured only after some plain runs
+            with _DEVICE:
+                self._session.run_with_iobinding(slot.binding, slot.options)
+        return slot
+
+    def _run(self, crops: Pixels) -> tuple[Scores, Scores]:
         count = len(crops)
         slot = next(slot for size, slot in self._slots.items() if size >= count)
-        with self._lock:
-            slot.staged[:count] = crops
+        slot.staged[:count] = crops
+        with _DEVICE:
             slot.crops.update_inplace(slot.staged)
             self._session.run_with_iobinding(slot.binding, slot.options)
             return slot.scores.numpy()[:count].copy(), slot.novelty.numpy()[:count].copy()
@@ -62,8 +74,13 @@ class _Slot:
         self.binding.bind_ortvalue_input(INPUT, self.crops)
         for name, value in zip(OUTPUTS, (self.scores, self.novelty), strict=True):
             self.binding.bind_ortvalue_output(name, value)
-        self.options = onnxruntime.RunOptions()
-        self.options.add_run_config_entry("gpu_graph_id", str(size))
+        self.options = _as_graph(size)
+
+
+def _as_graph(number: int) -> Any:
+    options = onnxruntime.RunOptions()
+    options.add_run_config_entry("gpu_graph_id", str(number))
+    return options
 
 
 def cuda_batches(model: bytes, card: Card, threads: int) -> FixedBatches:

@@ -31,6 +31,8 @@ class Augmenter:
         blurs = random.uniform(0, limits.blur_px, count) * (random.random(count) < 0.7)
         varied = np.empty_like(crops)
         for index, crop in enumerate(crops):
+            if limits.warp and random.random() < 0.5:
+                crop = self._warped(crop)
             if not self._masked:
                 picture, mask = _moved(crop, moves[index], border=cv2.BORDER_REFLECT), None
             elif random.random() < limits.retrace:
@@ -81,6 +83,12 @@ class Augmenter:
         centre = (np.array([width, height]) - 1) / 2
         offset = centre * (1 + 2 * self._either_way(limits.shift, count, 2)) - linear @ centre
         return np.concatenate([linear, offset[:, :, None]], axis=2)
+
+    def _warped(self, crop: Pixels) -> np.ndarray:
+        height, width = crop.shape[:2]
+        strays = self._either_way(self._limits.warp * height, 3, 5, 2).astype(np.float32)
+        field = cv2.resize(strays, (width, height), interpolation=cv2.INTER_CUBIC)
+        return cv2.remap(crop, field, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
 
     def _lights(self, count: int) -> np.ndarray:
         limits = self._limits

@@ -15,13 +15,14 @@ from torch.utils import data
 
 from sorter.items import Ints, Pixels
 from sorter.training.augment import Augmenter, Lights
+from sorter.training.blends import blend
 from sorter.training.recipe import Recipe
 from sorter.training.strangers import make_strangers
 
 _MOST_EXTRA_PASSES = 120  # through a small set, to reach a recipe's `min_steps`
 _MOST_WORKERS = 12
-_SEAM_SHARE = 0.15  # of the length, over which two crops that are joined end to end fade into each other
 _UNLABELLED = -1
+_MIRRORS = ((), (1, 2), (1,), (2,))  # a batch that comes again is mirrored in these axes
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Batches(data.Dataset[Batch]):
         return min(steps, self._recipe.max_steps or steps)
 
     def __getitem__(self, step: int) -> Batch:
-        step = self.first_showing(step)
+        repeat, step = self.showing(step)
         recipe, chosen, one_class = self._recipe, self._rows(step), len(self.class_sizes) == 1
         random = np.random.default_rng([self._seed, 1, step])
         augment = Augmenter(recipe, random)
@@ -74,12 +75,16 @@ class Batches(data.Dataset[Batch]):
             crops = np.concatenate([crops, make_strangers(sources, random, blemishes=one_class)])
         varied = augment(crops, self._lights.changes(chosen, random) if self._lights else None)
         real, wanted = varied[: len(chosen)], self._wanted[chosen]
-        if recipe.mixup and not one_class:
-            _blend(real, wanted, np.flatnonzero(random.random(len(real)) < recipe.mixup), random)
-        return Batch(*map(torch.from_numpy, (real, augment.roughened(varied), wanted)))
+        rows = np.flatnonzero(random.random(len(real)) < (0 if one_class else recipe.mixup))
+        for row, other, its_classes in zip(rows, real[rows - 1], wanted[rows - 1], strict=True):
+            real[row], share = blend(real[row], other, random)
+            wanted[row] += share * (its_classes - wanted[row])
+        clear, rough = torch.from_numpy(real), torch.from_numpy(augment.roughened(varied))
+        return Batch(clear, rough.flip(_MIRRORS[repeat % 4 * recipe.augment.flips]), torch.from_numpy(wanted))
 
-    def first_showing(self, step: int) -> int:
-        return step % self._recipe.repeat_steps if self._recipe.repeat_steps else step
+    def showing(self, step: int) -> tuple[int, int]:
+        """How often this step's batch has been shown before, and at which step first."""
+        return divmod(step, self._recipe.repeat_steps or len(self))
 
     def from_step(self, first: int, device: torch.device) -> Iterator[Batch]:
         """A GPU would wait for one core, so there the spare ones prepare batches ahead, if they can share the crops."""
@@ -103,20 +108,6 @@ class Batches(data.Dataset[Batch]):
             rows = _draw(self._chances, self.steps_an_epoch * self._recipe.batch, random)
             self._drawn = {epoch: rows.reshape(self.steps_an_epoch, -1)}
         return np.asarray(self._drawn[epoch][place])
-
-
-def _blend(crops: Pixels, wanted: np.ndarray, rows: Ints, random: np.random.Generator) -> None:
-    """Each of these rows takes on some of its neighbour: a little all over, or the whole of one end."""
-    height, width = crops.shape[1:3]
-    along = np.linspace(0, 1, width, dtype=np.float32)
-    for row, other, its_classes in zip(rows, crops[rows - 1], wanted[rows - 1], strict=True):
-        if random.random() < 0.5:
-            shares = np.full_like(along, random.uniform(0, 0.5))
-        else:
-            shares = (0.5 + (along[:: random.choice([-1, 1])] - random.uniform(0.5, 0.7)) / _SEAM_SHARE).clip(0, 1)
-        weights = np.tile(shares, (height, 1))
-        crops[row] = cv2.blendLinear(other, crops[row], weights, 1 - weights)
-        wanted[row] += shares.mean() * (its_classes - wanted[row])
 
 
 def _draw(chances: np.ndarray, count: int, random: np.random.Generator) -> Ints:

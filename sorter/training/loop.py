@@ -109,7 +109,7 @@ class Trainer:
         recipe, count = self._recipe, len(batch.wanted)
         clear, pictures, wanted = (each.to(self._device, non_blocking=True) for each in batch)
         # The student gets the rough pictures, and must say of them what the teacher says of the clear ones.
-        advice = self._advice(clear, self._batches.first_showing(step))
+        advice = self._advice(clear, self._batches.showing(step)[1])
         with torch.autocast(self._device.type, torch.bfloat16, self._bf16):
             all_logits, _, *strangeness = self._network(pictures)
         logits = all_logits[:count].float()

@@ -19,6 +19,7 @@ class Augmentation(Section):
     shift: float = Field(0.03, ge=0, le=0.5)  # a share of the crop
     zoom: float = Field(0.04, ge=0, le=0.5)  # small, because size is part of a grade
     stretch: float = Field(0, ge=0, le=0.5)  # of length against width
+    warp: float = Field(0, ge=0, le=0.2)  # how far parts of the item stray, as a share of the height
     brightness: float = Field(0.15, ge=0, le=1)
     contrast: float = Field(0.1, ge=0, le=1)
     tint: float = Field(0.03, ge=0, le=1)  # of each channel's gain
@@ -69,7 +70,7 @@ class Recipe(Section):
     averaging: float | None = Field(None, gt=0, lt=1)  # the weights' moving average, by its decay a step
     patience: int | None = Field(None, ge=1)  # stop after so many epochs without a lower validation loss
     smoothing: float = Field(0, ge=0, lt=1)
-    mixup: float = Field(0, ge=0, le=1)  # the share of crops that are blended with another, evenly or end to end
+    mixup: float = Field(0, ge=0, le=1)  # the share of crops that take on some of another's surface
     confusion: float = Field(0, ge=0)  # the weight of the pairwise confusion loss
     balance: float = Field(0, ge=0, le=1)  # 0 expects classes as often as in the folders, 1 equally often
     strangers: float = Field(0, ge=0, le=0.5)  # made-up foreign items, as a share of a batch

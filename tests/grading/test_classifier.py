@@ -8,7 +8,7 @@ import pytest
 from sorter import shipped
 from sorter.config.line import Grading
 from sorter.errors import SorterError
-from sorter.grading.card import CARD_KEY, known_crops
+from sorter.grading.card import CARD_KEY, CARD_VERSION, known_crops
 from sorter.grading.classifier import Classifier
 from sorter.grading.sessions import FixedBatches, cpu_session, cuda_batches
 
@@ -89,7 +89,7 @@ def test_a_damaged_file_is_refused(tmp_path, content):
     ("change", "message"),
     [
         (lambda card: None, "has no card"),
-        (lambda card: {"version": 2}, "Update sorter"),
+        (lambda card: {"version": CARD_VERSION + 1}, "Update sorter"),
         (lambda card: [], "card .* is damaged"),
         (lambda card: card | {"classes": ["a", "b"]}, "card .* is damaged"),
         (lambda card: {"classes": ["a", "b"], "crop": card["crop"]}, "a score for each"),

@@ -1,6 +1,7 @@
 """`sorter train`, from folders of rendered items to grades."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -13,8 +14,10 @@ from safetensors.torch import save_file  # noqa: E402
 
 from sorter import shipped  # noqa: E402
 from sorter.cli.app import app  # noqa: E402
+from sorter.config.line import Grading  # noqa: E402
 from sorter.config.product import load_product  # noqa: E402
 from sorter.errors import SorterError  # noqa: E402
+from sorter.grading.classifier import Classifier  # noqa: E402
 from sorter.grading.grader import Grader  # noqa: E402
 from sorter.simulation.produce import render_sprites, write_class_folders  # noqa: E402
 from sorter.training.dataset import load_dataset  # noqa: E402
@@ -177,3 +180,23 @@ def test_int8_gives_nearly_the_same_features(few, width_px):
     exact = export_network(build_network(Recipe(), 2, crop), crops)
     wanted, given = (run_graph(model, crops)[1] for model in (exact, quantise(exact, crops)))
     assert np.corrcoef(wanted[:, :96].ravel(), given[:, :96].ravel())[0, 1] > 0.999
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_a_model_trained_on_a_gpu_grades_there_while_another_loads(unseen, tmp_path):
+    folder, model = rendered(tmp_path / "set", ["sound", "skin-damaged"], 50, seed=2), tmp_path / "mine.onnx"
+    recipe = changed_recipe("plain", tmp_path, batch=24, max_steps=120)
+    run("train", folder, "--out", model, "--mm-per-px", 0.4, "--recipe", recipe)
+    assert (grades_in(unseen / "sound", tmp_path / "mine.yaml") == "sound").mean() >= 0.85
+
+    running = Classifier(model)
+    assert running.provider == "cuda"
+    crops = load_dataset(unseen, running.card.crop, 0.4).crops
+    expected = Classifier(model, Grading(provider="cpu")).run(crops)[0]
+    with ThreadPoolExecutor(1) as loader:
+        loading = loader.submit(Classifier, model)
+        while not loading.done():
+            for count in (1, 7, len(crops)):
+                np.testing.assert_allclose(running.run(crops[:count])[0], expected[:count], atol=0.02)
+    np.testing.assert_allclose(loading.result().run(crops)[0], expected, atol=0.02)
