@@ -15,7 +15,7 @@ from sorter.items import Ints, Pixels
 from sorter.vision.crop import CropSpec
 
 CARD_KEY = "sorter.card"
-CARD_VERSION = 2  # version 1 has no `rim_px` in its crop
+CARD_VERSION = 2  # version 1 has no `rim_px` or `second_look_below`
 
 Scores = NDArray[np.float32]
 
@@ -49,6 +49,7 @@ class Card(BaseModel):
     simulated: bool = False  # taught on rendered items alone
     taught_on_machine: str | None = None  # the identity of the machine whose crops it was taught on
     precision: Literal["fp32", "int8"] = "fp32"
+    second_look_below: float = Field(0, ge=0, le=1)  # the top score under which an item is graded twice
     notes: str = ""
     credit: str = ""
     data: dict[str, Any] = {}

@@ -11,7 +11,8 @@ from sorter.config.line import Grading
 from sorter.errors import SorterError
 from sorter.grading.card import CARD_KEY, CARD_VERSION, Card, known_crops
 from sorter.grading.card import Scores as Scores
-from sorter.grading.sessions import CUDA_BATCHES, INPUT, OUTPUTS, FixedBatches, cpu_session, cuda_batches
+from sorter.grading.second_look import with_second_look
+from sorter.grading.sessions import CUDA_BATCHES, INPUT, OUTPUTS, FixedBatches, cpu_session, cuda_batches, require_cuda
 from sorter.items import Pixels
 
 MAX_MODEL_BYTES = 2**31  # protobuf's own limit
@@ -37,7 +38,6 @@ class Classifier:
         self._batch = min(_MAX_BATCH, max(1, _MAX_BATCH_PX // (self.card.crop.width_px * self.card.crop.height_px)))
         self._gpu: FixedBatches | None = None
         self.check()
-        # CUDA has no int8 convolution in ONNX Runtime, and a model is only kept as int8 if the CPU is quick at it.
         if settings.provider == "cuda" or (settings.provider == "auto" and self.card.precision == "fp32"):
             self._move_to_gpu(model, settings)
 
@@ -47,10 +47,13 @@ class Classifier:
 
     def run(self, crops: Pixels) -> tuple[Scores, Scores]:
         """Class probabilities and novelty."""
+        return with_second_look(self._look, crops, self.card.second_look_below)
+
+    def _look(self, crops: Pixels) -> tuple[Scores, Scores]:
         if not len(crops):
             return np.empty((0, len(self.card.classes)), np.float32), np.empty(0, np.float32)
         if len(crops) > (most := CUDA_BATCHES[-1] if self._gpu else self._batch):
-            parts = [self.run(crops[start : start + most]) for start in range(0, len(crops), most)]
+            parts = [self._look(crops[start : start + most]) for start in range(0, len(crops), most)]
             return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
         if self._gpu:
             return self._gpu.run(crops)
@@ -61,7 +64,7 @@ class Classifier:
         """Refuse a model that does not give, here and now, the answers that it gave where it was exported."""
         crops, count = known_crops(self.card.crop), len(self.card.classes)
         try:
-            scores, novelty = self.run(crops)
+            scores, novelty = self._look(crops)
         except Exception as error:
             raise SorterError(f"{self.path} does not run as its card says ({error}). Train it again.") from None
         if scores.shape != (len(crops), count) or novelty.shape != (len(crops),):
@@ -80,13 +83,16 @@ class Classifier:
 
     def _move_to_gpu(self, model: bytes, settings: Grading) -> None:
         try:
-            self._gpu = cuda_batches(model, self.card, settings.threads)
-            self.check()
+            require_cuda()
+            # ONNX Runtime has no int8 convolution for CUDA. Shared with the CPU, such a model is slow and may be wrong.
+            if self.card.precision == "fp32":
+                self._gpu = cuda_batches(model, self.card, settings.threads)
+                self.check()
         except (RuntimeError, SorterError) as error:
             self._gpu = None
             if settings.provider == "cuda":
                 raise SorterError(
-                    f"The line asks for CUDA, which does not work here: {error}. Install NVIDIA's driver and "
+                    f"The line asks for CUDA, which does not work here ({error}). Install NVIDIA's driver and "
                     "`sorter[cuda]`, or set `grading: {provider: cpu}`."
                 ) from None
 

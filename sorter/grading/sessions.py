@@ -85,9 +85,6 @@ def _as_graph(number: int) -> Any:
 
 def cuda_batches(model: bytes, card: Card, threads: int) -> FixedBatches:
     """Warmed up on the GPU, or a RuntimeError that says why not."""
-    if _CUDA not in onnxruntime.get_available_providers():
-        raise RuntimeError("this build of ONNX Runtime has no CUDA provider")
-    _require_driver()
     onnxruntime.preload_dlls()
     problem = "its libraries did not load"
     # A graph needs every node on the GPU, which not every model allows.
@@ -102,11 +99,13 @@ def cuda_batches(model: bytes, card: Card, threads: int) -> FixedBatches:
     raise RuntimeError(problem)
 
 
-def _require_driver() -> None:
+def require_cuda() -> None:
     """Asking the driver first spares a PC without one the loading of CUDA's libraries, and their complaints."""
     import ctypes
     import sys
 
+    if _CUDA not in onnxruntime.get_available_providers():
+        raise RuntimeError("this build of ONNX Runtime has no CUDA provider")
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:

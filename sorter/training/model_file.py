@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ import onnx
 from torch import nn
 
 from sorter.errors import SorterError
-from sorter.grading.card import CARD_KEY, Answers, Card, known_crops
-from sorter.items import Ints
+from sorter.grading.card import CARD_KEY, Answers, Card, Scores, known_crops
+from sorter.grading.second_look import with_second_look
+from sorter.items import Ints, Pixels
 from sorter.training.augment import Augmenter
 from sorter.training.batches import Examples
 from sorter.training.export import export_network, run_graph, time_an_item_ms
@@ -43,17 +45,21 @@ def write_model(
         raise SorterError("The trained network gives scores that are not numbers. Lower the recipe's `rate`.")
     add_scoring(model, raw[0], raw[1], recipe.balance)
 
-    scores, novelty = run_graph(model, testing.crops)
-    known_scores, known_novelty = run_graph(model, known_crops(card.crop))
-    figures = _figures(run_graph(model, held_out.crops)[0].argmax(axis=1), held_out.labels, card.classes)
+    def look(crops: Pixels) -> tuple[Scores, Scores]:
+        scores, novelty = run_graph(model, crops)
+        return scores, novelty
+
+    graded = partial(with_second_look, look, below=recipe.second_look_below)
+    figures = _figures(graded(held_out.crops)[0].argmax(axis=1), held_out.labels, card.classes)
     figures["parameters"] = sum(each.numel() for each in network.parameters())
     figures["time_an_item_ms"] = round(time_an_item_ms(model, testing.crops), 4)
     card = card.model_copy(
         update={
             "precision": precision,
+            "second_look_below": recipe.second_look_below,
             "scores": card.scores | figures,
-            "held_out": Answers.of(scores, novelty, testing.labels),
-            "known": Answers.of(known_scores, known_novelty),
+            "held_out": Answers.of(*graded(testing.crops), testing.labels),
+            "known": Answers.of(*look(known_crops(card.crop))),
         }
     )
     save_with_card(model, card, out)

@@ -77,6 +77,7 @@ class Recipe(Section):
     teacher: str | None = None  # a recipe that is trained first and distilled from, unless `weights` are given
     transfer_steps: int = Field(0, ge=0)  # distil for so many first, in place of pretraining, and then train alone
     repeat_steps: int | None = Field(None, ge=1)  # batches come again after so many, and a teacher sees each once
+    second_look_below: float = Field(0, ge=0, le=1)  # grade an item again, turned, if its top score is under this
     int8: bool = False  # try it, and keep it if it is faster and as accurate
 
     @model_validator(mode="after")

@@ -10,7 +10,8 @@ from sorter.config.line import Grading
 from sorter.errors import SorterError
 from sorter.grading.card import CARD_KEY, CARD_VERSION, known_crops
 from sorter.grading.classifier import Classifier
-from sorter.grading.sessions import FixedBatches, cpu_session, cuda_batches
+from sorter.grading.sessions import FixedBatches, cpu_session, require_cuda
+from tests.training.samples import write_colour_model
 
 MODEL = shipped.MODELS / "peanut-pods.onnx"
 
@@ -26,9 +27,9 @@ def crops(classifier):
     return (known_crops(classifier.card.crop)[0] * shades).astype(np.uint8)
 
 
-def has_gpu(classifier):
+def has_gpu():
     try:
-        cuda_batches(MODEL.read_bytes(), classifier.card, 1)
+        require_cuda()
     except RuntimeError:
         return False
     return True
@@ -65,17 +66,34 @@ def test_the_digest_is_the_files(classifier):
     assert classifier.digest == hashlib.sha256(MODEL.read_bytes()).hexdigest()
 
 
-def test_cuda_is_either_had_or_refused(classifier):
-    if has_gpu(classifier):
-        assert Classifier(MODEL, Grading(provider="cuda")).provider == "cuda"
+def test_cuda_is_refused_without_a_gpu_and_leaves_int8_on_the_cpu():
+    if has_gpu():
+        assert Classifier(MODEL, Grading(provider="cuda")).provider == "cpu"
     else:
         with pytest.raises(SorterError, match=r"asks for CUDA.*provider: cpu"):
             Classifier(MODEL, Grading(provider="cuda"))
 
 
-def test_auto_uses_a_gpu_only_if_there_is_one(classifier, tmp_path):
-    path = with_card(tmp_path, lambda card: card | {"precision": "fp32"})
-    assert Classifier(path).provider == ("cuda" if has_gpu(classifier) else "cpu")
+def test_auto_uses_a_gpu_only_if_there_is_one(tmp_path):
+    write_colour_model(tmp_path / "fp32.onnx")
+    assert Classifier(tmp_path / "fp32.onnx").provider == ("cuda" if has_gpu() else "cpu")
+
+
+def test_a_model_of_version_1_is_cropped_and_graded_as_it_was_taught(classifier):
+    stored = json.loads(onnx.load(MODEL).metadata_props[0].value)
+    assert stored["version"] == 1, "keep a copy of a version 1 model for this test"
+    assert (classifier.card.crop.rim_px, classifier.card.second_look_below) == (0, 0)
+
+
+def test_only_close_calls_get_a_second_look(classifier, crops, tmp_path):
+    crops = crops.copy()
+    crops[:, :20, :30] //= 2
+    first, turned = classifier.run(crops)[0], classifier.run(crops[:, ::-1, ::-1].copy())[0]
+    below = float(np.median(first.max(axis=1)))
+    twice = Classifier(with_card(tmp_path, lambda card: card | {"second_look_below": below}))
+    expected = np.where(first.max(axis=1, keepdims=True) < below, (first + turned) / 2, first)
+    assert np.abs(expected - first).max() > 0.01
+    np.testing.assert_allclose(twice.run(crops)[0], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("content", [b"", b"grades: []", MODEL.read_bytes()[:50_000]], ids=["empty", "text", "cut"])
