@@ -58,6 +58,7 @@ class Product(Section):
     grades: tuple[Grade, ...] = Field(min_length=1, max_length=200)  # the first that fits
     fallback: Name = "reject"
     allowed_loss: float = Field(0.03, gt=0, lt=1)  # of good product, to defect scores and novelty together
+    max_defect_threshold: float = Field(0.95, ge=0.5, lt=1)  # no allowance passes an item as sure to be a defect
     defect_threshold: float | None = Field(None, gt=0, lt=1)  # in place of the one that `allowed_loss` gives
     novelty_threshold: float | None = None  # likewise
     min_confidence: float = Field(0, ge=0, le=1)

@@ -12,7 +12,6 @@ from sorter.items import Flags
 
 _NOVELTY_SHARE = 0.25  # of the allowed loss
 _LEAST_DEFECT_THRESHOLD = 0.05  # an allowance is not spent on items that are as sure to be good as this
-_MOST_DEFECT_THRESHOLD = 0.95  # and no allowance lets an item pass that is as sure to be a defect as this
 _TOP_CLASS = 0.5
 
 
@@ -37,7 +36,7 @@ class Thresholds:
             novelty = novelty_of_defects = product.novelty_threshold
         if defect is None and card and card.held_out:
             defect_scores = scores[good] @ ~good_classes
-            defect = _defect_threshold(defect_scores, novelties[good] > novelty, product.allowed_loss)
+            defect = _defect_threshold(defect_scores, novelties[good] > novelty, product)
         return cls(defect or _TOP_CLASS, novelty, novelty_of_defects)
 
 
@@ -47,10 +46,10 @@ def _novelty_threshold(novelties: Scores, share: float) -> float:
     return max(normal, float(np.quantile(novelties, 1 - share, method="higher"))) if len(novelties) else normal
 
 
-def _defect_threshold(defect_scores: Scores, novel: Flags, allowed_loss: float) -> float:
+def _defect_threshold(defect_scores: Scores, novel: Flags, product: Product) -> float:
     """The lowest at which a new good item's chance of being lost, here or to novelty, is within the allowance."""
-    spare = int(allowed_loss * (len(novel) + 1)) - 1 - int(novel.sum())
+    spare = int(product.allowed_loss * (len(novel) + 1)) - 1 - int(novel.sum())
     worst_first = np.sort(defect_scores[~novel])[::-1]
     if not 0 <= spare < len(worst_first):  # too few items to tell, or nothing left to spend
         return _TOP_CLASS
-    return min(max(float(worst_first[spare]), _LEAST_DEFECT_THRESHOLD), _MOST_DEFECT_THRESHOLD)
+    return min(max(float(worst_first[spare]), _LEAST_DEFECT_THRESHOLD), product.max_defect_threshold)

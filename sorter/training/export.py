@@ -13,7 +13,7 @@ from sorter.errors import SorterError
 from sorter.grading.sessions import INPUT, cpu_session
 from sorter.items import Pixels
 
-RAW_OUTPUTS = ("logits", "features", "strangeness")
+RAW_OUTPUTS = ("logits", "features")
 _OPSET = 17
 _CHECKED_CROPS = 8
 _TOLERANCE = 0.005  # of the largest output
@@ -25,7 +25,7 @@ def export_network(network: nn.Module, crops: Pixels) -> onnx.ModelProto:
     network.eval()
     with torch.no_grad():
         expected = network(torch.from_numpy(sample))
-    names, file = list(RAW_OUTPUTS[: len(expected)]), io.BytesIO()
+    names, file = list(RAW_OUTPUTS), io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # this exporter is deprecated, but takes a tenth of its successor's time
         torch.onnx.export(

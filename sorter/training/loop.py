@@ -111,15 +111,15 @@ class Trainer:
         # The student gets the rough pictures, and must say of them what the teacher says of the clear ones.
         advice = self._advice(clear, self._batches.showing(step)[1])
         with torch.autocast(self._device.type, torch.bfloat16, self._bf16):
-            all_logits, _, *strangeness = self._network(pictures)
+            all_logits, features = self._network(pictures)
         logits = all_logits[:count].float()
         loss = functional.cross_entropy(logits + self._handicap, wanted, label_smoothing=recipe.smoothing)
         if advice is not None:
             loss = loss.lerp(_distance(logits, advice), _TEACHER_SHARE)
         if recipe.confusion:
             loss = loss + recipe.confusion * pairwise_confusion(logits.softmax(1), wanted.argmax(1))
-        if strangeness:
-            odds = strangeness[0][:, 0].float()
+        if self._network.stranger:
+            odds = self._network.stranger(features.float())[:, 0]
             is_made_up = (torch.arange(len(odds), device=self._device) >= count).float()
             loss = loss + _STRANGER_WEIGHT * functional.binary_cross_entropy_with_logits(odds, is_made_up)
         return loss

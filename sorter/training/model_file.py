@@ -20,6 +20,7 @@ from sorter.training.export import export_network, run_graph, time_an_item_ms
 from sorter.training.int8 import int8_pays, quantise
 from sorter.training.recipe import Recipe
 from sorter.training.scoring import add_scoring
+from sorter.training.strangers import make_strangers
 
 _MAX_FITTING_CROPS = 6000
 _MAX_FITTING_PX = 800 * 227 * 227
@@ -43,7 +44,11 @@ def write_model(
     raw = [(run_graph(model, part.crops), part.labels) for part in (fitting, testing)]
     if not all(np.isfinite(output).all() for outputs, _ in raw for output in outputs):
         raise SorterError("The trained network gives scores that are not numbers. Lower the recipe's `rate`.")
-    add_scoring(model, raw[0], raw[1], recipe.balance)
+    strangers = None
+    if recipe.strangers:
+        made_up = make_strangers(fitting.crops, random, blemishes=len(card.classes) == 1)
+        strangers = run_graph(model, augment(made_up))[1]
+    add_scoring(model, raw[0], raw[1], strangers, recipe.balance)
 
     def look(crops: Pixels) -> tuple[Scores, Scores]:
         scores, novelty = run_graph(model, crops)

@@ -32,13 +32,13 @@ class Network(nn.Module):
         for (inputs, outputs), dropout in zip(pairwise(widths), chain(recipe.dropout, repeat(0)), strict=False):
             layers += [nn.Dropout(dropout), nn.Linear(inputs, outputs), paper_networks.activation(recipe)]
         self.head = nn.Sequential(*layers[:-1])
+        # Training with this makes the features tell strangers apart. The model file gets a detector fitted afresh.
         self.stranger = nn.Linear(features.shape[1], 1) if recipe.strangers else None
 
-    def forward(self, crops: Tensor) -> tuple[Tensor, ...]:
-        """From items x rows x columns x BGR: logits, features for novelty and, if taught, a stranger's log odds."""
+    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
+        """From items x rows x columns x BGR: logits, and features for novelty."""
         summary, features = self._look(crops)
-        outputs = self.head(summary), features
-        return (*outputs, self.stranger(features)) if self.stranger else outputs
+        return self.head(summary), features
 
     def _look(self, crops: Tensor) -> Any:
         pictures = crops.permute(0, 3, 1, 2).float()
@@ -61,7 +61,9 @@ class Staged(nn.Module):
             means.append(functional.adaptive_avg_pool2d(maps, 1).flatten(1))
         # The peak finds a small spot that the mean dilutes. Early stages keep the colour and texture that later ones
         # learn to ignore, and that give foreign matter away.
-        return torch.cat([means[-1], maps.amax((2, 3))], 1), torch.cat(means, 1)
+        return torch.cat(
+            [means[-1], functional.max_pool2d(maps, [int(side) for side in maps.shape[2:]]).flatten(1)], 1
+        ), torch.cat(means, 1)
 
 
 class Standardised(nn.Module):

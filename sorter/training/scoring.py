@@ -11,6 +11,7 @@ import onnx
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.covariance import ledoit_wolf
+from sklearn.linear_model import LogisticRegression
 
 from sorter.grading.sessions import OUTPUTS
 from sorter.items import Floats, Ints
@@ -25,10 +26,14 @@ def add_scoring(
     model: onnx.ModelProto,
     taught: tuple[list[np.ndarray], Ints],
     held_out: tuple[list[np.ndarray], Ints],
+    strangers: np.ndarray | None,
     balance: float,
 ) -> None:
-    """Replace the graph's raw outputs by `scores` and `novelty`, given those outputs and the labels of some crops."""
-    (logits, features, *strangeness), labels = held_out
+    """Replace the graph's raw outputs by `scores` and `novelty`.
+
+    It is given those outputs and the labels of some crops, and the features of some made-up foreign items.
+    """
+    (logits, features), labels = held_out
     graph = _Appender(model.graph)
     sharpened = graph.add("Mul", RAW_OUTPUTS[0], fit_sharpness(logits, labels, balance))
     graph.add("Softmax", sharpened, name=OUTPUTS[0])
@@ -42,8 +47,12 @@ def add_scoring(
     seen = (features - middle) @ whitening
     distances = np.log(np.square(seen).sum(axis=1) + (lengths + 1 - 2 * seen @ centres.T).min(axis=1))
 
-    signs = graph.add("Concat", distance, *RAW_OUTPUTS[2 : 2 + len(strangeness)], axis=1)
-    median, tail = np.quantile(np.column_stack([distances, *strangeness]), [0.5, _TAIL], axis=0)
+    signs, usual = distance, distances[:, None]
+    if strangers is not None:
+        direction = _fit_strangeness(taught[0][1], strangers)
+        signs = graph.add("Concat", distance, graph.add("MatMul", RAW_OUTPUTS[1], direction), axis=1)
+        usual = np.column_stack([distances, features @ direction])
+    median, tail = np.quantile(usual, [0.5, _TAIL], axis=0)
     gain = NormalDist().inv_cdf(_TAIL) / np.maximum(tail - median, 0.05)
     standard = graph.add("Gemm", signs, np.diag(gain), -median * gain)
     graph.add("ReduceMax", standard, axes=[1], keepdims=0, name=OUTPUTS[1])
@@ -64,6 +73,14 @@ def fit_sharpness(logits: np.ndarray, labels: Ints, balance: float) -> float:
         return -float(weights @ (wanted * log_softmax(logits * np.exp(log_sharpness), axis=1)).sum(axis=1))
 
     return float(np.exp(minimize_scalar(loss, bounds=(-4, 2), method="bounded").x))
+
+
+def _fit_strangeness(real: np.ndarray, strangers: np.ndarray) -> Floats:
+    """The weights of the features in a stranger's log odds, as a column."""
+    features, is_made_up = np.r_[real, strangers], np.arange(len(real) + len(strangers)) >= len(real)
+    spread = real.std(axis=0) + 0.1 * real.std(axis=0).mean() + 1e-6
+    fitted = LogisticRegression(C=0.05, max_iter=1000).fit((features - real.mean(axis=0)) / spread, is_made_up)
+    return np.asarray((fitted.coef_ / spread).T)
 
 
 def _fit_classes(features: Floats, labels: Ints) -> tuple[Floats, Floats, Floats]:
