@@ -28,9 +28,7 @@ def replay(
     port: Annotated[str | None, typer.Option(help="Fire the valves of the board on this serial port; paced.")] = None,
 ) -> None:
     """Sort a recording, and write what became of each item."""
-    from rich.console import Console
-    from rich.progress import Progress
-
+    from sorter.progress import counting
     from sorter.runtime import replay as runtime
 
     if video and (pace or port):
@@ -38,9 +36,7 @@ def replay(
     frames, pipeline, runner, notes = runtime.set_up(recording, line, product, afresh or pace or bool(port))
     for note in notes:
         typer.echo(note, err=True)
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Replaying", total=len(frames) or None)
+    with counting("Replaying") as show:
         summary = runtime.replay(
             frames,
             pipeline,
@@ -49,7 +45,7 @@ def replay(
             port=port,
             pace=pace,
             video=video,
-            on_frame=lambda: progress.advance(task),
+            on_frame=lambda done: show(done, len(frames)),
         )
     _show(summary, out)
     if summary["blocked_frames"]:

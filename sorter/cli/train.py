@@ -34,7 +34,7 @@ def train(
     try:
         from sorter.training.train import find_recipe, load_for, train_model
     except ModuleNotFoundError as error:
-        raise SorterError(f"Training needs {error.name}. Install sorter with its `train` extra.") from None
+        raise SorterError(f"Training needs {error.name}. In sorter's folder, run: pip install '.[train]'") from None
     from sorter.training.product_file import good_classes, write_product
 
     changes: dict[str, object] = {"epochs": epochs, "min_steps": 0, "max_steps": None} if epochs else {}

@@ -119,7 +119,7 @@ def replay(
     port: str | None = None,
     pace: bool = False,
     video: bool = False,
-    on_frame: Callable[[], None] = lambda: None,
+    on_frame: Callable[[int], None] = lambda done: None,
 ) -> dict[str, Any]:
     """Write items.csv, shots.csv and summary.json, also for the part before a damaged frame, and give the summary."""
     out.mkdir(parents=True, exist_ok=True)
@@ -149,7 +149,7 @@ def replay(
     return summary
 
 
-def _counted(frames: FrameSource, on_frame: Callable[[], None]) -> FrameSource:
-    for frame in frames:
+def _counted(frames: FrameSource, on_frame: Callable[[int], None]) -> FrameSource:
+    for done, frame in enumerate(frames, 1):
         yield frame
-        on_frame()
+        on_frame(done)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from sorter.items import Pixels
+from sorter.vision.backdrop import greatest_channel
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _SATURATED = ((0, 110, 40), (255, 255, 255))  # hue, saturation and value
@@ -65,9 +66,7 @@ def contrast_with(belt: Pixels) -> Contrast:
     return NotBlue() if cv2.countNonZero(blue) >= _BLUE_SHARE * blue.size else Colours()
 
 
-def distance(values: Pixels, low: Pixels, high: Pixels) -> Pixels:
+def outside(values: Pixels, low: Pixels, high: Pixels) -> Pixels:
     """How far each pixel is outside the range, in its furthest channel."""
-    outside = np.maximum(values, low) - np.minimum(values, high)
-    if outside.ndim == 2:
-        return outside
-    return np.asarray(np.maximum(np.maximum(outside[..., 0], outside[..., 1]), outside[..., 2]), np.uint8)
+    levels = np.maximum(values, low) - np.minimum(values, high)
+    return levels if levels.ndim == 2 else greatest_channel(levels)

@@ -11,8 +11,9 @@ from sorter.config.line import Line
 from sorter.errors import SorterError
 from sorter.items import Pixels
 from sorter.vision import thresholds
+from sorter.vision.backdrop import distance
 from sorter.vision.background import Background, grid_step, on_grid
-from sorter.vision.contrast import contrast_with, distance
+from sorter.vision.contrast import contrast_with, outside
 
 _AREA_FRAMES = 16
 _AREA_TRAVEL_MM = 250  # the frames are spread over this much travel, so that no item stays on a pixel
@@ -38,13 +39,13 @@ def learn_background(frames: Iterable[Frame], line: Line) -> Background:
         grids = grids[::4]
     contrast = contrast_with(colour)
     low, high = contrast.belt_range(colour)
-    distances = np.concatenate([distance(contrast.of(grid), low, high) for grid in grids])
+    distances = np.concatenate([outside(contrast.of(grid), low, high) for grid in grids])
     otsu = thresholds.otsu(distances)
     counts = thresholds.histogram(distances)[: max(otsu, _BELT_TOLERANCE)].cumsum()
     noise = int(np.searchsorted(counts, 0.85 * counts[-1]))
     # Otsu's threshold lies halfway to the pale items and would lose the black ones, so stay just above the belt.
     auto = min(max(_MIN_THRESHOLD, 3 * noise + 6, round(0.15 * otsu)), 128)
-    difference = np.concatenate([distance(grid, colour, colour) for grid in grids])
+    difference = np.concatenate([distance(grid, np.broadcast_to(colour, grid.shape)) for grid in grids])
     halo, area = _halo_and_area(distances > auto, difference)
     halo *= contrast.blur_fattens
     otsu, iterative = max(otsu, auto), max(thresholds.iterative(distances), auto)
@@ -98,9 +99,9 @@ def _belt_colour(samples: Pixels) -> Pixels:
     rows, columns = median.shape[:2]
     coarse = cv2.resize(median, (32, min(rows, 32)), interpolation=cv2.INTER_AREA)
     surroundings = np.asarray(cv2.resize(cv2.medianBlur(coarse, 5), (columns, rows)), np.uint8)
-    unlike = np.stack([distance(sample, surroundings, surroundings) for sample in samples])
+    unlike = np.stack([distance(sample, surroundings) for sample in samples])
     likeliest = _mean(samples, unlike <= _quantile(unlike, _BARE_SHARE), median)
-    bare = np.stack([distance(sample, likeliest, likeliest) < _BELT_TOLERANCE for sample in samples])
+    bare = np.stack([distance(sample, likeliest) < _BELT_TOLERANCE for sample in samples])
     return _mean(samples, bare, likeliest)
 
 

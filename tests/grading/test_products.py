@@ -6,6 +6,7 @@ import pytest
 from sorter.config.line import Grading
 from sorter.config.product import load_product
 from sorter.grading.grader import Grader, fuse_views
+from sorter.items import ITEM
 from sorter.simulation.produce import render_sprites, write_class_folders
 from sorter.training.dataset import load_dataset
 
@@ -53,3 +54,13 @@ def test_the_cards_say_what_the_models_know():
 def test_views_are_fused_by_their_mean():
     scores = np.array([[1, 0], [0.2, 0.8], [0, 1]], np.float32)
     np.testing.assert_allclose(fuse_views(scores, np.array([0, 1, 0])), [[0.5, 0.5], [0.2, 0.8]])
+
+
+def test_the_belt_in_a_models_rim_is_not_taken_for_lost_skin():
+    skins = load_product("peanut-skins")
+    rules = tuple(grade.model_copy(update={"classes": ("sound",)}) for grade in skins.grades)
+    grader = Grader.load(skins.model_copy(update={"model": load_product("peanut-kernels").model, "grades": rules}))
+    crops, items = np.zeros((1, 48, 96, 3), np.uint8), np.zeros(1, ITEM)
+    crops[0, 8:40, 18:78], crops[0, 10:38, 20:76] = (200, 90, 40), (40, 50, 150)
+    grader.grade(items, crops)
+    assert items["skin_damage"] == 0

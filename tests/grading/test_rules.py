@@ -60,6 +60,11 @@ def test_no_allowance_passes_what_is_almost_surely_a_defect():
     assert rules.forecast().good_lost > 0.01
 
 
+def test_a_product_may_raise_that_limit():
+    rules = rules_for(answers(3000, seed=1, separation=0.2), allowed_loss=0.01, max_defect_threshold=0.98)
+    assert grades_of(rules, [[0.04, 0.9, 0.06], [0.01, 0.9, 0.09]]).tolist() == ["sound", "mouldy"]
+
+
 def test_too_few_held_out_items_give_even_odds():
     assert rules_for(answers(30, seed=1)).thresholds.defect == 0.5
 

@@ -7,7 +7,8 @@ torch = pytest.importorskip("torch", reason="needs the train extra")
 
 from sorter.errors import SorterError  # noqa: E402
 from sorter.training.augment import Augmenter, Lights  # noqa: E402
-from sorter.training.batches import Examples  # noqa: E402
+from sorter.training.batches import Batches, Examples  # noqa: E402
+from sorter.training.blends import blend  # noqa: E402
 from sorter.training.loop import Trainer, pairwise_confusion, predict  # noqa: E402
 from sorter.training.networks import build_network  # noqa: E402
 from sorter.training.recipe import Augmentation, Recipe  # noqa: E402
@@ -29,10 +30,10 @@ def squares(count=24):
     return Examples(crops, labels, np.arange(count))
 
 
-def train(checkpoint, progress=lambda *_: None, seed=0, held_out=None, teacher=None, **settings):
+def train(checkpoint, progress=lambda *_: None, seed=0, taught=None, held_out=None, teacher=None, **settings):
     recipe = Recipe(**QUICK | settings)
     torch.manual_seed(seed)
-    trainer = Trainer(build_network(recipe, 2, CROP), recipe, squares(), held_out or squares(), seed, teacher)
+    trainer = Trainer(build_network(recipe, 2, CROP), recipe, taught or squares(), held_out or squares(), seed, teacher)
     trainer.checkpoint_every_s = 0
     return trainer.run(checkpoint, progress)
 
@@ -78,6 +79,41 @@ def test_a_student_follows_its_teacher(tmp_path):
             weights.neg_()
     student = train(tmp_path / "student", teacher=contrary, epochs=10)
     assert (predict(student, squares().crops).argmax(1).numpy() != squares().labels).all()
+
+
+def test_a_teacher_is_asked_once_about_a_batch_that_comes_again(tmp_path):
+    teacher, asked = train(tmp_path / "teacher"), []
+    teacher.register_forward_hook(lambda *_: asked.append(1))
+    student = train(tmp_path / "student", teacher=teacher, epochs=10, repeat_steps=4)
+    assert len(asked) == 4
+    assert (predict(student, squares().crops).argmax(1).numpy() == squares().labels).all()
+
+
+def test_a_batch_that_comes_again_is_mirrored():
+    batches = Batches(squares(), Recipe(**QUICK, repeat_steps=2), seed=0)
+    assert torch.equal(batches[3].wanted, batches[1].wanted)
+    assert torch.equal(batches[3].rough, batches[1].rough.flip(1, 2))
+    assert not torch.equal(batches[3].rough, batches[1].rough)
+
+
+@pytest.mark.parametrize("label", [0, 1])
+def test_a_student_learns_unlabelled_crops_from_its_teacher(label, tmp_path):
+    green = squares().crops[::2][..., [1, 0, 2]]
+    known = squares()
+    told = Examples(np.r_[known.crops, green], np.r_[known.labels, [label] * len(green)], np.arange(36))
+    teacher = train(tmp_path / "teacher", taught=told, epochs=10)
+    student = train(tmp_path / "student", taught=known.with_unlabelled(green), teacher=teacher, epochs=10)
+    assert (predict(student, green).argmax(1) == label).all()
+
+
+def test_a_blend_keeps_its_own_outline_and_takes_on_the_others_marks():
+    crop, other = np.zeros((2, 32, 64, 3), np.uint8)
+    crop[8:24, 8:56], other[12:20, 30:62] = 200, 200
+    other[12:20, 30:62:4] = 40
+    random = np.random.default_rng(0)
+    blends, shares = zip(*(blend(crop, other, random) for _ in range(40)), strict=True)
+    assert not np.array(blends)[:, :6].any() and not np.array(blends)[:, :, 58:].any()
+    assert np.corrcoef(shares, np.array(blends)[:, 10:22, 10:54].std(axis=(1, 2, 3)))[0, 1] > 0.5
 
 
 def test_frozen_parts_keep_their_weights_and_statistics(tmp_path):

@@ -89,10 +89,11 @@ def test_the_default_recipe_learns_a_product_and_rejects_stones(labels, unseen, 
 @pytest.mark.parametrize("name", sorted(path.stem for path in shipped.RECIPES.glob("*.yaml")))
 def test_every_recipe_trains_exports_and_grades(name, few, tmp_path):
     """Shrunk to one step on small crops, with narrow dense layers and no download."""
-    recipe = load_recipe(name)
+    recipe, small = load_recipe(name), {"batch": 4, "pretrained": False}
     side = SMALLEST_SIDE_PX.get(recipe.network, 32)
-    shrunk = {"size_px": [side, side], "hidden": [16] * len(recipe.hidden), "batch": 4, "pretrained": False}
-    path = changed_recipe(name, tmp_path, **shrunk, int8=False)
+    if recipe.teacher:
+        small["teacher"] = str(changed_recipe(recipe.teacher, tmp_path, **small).rename(tmp_path / "teacher.yaml"))
+    path = changed_recipe(name, tmp_path, **small, size_px=[side, side], hidden=[16] * len(recipe.hidden), int8=False)
     run("train", few, "--out", tmp_path / "model.onnx", "--recipe", path, "--max-steps", 1)
     grades = grades_in(next((few / "sound").iterdir()), tmp_path / "model.yaml")
     assert len(grades) == 1

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from sorter.config.line import Colour, Optics
 from sorter.vision.colour import ColourCorrection
-from sorter.vision.crop import CropSpec, cut_crops
+from sorter.vision.crop import CropSpec, cut_crops, item_mask, without_rim
 from sorter.vision.outlines import Outlines
 from sorter.vision.scale import Scale
 from sorter.vision.segmenter import trace
@@ -58,6 +58,26 @@ def test_an_item_too_long_for_its_crop_leaves_the_next_crop_alone():
 def test_optics_undo_the_lens_and_then_the_tilt():
     optics = Optics(homography=((0.5, 0, 3), (0, 0.5, 0), (0, 0.001, 1)), centre_px=(100, 100), radius_px=100, k1=0.1)
     assert Scale(0.5, optics=optics).to_mm(np.array([[200.0, 100]]))[0] == pytest.approx([108 / 1.1, 50 / 1.1])
+
+
+@given(scales, lengths, angles)
+def test_a_rim_shows_the_belt_around_the_item_and_can_be_taken_off(scale, length_mm, angle):
+    image, outlines = ellipse(scale, length_mm, angle)
+    tight, rimmed = (
+        cut_crops([image], outlines, measure(outlines, scale), scale, SPEC.model_copy(update={"rim_px": rim_px}))[0]
+        for rim_px in (0, 2)
+    )
+    assert item_mask(rimmed).any(axis=1).sum() == item_mask(tight).any(axis=1).sum() + 4
+    assert rimmed[item_mask(rimmed).any(axis=1).argmax()].max(axis=0).tolist() == [255, 0, 0]
+    assert (item_mask(without_rim(rimmed, 2)) != item_mask(tight)).sum() <= 0.03 * (item_mask(tight) > 0).sum()
+
+
+def test_a_rim_does_not_reach_into_the_next_crop():
+    scale, spec = Scale(0.3), CropSpec(width_px=80, height_px=28, mm_per_px=0.3, rim_px=3)
+    (image, short), (_, long) = ellipse(scale, 12, 0), ellipse(scale, 22, 0)
+    both = Outlines.joined([short, long])
+    alone = cut_crops([image], short, measure(short, scale), scale, spec)
+    assert np.array_equal(cut_crops([image] * 2, both, measure(both, scale), scale, spec)[0], alone[0])
 
 
 def test_the_flat_field_lifts_a_crop_by_the_gain_at_its_place():
