@@ -1,6 +1,7 @@
 # A compact network in PA's style, from random weights and in fp32. The benchmark's library pipelines use it.
 network: plain
 size_px: [96, 48]
+rim_px: 2
 epochs: 30
 min_steps: 600
 rate: 0.004
