@@ -3,7 +3,7 @@
 python benchmarks/shipped_models.py pods
 python benchmarks/shipped_models.py kernels DATA
 
-DATA holds peanut-kernels/train and peanut-belt/frames. The kernel model needs a GPU, or about a day.
+DATA holds peanut-kernels/train and peanut-belt/frames. The kernel model needs a GPU, or many hours.
 """
 
 import argparse

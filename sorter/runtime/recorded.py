@@ -15,7 +15,7 @@ from sorter.config.line import Line
 from sorter.config.product import Product
 from sorter.errors import SorterError
 
-VERSION = 1
+VERSION = 2  # version 1's products have no `max_defect_threshold`
 MANIFEST, FRAMES, BACKGROUND, STATE, LIVE = "recording.json", "frames", "background.npz", "state.npz", "live"
 
 # What decides a shot. The rest of a line file may hold passwords.

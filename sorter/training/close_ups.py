@@ -1,6 +1,7 @@
 """Crops at the camera's own resolution, for teaching any later model and for people to look at."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,16 +17,23 @@ from sorter.vision.shapes import measure
 
 _MAX_SIDE_PX = 1024
 _ROOM = 1.4  # an item's centroid may lie far from its middle
+_RIM_MM, _LEAST_RIM_PX, _MOST_RIM_PX = 0.8, 3, 16
 
-CloseUp = tuple[Pixels, float]  # the crop, and its mm a pixel: the picture's own, unless the item is very large
+
+class CloseUp(NamedTuple):
+    crop: Pixels
+    rimmed: Pixels  # the same with some belt around it, for a model that looks at that
+    mm_per_px: float  # the picture's own, unless the item is very large
 
 
 def close_up(image: Pixels, outline: Outlines, scale: Scale) -> CloseUp:
     shapes = measure(outline, scale)
     mm_per_px = max(scale.mm_per_px, _ROOM * float(shapes.length_mm[0]) / (_MAX_SIDE_PX - 9))
     width_px, height_px = (math.ceil(_ROOM * side[0] / mm_per_px) + 8 for side in (shapes.length_mm, shapes.width_mm))
-    spec = CropSpec(width_px=width_px, height_px=height_px, mm_per_px=mm_per_px)
-    return cut_crops([image], outline, shapes, scale, spec)[0], mm_per_px
+    rim_px = min(max(math.ceil(_RIM_MM / mm_per_px), _LEAST_RIM_PX), _MOST_RIM_PX)
+    specs = (CropSpec(width_px=width_px, height_px=height_px, mm_per_px=mm_per_px, rim_px=px) for px in (0, rim_px))
+    crop, rimmed = (cut_crops([image], outline, shapes, scale, spec)[0] for spec in specs)
+    return CloseUp(crop, rimmed, mm_per_px)
 
 
 def line_close_ups(step: Step, rows: Ints, line: Line, background: Background) -> list[CloseUp]:
@@ -38,5 +46,6 @@ def line_close_ups(step: Step, rows: Ints, line: Line, background: Background) -
         outline = step.settled.outlines.take(np.array([row]))
         found.append(close_up(step.settled.images[row], outline, scale))
         place = outline.points_px.mean(axis=0) / (background.width_px, background.height_px or np.inf)
-        colour.apply(found[-1][0][None], place[None])
+        for crop in (found[-1].crop, found[-1].rimmed):
+            colour.apply(crop[None], place[None])
     return found

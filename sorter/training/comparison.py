@@ -72,7 +72,7 @@ def compare(
                 continue
             comparison.changes.append(_change(first_id + row, row, sides, move))
             if comparison.moves[move] <= PICTURES_A_MOVE:
-                [(picture, _)] = line_close_ups(step, np.array([row]), pipeline.line, pipeline.segmenter.background)
+                [(picture, *_)] = line_close_ups(step, np.array([row]), pipeline.line, pipeline.segmenter.background)
                 comparison.pictures[first_id + row] = picture
     return comparison
 

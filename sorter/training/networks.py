@@ -86,6 +86,8 @@ class Standardised(nn.Module):
 
 def build_network(recipe: Recipe, class_count: int, crop: CropSpec) -> Network:
     """With its starting weights, and with the recipe's frozen parts frozen."""
+    if recipe.drop_path and recipe.network in _OWN_BODIES:
+        raise _nothing_to_skip(recipe)
     body = _OWN_BODIES.get(recipe.network, _timm_body)(recipe)
     try:
         network = Network(body, recipe, class_count, crop)
@@ -102,6 +104,10 @@ def build_network(recipe: Recipe, class_count: int, crop: CropSpec) -> Network:
     for name in recipe.frozen:
         (parts if name == "all" else _part(parts, name)).requires_grad_(False)
     return network
+
+
+def _nothing_to_skip(recipe: Recipe) -> SorterError:
+    return SorterError(f"{recipe.network} has no blocks that can be skipped. Remove `drop_path` from the recipe.")
 
 
 def _part(body: nn.Module, name: str) -> nn.Module:
@@ -167,9 +173,9 @@ def _timm_body(recipe: Recipe) -> nn.Module:
     pretrained = recipe.pretrained and not recipe.weights
     try:
         layers = timm.create_model(recipe.network, pretrained, num_classes=0, drop_path_rate=recipe.drop_path or None)
-    except TypeError:
-        raise SorterError(f"{recipe.network} has no blocks to skip. Remove `drop_path` from the recipe.") from None
     except Exception as error:  # the hub's client has errors of many kinds
+        if "drop_path_rate" in str(error):
+            raise _nothing_to_skip(recipe) from None
         raise SorterError(
             f"Cannot get the weights of {recipe.network} ({str(error).splitlines()[0]}). "
             "Connect to the internet, give a file with --weights, or use the default recipe, which needs neither."

@@ -62,7 +62,7 @@ def _crop_some(paths: Sequence[Path], first_row: int, spec: CropSpec, scale: Sca
 
 def _crop_pictures(pictures: dict[int, Pixels], spec: CropSpec, scale: Scale) -> Cropped:
     objects = [[] if spec.whole_picture else find_largest(picture) for picture in pictures.values()]
-    images = [_opaque(picture) for picture in pictures.values()]
+    images = [_opaque(picture, keep_hidden=spec.rim_px > 0) for picture in pictures.values()]
     contours = [found[0] if found else _frame_of(image) for found, image in zip(objects, images, strict=True)]
     outlines = Outlines.from_contours(contours)
     shapes = measure(outlines, scale)
@@ -82,11 +82,12 @@ def _crop_pictures(pictures: dict[int, Pixels], spec: CropSpec, scale: Scale) ->
     )
 
 
-def _opaque(picture: Pixels) -> Pixels:
+def _opaque(picture: Pixels, keep_hidden: bool) -> Pixels:
+    """A teaching set has the belt around an item as transparent pixels."""
     if picture.shape[2] == 3:
         return picture
     colours = cv2.cvtColor(picture, cv2.COLOR_BGRA2BGR)
-    return np.asarray(cv2.copyTo(colours, np.ascontiguousarray(picture[..., 3])), np.uint8)
+    return np.asarray(colours if keep_hidden else cv2.copyTo(colours, np.ascontiguousarray(picture[..., 3])), np.uint8)
 
 
 def _frame_of(image: Pixels) -> np.ndarray:

@@ -86,6 +86,10 @@ class Recipe(Section):
             raise ValueError(f"this sorter reads recipes of version 1, not {self.version}. Update sorter.")
         if len(self.dropout) > len(self.hidden) + 1:
             raise ValueError("`dropout` has more entries than there are dense layers. Remove some.")
+        if self.rim_px and self.whole_picture:
+            raise ValueError("a whole picture has no rim. Remove `rim_px`.")
+        if self.repeat_steps and (self.transfer_steps or not self.teacher):
+            raise ValueError("`repeat_steps` only spares a `teacher` that stays to the end. Remove it.")
         return self
 
 

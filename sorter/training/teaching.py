@@ -19,7 +19,7 @@ from sorter.runtime.machine import Machine
 from sorter.runtime.playback import Playback
 from sorter.runtime.replay import prepare
 from sorter.runtime.runner import Step
-from sorter.training.close_ups import close_up, line_close_ups
+from sorter.training.close_ups import CloseUp, close_up, line_close_ups
 from sorter.training.teaching_set import TeachingSet, check_name, check_scale
 from sorter.vision.background import Background
 from sorter.vision.scale import Scale
@@ -86,12 +86,12 @@ class Lesson:
             reasons = step.settled.reason
             self.left_out.update(_LEFT_OUT.get(reason, "unclear") for reason in reasons[reasons != Reason.GRADE])
             rows = np.flatnonzero(reasons == Reason.GRADE)[: self.most - self.kept]
-            for crop, mm_per_px in line_close_ups(step, rows, machine.line, background):
+            for item in line_close_ups(step, rows, machine.line, background):
                 teaching_set = teaching_set or TeachingSet.open(
                     self.folder, machine.line.camera.mm_per_px, identity, simulated
                 )
                 # The number keeps the order in time, which a split goes by. The mark keeps two runs apart.
-                self._keep(teaching_set, crop, f"{_plain(source)}-{self.kept:06}-{_mark(crop)}", mm_per_px)
+                self._keep(teaching_set, item, f"{_plain(source)}-{self.kept:06}-{_mark(item.crop)}")
             if self.full:
                 return
 
@@ -113,14 +113,14 @@ class Lesson:
             raise SorterError(f"No item in {path} lies whole and alone. Spread them out, clear of the edges.")
         teaching_set, source = TeachingSet.open(self.folder, mm_per_px), f"{_plain(path.stem)}-{_mark(photo)}"
         for row in rows:
-            crop, crop_mm_per_px = close_up(photo, outlines.take(np.array([row])), Scale(mm_per_px or 1))
-            self._keep(teaching_set, crop, f"{source}_{row + 1:04}", crop_mm_per_px)
+            item = close_up(photo, outlines.take(np.array([row])), Scale(mm_per_px or 1))
+            self._keep(teaching_set, item, f"{source}_{row + 1:04}")
 
-    def _keep(self, teaching_set: TeachingSet, crop: Pixels, name: str, mm_per_px: float) -> None:
-        if not crop.any():
+    def _keep(self, teaching_set: TeachingSet, item: CloseUp, name: str) -> None:
+        if not item.crop.any():
             self.left_out["wholly black"] += 1
             return
-        teaching_set.add(self.grade, crop, name, mm_per_px)
+        teaching_set.add(self.grade, item.crop, name, item.mm_per_px, item.rimmed)
         self.kept += 1
         self.progress(self.kept, 0)
 

@@ -93,12 +93,17 @@ class TeachingSet:
             write_atomically(folder / MANIFEST_NAME, manifest.model_dump_json(indent=2).encode())
         return cls(folder, manifest)
 
-    def add(self, label: str, crop: Pixels, name: str, mm_per_px: float | None = None) -> Path:
-        """Keep one crop, masked on black, at `mm_per_px` or else the set's scale. Added again, it is relabelled."""
+    def add(
+        self, label: str, crop: Pixels, name: str, mm_per_px: float | None = None, rimmed: Pixels | None = None
+    ) -> Path:
+        """Keep one crop, masked on black, at `mm_per_px` or else the set's scale. Added again, it is relabelled.
+
+        `rimmed` is the crop with some belt around it, which is kept too, as transparent pixels.
+        """
         check_name(label)
         check_name(name)
         own_mm_per_px = self.manifest.mm_per_px or 1
-        picture = self._cut_out(crop, (mm_per_px or own_mm_per_px) / own_mm_per_px)
+        picture = self._cut_out(crop, crop if rimmed is None else rimmed, (mm_per_px or own_mm_per_px) / own_mm_per_px)
         classes = [child for child in self.folder.iterdir() if child.is_dir()]
         own = next((child for child in classes if child.name.casefold() == label.casefold()), self.folder / label)
         path = own / f"{name}.png"
@@ -110,15 +115,15 @@ class TeachingSet:
         return path
 
     @staticmethod
-    def _cut_out(crop: Pixels, zoom: float) -> np.ndarray:
+    def _cut_out(crop: Pixels, rimmed: Pixels, zoom: float) -> np.ndarray:
         """With the mask as alpha, so that the darkest parts of an item are not taken for background later."""
         mask = np.asarray(crop.any(axis=2), np.uint8)
         contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         if not contours:
             raise SorterError("That picture is all black, so there is nothing to teach from it. Choose another.")
         cv2.fillPoly(mask, contours, (255,))
-        left, top, width, height = cv2.boundingRect(mask)
-        picture = np.pad(np.dstack([crop, mask])[top : top + height, left : left + width], ((2, 2), (2, 2), (0, 0)))
+        left, top, width, height = cv2.boundingRect(mask | rimmed.max(axis=2))
+        picture = np.pad(np.dstack([rimmed, mask])[top : top + height, left : left + width], ((2, 2), (2, 2), (0, 0)))
         if zoom == 1:
             return picture
         if not 1 / _MAX_ZOOM <= zoom <= _MAX_ZOOM or zoom * min(picture.shape[:2]) < 1:

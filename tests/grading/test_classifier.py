@@ -1,5 +1,7 @@
 import hashlib
 import json
+import os
+import threading
 
 import numpy as np
 import onnx
@@ -11,6 +13,7 @@ from sorter.errors import SorterError
 from sorter.grading.card import CARD_KEY, CARD_VERSION, known_crops
 from sorter.grading.classifier import Classifier
 from sorter.grading.sessions import FixedBatches, cpu_session, require_cuda
+from sorter.runtime.daemon.service import take_priority
 from tests.training.samples import write_colour_model
 
 MODEL = shipped.MODELS / "peanut-pods.onnx"
@@ -60,6 +63,18 @@ def test_fixed_batches_give_the_plain_answers(classifier, crops):
     for part, given in zip(parts, [batches.run(part) for part in parts], strict=True):
         for output, expected in zip(given, classifier.run(part), strict=True):
             np.testing.assert_allclose(output, expected, atol=1e-2)
+
+
+def test_the_thread_that_drives_a_gpu_is_given_priority(classifier, monkeypatch):
+    before, hurried = set(threading.enumerate()), []
+    batches = FixedBatches(cpu_session(MODEL.read_bytes(), 1), classifier.card, "cpu")
+    (thread,) = set(threading.enumerate()) - before
+    monkeypatch.setattr(os, "sched_setscheduler", lambda thread_id, *_: hurried.append(thread_id))
+    take_priority()
+    assert thread.native_id in hurried
+    del batches
+    thread.join(10)
+    assert not thread.is_alive()
 
 
 def test_the_digest_is_the_files(classifier):

@@ -31,7 +31,7 @@ def squares(count=24):
 
 
 def train(checkpoint, progress=lambda *_: None, seed=0, taught=None, held_out=None, teacher=None, **settings):
-    recipe = Recipe(**QUICK | settings)
+    recipe = Recipe(**QUICK | settings, teacher=teacher and "teacher")
     torch.manual_seed(seed)
     trainer = Trainer(build_network(recipe, 2, CROP), recipe, taught or squares(), held_out or squares(), seed, teacher)
     trainer.checkpoint_every_s = 0
@@ -90,7 +90,7 @@ def test_a_teacher_is_asked_once_about_a_batch_that_comes_again(tmp_path):
 
 
 def test_a_batch_that_comes_again_is_mirrored():
-    batches = Batches(squares(), Recipe(**QUICK, repeat_steps=2), seed=0)
+    batches = Batches(squares(), Recipe(**QUICK, repeat_steps=2, teacher="teacher"), seed=0)
     assert torch.equal(batches[3].wanted, batches[1].wanted)
     assert torch.equal(batches[3].rough, batches[1].rough.flip(1, 2))
     assert not torch.equal(batches[3].rough, batches[1].rough)

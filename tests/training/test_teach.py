@@ -46,6 +46,14 @@ def test_tray_photos_become_a_set_that_knows_its_scale(tmp_path):
     assert set(dataset.views) == {""}
 
 
+@pytest.mark.parametrize(("rim_px", "sees_tray"), [(0, False), (2, True)])
+def test_a_set_keeps_the_background_only_for_a_model_that_looks_at_a_rim(rim_px, sees_tray, tmp_path):
+    sorter("teach", "sound", save(tray_photo(), tmp_path / "tray.png"), "--out", tmp_path / "set", "--mm-per-px", 0.25)
+    crop = CROP.model_copy(update={"mm_per_px": 0.375, "rim_px": rim_px})
+    tray_px = (load_dataset(tmp_path / "set", crop).crops.min(axis=3) > 225).sum(axis=(1, 2))
+    assert ((tray_px > 100) == sees_tray).all()
+
+
 def test_teaching_a_photo_again_relabels_it(tmp_path):
     photo = save(tray_photo(), tmp_path / "tray.png")
     for grade in ("sound", "sound", "split"):

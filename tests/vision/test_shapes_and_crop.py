@@ -72,6 +72,14 @@ def test_a_rim_shows_the_belt_around_the_item_and_can_be_taken_off(scale, length
     assert (item_mask(without_rim(rimmed, 2)) != item_mask(tight)).sum() <= 0.03 * (item_mask(tight) > 0).sum()
 
 
+def test_a_rim_of_pure_black_is_not_taken_off_the_item():
+    scale = Scale(0.3)
+    image, outlines = ellipse(scale, 15, 0)
+    image[image[..., 1] == 0] = 0
+    (crop,) = cut_crops([image], outlines, measure(outlines, scale), scale, SPEC.model_copy(update={"rim_px": 2}))
+    assert (without_rim(crop, 2)[..., 1] > 100).sum() == pytest.approx((crop[..., 1] > 100).sum(), rel=0.02)
+
+
 def test_a_rim_does_not_reach_into_the_next_crop():
     scale, spec = Scale(0.3), CropSpec(width_px=80, height_px=28, mm_per_px=0.3, rim_px=3)
     (image, short), (_, long) = ellipse(scale, 12, 0), ellipse(scale, 22, 0)

@@ -111,6 +111,8 @@ class Products:
         }
         if own:
             log.info("%s keeps the operator's sensitivities: %s", typed.name, own)
+        if dropped := {name: value for name, (_, value) in kept.items() if name not in own}:
+            log.warning("%s has been edited, so the operator's sensitivities no longer hold: %s", typed.name, dropped)
         grader = Grader.load(_tuned(self._machine.fit_product(typed), own), self._grading)
         # One copy of a model serves every change that can be undone, and what it has scored can still be previewed.
         if loaded := next((each.grader for each in known if _digest(each.grader) == _digest(grader)), None):
