@@ -66,11 +66,11 @@ def cut_crops(images: Sequence[Pixels], outlines: Outlines, shapes: Shapes, scal
     mask = np.zeros((count * pitch_px, spec.width_px), np.uint8)
     polygons = outlines.split((corners * 2**_SUBPIXEL_BITS).astype(np.int32))
     cv2.fillPoly(mask, polygons, (255,), cv2.LINE_8, _SUBPIXEL_BITS)
-    stacked = crops.reshape(-1, spec.width_px, 3)
     if spec.rim_px:
-        cv2.max(stacked, np.array([1.0, 0, 0, 0]), stacked)  # so that a belt of pure black can be told from the mask
+        # So that a belt of pure black can be told from the mask. Against a plain 1, numpy takes ten times as long.
+        np.maximum(crops, np.ones_like(crops[0]), out=crops)
         mask = with_rim(mask, spec.rim_px).reshape(count, pitch_px, -1)[:, : spec.height_px].reshape(-1, spec.width_px)
-    return np.asarray(cv2.copyTo(stacked, mask), np.uint8).reshape(crops.shape)
+    return np.asarray(cv2.copyTo(crops.reshape(-1, spec.width_px, 3), mask), np.uint8).reshape(crops.shape)
 
 
 def with_rim(mask: np.ndarray, rim_px: int) -> Pixels:

@@ -68,7 +68,7 @@ def test_a_rim_shows_the_belt_around_the_item_and_can_be_taken_off(scale, length
         for rim_px in (0, 2)
     )
     assert item_mask(rimmed).any(axis=1).sum() == item_mask(tight).any(axis=1).sum() + 4
-    assert rimmed[item_mask(rimmed).any(axis=1).argmax()].max(axis=0).tolist() == [255, 0, 0]
+    assert rimmed[item_mask(rimmed).any(axis=1).argmax()].max(axis=0).tolist() == [255, 1, 1]
     assert (item_mask(without_rim(rimmed, 2)) != item_mask(tight)).sum() <= 0.03 * (item_mask(tight) > 0).sum()
 
 
