@@ -12,6 +12,7 @@ batch: 32
 rate: 0.002
 weight_decay: 0.05
 smoothing: 0.05
+mixup: 0.3
 strangers: 0.08
 second_look_below: 0.7
 int8: true
