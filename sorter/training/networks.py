@@ -61,9 +61,8 @@ class Staged(nn.Module):
             means.append(functional.adaptive_avg_pool2d(maps, 1).flatten(1))
         # The peak finds a small spot that the mean dilutes. Early stages keep the colour and texture that later ones
         # learn to ignore, and that give foreign matter away.
-        return torch.cat(
-            [means[-1], functional.max_pool2d(maps, [int(side) for side in maps.shape[2:]]).flatten(1)], 1
-        ), torch.cat(means, 1)
+        peaks = functional.max_pool2d(maps, [int(side) for side in maps.shape[2:]])  # unlike `amax`, it stays in int8
+        return torch.cat([means[-1], peaks.flatten(1)], 1), torch.cat(means, 1)
 
 
 class Standardised(nn.Module):
