@@ -21,7 +21,7 @@ from sorter.config.line import load_line
 from sorter.config.product import Grade, Product
 from sorter.grading.grader import Grader
 from sorter.items import Pixels
-from sorter.pipeline import Pipeline
+from sorter.runtime.replay import prepare
 from sorter.simulation.cutouts import cut_out
 from sorter.simulation.produce import render_sprites, write_class_folders
 from sorter.simulation.scene import Scene
@@ -31,7 +31,6 @@ from sorter.training.recipe import Recipe, load_recipe
 from sorter.training.teaching_set import MANIFEST_NAME, Manifest
 from sorter.training.train import load_for, train_model
 from sorter.vision.crop import CropSpec
-from sorter.vision.learning import learn_background
 
 
 def show(doing: str, done: int, total: int) -> None:
@@ -94,7 +93,7 @@ def belt_crops(frames: Path, spec: CropSpec) -> Pixels:
     """Unlabelled kernels from another run, in another light, on a real belt."""
     line = load_line("line-scan")
     recording = open_recording(frames, line.camera)
-    pipeline = Pipeline(line, Cropper.of(spec), learn_background(recording, line))
+    pipeline = prepare(recording, line, Cropper.of(spec))
     return np.concatenate([decided.crops for frame in recording if (decided := pipeline.process(frame))])
 
 

@@ -44,6 +44,7 @@ class Trainer:
         self._average = copy.deepcopy(network) if recipe.averaging else None
         self._optimiser = _optimiser(network, recipe)
         self._bf16 = _bf16_is_faster(network, self._device)
+        self._teacher_bf16 = teacher is not None and _bf16_is_faster(teacher, self._device)
         self._batches = Batches(taught, recipe, seed)
         self._steps, self._steps_an_epoch = len(self._batches), self._batches.steps_an_epoch
         sizes = self._batches.class_sizes
@@ -127,8 +128,7 @@ class Trainer:
     def _advice(self, pictures: Tensor, step: int) -> Tensor | None:
         if self._teacher is None or step in self._advice_given:
             return self._advice_given.get(step)
-        bf16 = _bf16_is_faster(self._teacher, self._device)
-        with torch.no_grad(), torch.autocast(self._device.type, torch.bfloat16, bf16):
+        with torch.no_grad(), torch.autocast(self._device.type, torch.bfloat16, self._teacher_bf16):
             logits: Tensor = self._teacher(pictures)[0].float()
         if self._recipe.repeat_steps:
             self._advice_given[step] = logits

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from sorter import shipped
 from sorter.config.files import Section, fold_case, load_yaml
+from sorter.vision.crop import MAX_RIM_PX
 
 Side = Annotated[int, Field(ge=16, le=1024)]
 
@@ -49,7 +50,7 @@ class Recipe(Section):
 
     size_px: tuple[Side, Side] | None = None  # width and height; without it they follow the items' shape
     area_px: int = Field(96 * 64, ge=256, le=1024 * 1024)
-    rim_px: int = Field(0, ge=0, le=16)  # of the background, kept around the item
+    rim_px: int = Field(0, ge=0, le=MAX_RIM_PX)  # of the background, kept around the item
     whole_picture: bool = False
     magnify: float = Field(1, ge=0.1, le=4)  # the network scales its input by this
     augment: Augmentation = Augmentation()

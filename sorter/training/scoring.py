@@ -78,15 +78,14 @@ def fit_sharpness(logits: np.ndarray, labels: Ints, balance: float) -> float:
 def _fit_strangeness(real: np.ndarray, strangers: np.ndarray) -> Floats:
     """The weights of the features in a stranger's log odds, as a column."""
     features, is_made_up = np.r_[real, strangers], np.arange(len(real) + len(strangers)) >= len(real)
-    spread = real.std(axis=0) + 0.1 * real.std(axis=0).mean() + 1e-6
+    spread = _spread(real)
     fitted = LogisticRegression(C=0.05, max_iter=1000).fit((features - real.mean(axis=0)) / spread, is_made_up)
     return np.asarray((fitted.coef_ / spread).T)
 
 
 def _fit_classes(features: Floats, labels: Ints) -> tuple[Floats, Floats, Floats]:
     """The features' mean, a matrix that makes the spread within classes round, and the classes' centres after it."""
-    middle, spread = features.mean(axis=0), features.std(axis=0)
-    scaling = 1 / (spread + 0.1 * spread.mean() + 1e-6)
+    middle, scaling = features.mean(axis=0), 1 / _spread(features)
     if len(scaling) > _MAX_FEATURES:  # at random, since what is foreign lies outside the principal directions
         mixing = np.linalg.qr(np.random.default_rng(0).standard_normal((len(scaling), _MAX_FEATURES)))[0]
     else:
@@ -98,6 +97,12 @@ def _fit_classes(features: Floats, labels: Ints) -> tuple[Floats, Floats, Floats
     variances, directions = np.linalg.eigh(ledoit_wolf(points - centres[members], assume_centered=True)[0])
     rounding = directions / np.sqrt(variances.clip(0) + _LEAST_SHRINKAGE * variances.mean() + 1e-4)
     return middle, projection @ rounding, centres @ rounding
+
+
+def _spread(features: np.ndarray) -> np.ndarray:
+    """Each feature's, with a floor so that one that hardly varies is not blown up."""
+    spread = features.std(axis=0)
+    return np.asarray(spread + 0.1 * spread.mean() + 1e-6)
 
 
 class _Appender:

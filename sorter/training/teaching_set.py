@@ -13,6 +13,7 @@ from sorter.capture.pictures import list_pictures
 from sorter.config.calibration import write_atomically
 from sorter.errors import SorterError
 from sorter.items import Pixels
+from sorter.vision.crop import item_mask
 
 MANIFEST_NAME = "teaching-set.json"
 MANIFEST_VERSION = 1
@@ -117,7 +118,7 @@ class TeachingSet:
     @staticmethod
     def _cut_out(crop: Pixels, rimmed: Pixels, zoom: float) -> np.ndarray:
         """With the mask as alpha, so that the darkest parts of an item are not taken for background later."""
-        mask = np.asarray(crop.any(axis=2), np.uint8)
+        mask = item_mask(crop)
         contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         if not contours:
             raise SorterError("That picture is all black, so there is nothing to teach from it. Choose another.")

@@ -11,6 +11,7 @@ from sorter.vision.outlines import Outlines
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import Shapes
 
+MAX_RIM_PX = 16
 _FITTED_SHARE = 0.9
 _SUBPIXEL_BITS = 4
 _SAMPLING = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -24,7 +25,7 @@ class CropSpec(BaseModel):
     width_px: int = Field(ge=8, le=1024)  # along the item's length
     height_px: int = Field(ge=8, le=1024)
     mm_per_px: float | None = Field(None, gt=0)  # without it, each item is scaled to fill the crop
-    rim_px: int = Field(0, ge=0, le=16)  # kept around the outline, which on a blue belt misses dark tips and edges
+    rim_px: int = Field(0, ge=0, le=MAX_RIM_PX)  # kept around the outline, which on a blue belt misses dark tips
     whole_picture: bool = False  # the model grades pictures, not items; see `fit_picture`
 
 
