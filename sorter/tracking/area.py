@@ -62,6 +62,11 @@ class AreaTracker:
         self._frame_s = self._next_look_s = self._dropped_s = -np.inf
         self._longest_mm = 0.0
 
+    @property
+    def in_view(self) -> Outlines:
+        """At `looked_s`."""
+        return self._looks[0].outlines
+
     def update(self, frame: Frame) -> Settled | None:
         if frame.time_s <= self._frame_s:
             return None  # a repeated frame shows no motion
@@ -77,15 +82,15 @@ class AreaTracker:
         outlines = self._segmenter.outlines(contours)
         seen = self._sight(outlines, clump)
         quality = self._tracks.update(seen, frame.time_s)
+        self.looked_s = frame.time_s
+        whole = np.zeros(len(outlines), bool)
+        whole[self._tracks.table.sighting[quality == WHOLE, 0]] = True
+        self._looks.appendleft(_Look(frame, outlines, whole, clump))
         if self._tracks.lost_share > _MOST_LOST:
             raise SorterError(
                 "Items cannot be followed from one frame to the next, so they would be miscounted and missed. Check "
                 "`transport.speed_m_s`, `transport.direction`, `camera.mm_per_px` and the frames' times."
             )
-        self.looked_s = frame.time_s
-        whole = np.zeros(len(outlines), bool)
-        whole[self._tracks.table.sighting[quality == WHOLE, 0]] = True
-        self._looks.appendleft(_Look(frame, outlines, whole, clump))
         period_s = sorted(self._periods_s)[(len(self._periods_s) - 1) // 2]
         if max(self._periods_s) > 1.5 * period_s:
             self._dropped_s = frame.time_s

@@ -115,9 +115,10 @@ def test_a_long_item_on_a_slow_belt_is_not_taken_for_dirt():
     assert len(sort(frames, pipeline=make_pipeline(film([], rows=112), line))[0]) == 1
 
 
-def test_a_wrong_direction_is_an_error_and_not_a_miscount():
-    with pytest.raises(SorterError, match=r"transport\.direction"):
-        sort(film(stream(40), 0.6), make_line(transport={"direction": "up"}))
+@pytest.mark.parametrize(("key", "wrong"), [("direction", "up"), ("speed_m_s", 0.5)])
+def test_a_wrong_direction_or_speed_is_an_error_and_not_a_miscount(key, wrong):
+    with pytest.raises(SorterError, match=rf"transport\.{key}"):
+        sort(film(stream(40), 0.6), make_line(transport={key: wrong}))
 
 
 @pytest.mark.parametrize("direction", TURNED)
