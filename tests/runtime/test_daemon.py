@@ -146,6 +146,8 @@ def test_the_picture_and_a_relabelled_reject(rig):
     for label in ("mouldy", "sound"):
         path = Path(rig.ask("relabel", id=item["id"], label=label)["path"])
     assert list(rig.data.glob("teaching/kernels/*/*.png")) == [path] and path.parent.name == "sound"
+    kept = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
+    assert kept[kept[..., 3] == 0].any(axis=1).sum() > 100, "the rim of belt is kept, as transparent pixels"
     with pytest.raises(SorterError, match="no class"):
         rig.ask("relabel", id=item["id"], label="../elsewhere")
 

@@ -32,11 +32,15 @@ class _Picture:
     id: int
     item: np.void
     grade: str
-    crop: Pixels
+    crop: Pixels  # as graded, so with the model's rim of belt
     grader: Grader
     time: float
     label: str | None = None
     jpeg: str | None = None
+
+    @property
+    def alone(self) -> Pixels:
+        return without_rim(self.crop, self.grader.crop.rim_px)
 
 
 class Review:
@@ -109,7 +113,7 @@ class Review:
         folder = self._folder / "".join(c if c.isalnum() or c in "-_" else "_" for c in grader.product.name)[:60]
         with self._teaching:
             teaching = TeachingSet.open(folder, line.camera.mm_per_px, self._machine.identity, self._simulated)
-            path = teaching.add(label, picture.crop, f"review-{picture.id}", mm_per_px)
+            path = teaching.add(label, picture.alone, f"review-{picture.id}", mm_per_px, rimmed=picture.crop)
             before, picture.label = picture.label or picture.grade, label
         return before, path
 
@@ -121,7 +125,7 @@ class Review:
             taken[grade] += 1
             if taken[grade] <= _NEW_A_GRADE:
                 owner, name = int(starts.searchsorted(row, "right")) - 1, grader.rules.grades[grade]
-                crop = without_rim(final[owner].crops[row - starts[owner]], grader.crop.rim_px).copy()
+                crop = final[owner].crops[row - starts[owner]].copy()
                 picture = _Picture(next(self._ids), items[row].copy(), name, crop, grader, time.time())
                 self._pictures.setdefault(name, deque(maxlen=_PICTURES_A_GRADE)).append(picture)
 
@@ -132,11 +136,11 @@ def labels_of(grader: Grader) -> list[str]:
 
 def _filling_mm_per_px(picture: _Picture) -> float:
     """The scale of a crop that its item was made to fill."""
-    return float(np.sqrt(picture.item["area_mm2"] / max(np.count_nonzero(picture.crop.any(axis=2)), 1)))
+    return float(np.sqrt(picture.item["area_mm2"] / max(np.count_nonzero(picture.alone.any(axis=2)), 1)))
 
 
 def _described(picture: _Picture) -> dict[str, Any]:
-    picture.jpeg = picture.jpeg or jpeg_text(picture.crop)
+    picture.jpeg = picture.jpeg or jpeg_text(picture.alone)
     item = picture.item
     return {
         "id": picture.id,
