@@ -4,10 +4,11 @@ network: mobile
 area_px: 6144
 augment: {brightness: 0.2, contrast: 0.2, tint: 0.05, zoom: 0.05, blur_px: 0.9, rough: 0.15}
 relight: true
+mixed_setups: true
 validation_share: 0.1
-epochs: 35
+epochs: 70
 min_steps: 1500
-max_steps: 2400
+max_steps: 5000
 batch: 32
 rate: 0.002
 weight_decay: 0.05

@@ -132,6 +132,7 @@ class Lights:
                     self._own[rows] = cast
                     seen += [cast, -cast]
         self._seen = np.array(seen or [np.zeros(3)])
+        self.spread = float(np.sqrt(np.square(self._seen).mean()))
 
     def changes(self, rows: Ints, random: np.random.Generator) -> Floats:
         """From each crop's own light to the sum of three others, as logarithms of gains."""

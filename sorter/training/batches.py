@@ -17,6 +17,7 @@ from sorter.items import Ints, Pixels
 from sorter.training.augment import Augmenter, Lights
 from sorter.training.blends import blend
 from sorter.training.recipe import Recipe
+from sorter.training.setups import disparity_of, source_weights, widened
 from sorter.training.strangers import make_strangers
 
 _MOST_EXTRA_PASSES = 120  # through a small set, to reach a recipe's `min_steps`
@@ -47,13 +48,16 @@ class Batches(data.Dataset[Batch]):
     """A batch depends on the seed and the step alone, so neither resuming nor the number of workers changes it."""
 
     def __init__(self, taught: Examples, recipe: Recipe, seed: int) -> None:
-        self._taught, self._recipe, self._seed = taught, recipe, seed
+        self._taught, self._seed = taught, seed
         self._lights = Lights(taught.crops, taught.labels, taught.sources) if recipe.relight else None
+        self.disparity = disparity_of(self._lights.spread) if self._lights and recipe.mixed_setups else 0
+        self._recipe = recipe.model_copy(update={"augment": widened(recipe.augment, self.disparity)})
         labelled = taught.labels != _UNLABELLED
         self.class_sizes = np.bincount(taught.labels[labelled])
         self._wanted = (taught.labels[:, None] == np.arange(len(self.class_sizes))).astype(np.float32)
         # This is half of the balancing. The other half is a handicap on the logits.
         self._chances = self.class_sizes[taught.labels] ** (-recipe.balance / 2)
+        self._chances *= source_weights(taught.labels, taught.sources, self.disparity)
         self._chances[~labelled] = self._chances[labelled].mean()
         self._drawn: dict[int, Ints] = {}
         steps_a_pass = len(taught.labels) / recipe.batch

@@ -19,7 +19,7 @@ from torch.nn import functional
 from sorter.errors import SorterError
 from sorter.items import Pixels
 from sorter.training.batches import Batch, Batches, Examples
-from sorter.training.networks import Network
+from sorter.training.networks import Network, Staged
 from sorter.training.recipe import Recipe
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
@@ -47,6 +47,8 @@ class Trainer:
         self._teacher_bf16 = teacher is not None and _bf16_is_faster(teacher, self._device)
         self._batches = Batches(taught, recipe, seed)
         self._steps, self._steps_an_epoch = len(self._batches), self._batches.steps_an_epoch
+        if isinstance(network.body, Staged):
+            network.body.disparity = self._batches.disparity
         sizes = self._batches.class_sizes
         self._handicap = torch.tensor(recipe.balance / 2 * np.log(sizes / sizes.max())).float().to(self._device)
         self._advice_given: dict[int, Tensor] = {}

@@ -13,6 +13,7 @@ from sorter import shipped
 from sorter.errors import SorterError
 from sorter.training import paper_networks
 from sorter.training.recipe import Recipe
+from sorter.training.setups import restyled
 from sorter.vision.crop import CropSpec
 
 MOBILE_SOURCE = "mobilenetv4_conv_small.e2400_r224_in1k"
@@ -53,11 +54,14 @@ class Staged(nn.Module):
     def __init__(self, *stages: nn.Module) -> None:
         super().__init__()
         self.stages = nn.ModuleList(stages)
+        self.disparity = 0.0  # of the set that it is trained on
 
     def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         means = []
         for stage in self.stages:
             maps = stage(maps)
+            if self.training and stage is not self.stages[-1]:
+                maps = restyled(maps, self.disparity)
             means.append(functional.adaptive_avg_pool2d(maps, 1).flatten(1))
         # The peak finds a small spot that the mean dilutes. Early stages keep the colour and texture that later ones
         # learn to ignore, and that give foreign matter away.

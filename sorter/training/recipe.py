@@ -55,6 +55,7 @@ class Recipe(Section):
     magnify: float = Field(1, ge=0.1, le=4)  # the network scales its input by this
     augment: Augmentation = Augmentation()
     relight: bool = False  # also vary the light by as much as it differs between the set's photos or runs
+    mixed_setups: bool = False  # the more that light differs, the more are focus and texture varied too
     validation_share: float = Field(0.15, gt=0, le=0.5)
 
     epochs: int = Field(30, ge=1, le=10_000)
@@ -89,6 +90,8 @@ class Recipe(Section):
             raise ValueError("`dropout` has more entries than there are dense layers. Remove some.")
         if self.rim_px and self.whole_picture:
             raise ValueError("a whole picture has no rim. Remove `rim_px`.")
+        if self.mixed_setups and not self.relight:
+            raise ValueError("`mixed_setups` goes by how the light differs. Add `relight: true`.")
         if self.repeat_steps and (self.transfer_steps or not self.teacher):
             raise ValueError("`repeat_steps` only spares a `teacher` that stays to the end. Remove it.")
         return self

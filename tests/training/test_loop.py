@@ -12,6 +12,7 @@ from sorter.training.blends import blend  # noqa: E402
 from sorter.training.loop import Trainer, pairwise_confusion, predict  # noqa: E402
 from sorter.training.networks import build_network  # noqa: E402
 from sorter.training.recipe import Augmentation, Recipe  # noqa: E402
+from sorter.training.setups import restyled, source_weights  # noqa: E402
 from sorter.vision.crop import CropSpec  # noqa: E402
 
 CROP = CropSpec(width_px=16, height_px=16)
@@ -149,3 +150,38 @@ def test_light_is_varied_only_as_much_as_it_differs_within_a_class(dimmed):
     changes = Lights(crops, examples.labels, runs).changes(np.arange(2000), np.random.default_rng(0))
     assert changes[runs == 1].mean() - changes[runs == 0].mean() == pytest.approx(-np.log(dimmed), abs=0.06)
     assert changes.any() == (dimmed != 1)
+
+
+def two_setups(dimmed):
+    """Nine in ten of each class are from the first."""
+    examples, runs = squares(2000), np.arange(2000) // 1800
+    return Examples(
+        (examples.crops * np.where(runs, dimmed, 1)[:, None, None, None]).astype(np.uint8), examples.labels, runs
+    )
+
+
+def test_a_set_from_one_setup_is_trained_as_if_mixed_setups_were_off(tmp_path):
+    settings = {"network": "residual", "relight": True, "max_steps": 6}
+    for dimmed, alike in ((0.95, True), (0.4, False)):
+        on, off = (
+            train(tmp_path / f"{dimmed}{mixed}", taught=two_setups(dimmed), mixed_setups=mixed, **settings)
+            for mixed in (True, False)
+        )
+        assert same(on, off) == alike
+        assert torch.equal(predict(on, squares().crops), predict(on, squares().crops))
+
+
+def test_a_small_source_counts_nearly_as_much_as_a_large_one_and_the_classes_as_before():
+    examples = two_setups(1).labels, two_setups(1).sources
+    weights = source_weights(*examples, disparity=1)
+    assert np.bincount(examples[0], weights) == pytest.approx([1000, 1000])
+    assert np.bincount(examples[1], weights) / 2000 == pytest.approx([0.5, 0.5], abs=0.05)
+
+
+def test_restyling_swaps_the_levels_of_feature_maps_and_keeps_their_patterns():
+    torch.manual_seed(0)
+    patterns = torch.randn(64, 1, 8, 8)
+    maps = patterns + 100 * (torch.arange(64) % 2).view(64, 1, 1, 1)
+    changed = next(each for _ in range(20) if (each := restyled(maps, 1)) is not maps)
+    assert 10 < ((changed - maps).mean((1, 2, 3)).abs() > 50).sum() < 32
+    assert all(np.corrcoef(one.ravel(), other.ravel())[0, 1] > 0.999 for one, other in zip(changed, maps, strict=True))
