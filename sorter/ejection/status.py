@@ -8,7 +8,7 @@ from sorter.ejection.wire import Fault
 CAUSES_AND_REMEDIES = {
     Fault.HEARTBEAT: (
         "The board heard no heartbeat from the sorter in time.",
-        "Check the camera and the cable, and that nothing else loads this PC.",
+        "Check the camera and the cable, that nothing else loads this PC, and that the model is quick enough.",
     ),
     Fault.EMERGENCY_STOP: (
         "The emergency stop is pressed, or its wire is broken.",

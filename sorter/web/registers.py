@@ -18,7 +18,7 @@ CODES = (
     *("pipeline-failed", "too-late", "too-many-escaped", "interrupted", "model-check", "frame-rate", "calibration"),
     *("background", "no-light", "timing", "cannot-arm", "dry-run", "model-untried", "model-simulated"),
     *("camera-simulated", "not-calibrated", "light-drift", "dirt", "belt-speed", "busy-nozzle", "reject-jump"),
-    *("no-product", "still-feeding", "records", "recording", "web-down"),
+    *("no-product", "still-feeding", "records", "recording", "web-down", "belt-stopped"),
 )
 
 

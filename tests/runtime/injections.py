@@ -4,6 +4,8 @@ import signal
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Injection(NamedTuple):
     alarm: str
@@ -37,6 +39,16 @@ def _one_lamp_out(image):
     return image
 
 
+def _halt_belt(rig):
+    held, random = [], np.random.default_rng(0)
+
+    def same_scene(image):
+        held[:] = held or [image]
+        return held[0] ^ random.integers(0, 4, image.shape, np.uint8)  # a sensor's noise goes on
+
+    rig.camera.alter = same_scene
+
+
 INJECTIONS = {
     "camera stalled": _camera("camera-stalled", trouble="stalled"),
     "camera unplugged": _camera("camera-lost", trouble="unplugged"),
@@ -44,6 +56,7 @@ INJECTIONS = {
     "light failed": _camera("light-failed", alter=lambda image: image // 16),
     "one lamp failed": _camera("light-failed", alter=_one_lamp_out),
     "view blocked": _camera("background", alter=lambda image: image | 192),
+    "belt stopped": _camera("belt-stopped")._replace(inject=_halt_belt),
     "board unplugged": Injection("link-lost", lambda rig: rig.board.unplug(), lambda rig: rig.board.replug()),
     "link cut": Injection(
         "link-lost", lambda rig: rig.board.cut_wires(), lambda rig: rig.board.cut_wires(False, False)

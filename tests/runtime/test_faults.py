@@ -79,6 +79,19 @@ def test_a_dark_belt_that_shows_nothing_is_taken_for_a_failed_light(tmp_path):
         assert codes(rig.until(lambda status: status["alarms"])["alarms"]) == ["nothing-seen"]
 
 
+def test_the_encoder_tells_of_a_stopped_belt_only_once_it_has_turned(tmp_path):
+    with Rig(tmp_path, board={"encoder_mm_per_count": 0.5}, supervision={"dark_belt_empty_s": 600}) as rig:
+        rig.camera.alter = lambda image: image.clip(0, 20)  # no items, which would move whatever the encoder says
+        rig.launch().ask("start")
+        rig.warning("belt-speed")
+        rig.board.set_encoder(1000)
+        rig.until(lambda status: status["state"] == "running" and "belt-speed" not in codes(status["warnings"]))
+        stopped_s = time.monotonic()
+        rig.board.set_encoder(0)
+        assert_safe_since(rig, rig.safe_after(stopped_s))
+        assert codes(rig.until(lambda status: status["alarms"])["alarms"]) == ["belt-stopped"]
+
+
 def test_too_many_escaped_items_stop_the_line(tmp_path):
     half_a_bank = [LINE["ejectors"][0] | {"nozzles": 8}]
     with Rig(tmp_path, ejectors=half_a_bank, supervision={"most_escaped": 0.2}) as rig:

@@ -27,6 +27,10 @@ TEXTS = {board_code(fault): texts for fault, texts in CAUSES_AND_REMEDIES.items(
         "No item was seen for {seconds} s on a belt so dark that a failed light would look the same.",
         "Check the hopper and the lamps. For a sparse feed, raise `supervision.dark_belt_empty_s`.",
     ),
+    "belt-stopped": (
+        "The product has stopped moving, so what lies on the belt is not sorted.",
+        "Check the drive. Run the belt empty into rework before you start again.",
+    ),
     "board-missing": ("The ejector board is not connected. {detail}", "It reconnects by itself."),
     "pipeline-hung": ("Work on one frame has taken over {ms} ms.", "If it cannot be reset, restart the daemon."),
     "pipeline-failed": ("A frame could not be sorted: {detail}", "The log has the details."),

@@ -15,6 +15,7 @@ from sorter.grading.grader import Grader
 from sorter.items import Pixels
 from sorter.pipeline import Pipeline
 from sorter.runtime.daemon.alarms import Notice, Refusal
+from sorter.runtime.daemon.belt_watch import BeltWatch
 from sorter.runtime.daemon.camera import ReconnectingCamera
 from sorter.runtime.daemon.picture_watch import PictureWatch, is_black
 from sorter.runtime.machine import Machine
@@ -30,6 +31,7 @@ class Prepared(NamedTuple):
     pipeline: Pipeline
     reference: Background  # as calibrated, or as learned at this start
     watch: PictureWatch
+    belt: BeltWatch
     view_s: float  # how long an item is in the picture; 0 in line scan
 
 
@@ -80,7 +82,7 @@ def prepare(
     covered, background = min(((_covered(line, each, first), each) for each in candidates), key=lambda pair: pair[0])
     if covered > BLOCKED:
         raise Refusal("background", percent=round(100 * covered))
-    return Prepared(Pipeline(line, grader, background), reference, watch, view_s)
+    return Prepared(Pipeline(line, grader, background), reference, watch, BeltWatch(line), view_s)
 
 
 def _check_rate(line: Line, measured: float, view_s: float) -> None:

@@ -222,7 +222,7 @@ class StateMachine:
         board = parts.link.status
         run.speed_m_s = board.speed_m_s
         stalled = faults.stall(self._line, run, parts.frames, now_s) if punctual else None
-        if notice := faults.sudden_fault(run, board, parts.camera, stalled):
+        if notice := faults.sudden_fault(run, board, parts.camera, stalled) or self._belt_stop(run, now_s):
             self.fault(notice)
         elif self.stopping_since_s:
             self._go_on_stopping(run, now_s, now_s - self.stopping_since_s)
@@ -231,8 +231,16 @@ class StateMachine:
             if now_s - expected_s > limits.dark_belt_empty_s:
                 self.fault(Notice.of("nothing-seen", run.last_item_s, seconds=round(now_s - run.last_item_s)))
 
+    def _belt_stop(self, run: Run, now_s: float) -> Notice | None:
+        if not run.armed or run.speed_m_s is None or (self.stopping_since_s and self._belt_is_empty(run, now_s)):
+            return None
+        return run.prepared.belt.by_encoder(run.speed_m_s, now_s)
+
+    def _belt_is_empty(self, run: Run, now_s: float) -> bool:
+        return now_s - run.last_item_s > self._flight_s + _QUIET_S and not run.runner.waiting
+
     def _go_on_stopping(self, run: Run, now_s: float, taken_s: float) -> None:
-        empty = now_s - run.last_item_s > self._flight_s + _QUIET_S and not run.runner.waiting
+        empty = self._belt_is_empty(run, now_s)
         overdue = taken_s > self._run_out_s + self._line.supervision.longest_stop_s
         if run.armed and (taken_s < self._run_out_s or not (empty or overdue)):
             return
