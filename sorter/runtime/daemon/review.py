@@ -19,7 +19,7 @@ from sorter.runtime.daemon.live_view import jpeg_text
 from sorter.runtime.daemon.statistics import joined
 from sorter.runtime.machine import Machine
 from sorter.training.teaching_set import TeachingSet
-from sorter.vision.crop import without_rim
+from sorter.vision.crop import item_mask, without_rim
 
 PREVIEW_ITEMS = 5000
 _PICTURES_A_GRADE, _NEW_A_GRADE = 60, 2
@@ -136,7 +136,7 @@ def labels_of(grader: Grader) -> list[str]:
 
 def _filling_mm_per_px(picture: _Picture) -> float:
     """The scale of a crop that its item was made to fill."""
-    return float(np.sqrt(picture.item["area_mm2"] / max(np.count_nonzero(picture.alone.any(axis=2)), 1)))
+    return float(np.sqrt(picture.item["area_mm2"] / max(np.count_nonzero(item_mask(picture.alone)), 1)))
 
 
 def _described(picture: _Picture) -> dict[str, Any]:
