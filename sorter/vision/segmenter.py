@@ -76,14 +76,18 @@ class Segmenter:
 
     def segment(self, image: Pixels, time_s: float) -> tuple[Pixels, Pixels]:
         """The region on the grid, and its mask."""
-        grid = on_grid(image, self.step)[self._rows, self._columns]
-        mask = self._mask(grid)
+        grid = self._grid(image)
+        mask = self._noted(self._mask(grid))
         if self._vision.follow_drift:
             if self.covered > _CROWDED and self._follow_step_in_light(grid):
-                mask = self._mask(grid)
+                mask = self._noted(self._mask(grid))
             if time_s >= self._next_drift_s:
                 self._follow_drift(grid, mask, time_s)
         return grid, mask
+
+    def mask_of(self, image: Pixels) -> Pixels:
+        """A look that changes nothing, so that a replay need not repeat it."""
+        return self._mask(self._grid(image))
 
     def items_among(
         self,
@@ -114,6 +118,9 @@ class Segmenter:
         traced = Outlines.from_contours(contours, self.step, self.origin_px)
         return replace(traced, inset_px=traced.inset_px - self._halo_px)
 
+    def _grid(self, image: Pixels) -> Pixels:
+        return on_grid(image, self.step)[self._rows, self._columns]
+
     def _mask(self, grid: Pixels) -> Pixels:
         if len(self._low) < len(grid):
             self._low, self._high = (limit[:1].repeat(len(grid), axis=0) for limit in (self._low, self._high))
@@ -121,6 +128,9 @@ class Segmenter:
             cv2.inRange(self._contrast.of(grid), self._low[: len(grid)], self._high[: len(grid)]), np.uint8
         )
         cv2.bitwise_not(mask, mask)
+        return mask
+
+    def _noted(self, mask: Pixels) -> Pixels:
         self.covered = cv2.countNonZero(mask) / mask.size
         return mask
 

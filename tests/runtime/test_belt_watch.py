@@ -3,7 +3,7 @@ import pytest
 
 from sorter.capture.frame import Frame
 from sorter.runtime.daemon.belt_watch import BeltWatch
-from tests.drawn import Seed, draw, film, make_line, make_pipeline
+from tests.drawn import Seed, draw, film, make_pipeline
 
 PERIOD_S = 0.0125
 
@@ -15,10 +15,11 @@ def mixed_seeds(seconds, gap_s=0.01, lanes=7):
 
 def first_alarm(scenes):
     """The time of the frame that raises it, and the alarm."""
-    pipeline, watch = make_pipeline(film([], 0.1)), BeltWatch(make_line())
+    pipeline = make_pipeline(film([], 0.1))
+    watch = BeltWatch(pipeline)
     for number, image in enumerate(scenes):
-        pipeline.process(Frame(image, number * PERIOD_S, number))
-        if notice := watch.by_items(pipeline.tracker.in_view, pipeline.tracker.looked_s):
+        pipeline.process(frame := Frame(image, number * PERIOD_S, number))
+        if notice := watch.by_picture(frame):
             return number * PERIOD_S, notice
     return None
 

@@ -6,6 +6,7 @@ import socket
 import time
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 from sorter.errors import SorterError
@@ -89,6 +90,22 @@ def test_the_encoder_tells_of_a_stopped_belt_only_once_it_has_turned(tmp_path):
         stopped_s = time.monotonic()
         rig.board.set_encoder(0)
         assert_safe_since(rig, rig.safe_after(stopped_s))
+        assert codes(rig.until(lambda status: status["alarms"])["alarms"]) == ["belt-stopped"]
+
+
+def test_a_line_camera_tells_of_a_stopped_belt_without_an_encoder(tmp_path):
+    held, random = [], np.random.default_rng(0)
+
+    def same_row(image):
+        if not held and np.count_nonzero(image[0, :, 2] > 150) > 10:  # corn is on the scan line
+            held.append(image[0])
+        return held[0] ^ random.integers(0, 4, image.shape, np.uint8) if held else image
+
+    with Rig(tmp_path, camera={"kind": "line", "lines_per_s": 1250, "frames_per_s": None, "height_px": 6}) as rig:
+        rig.launch().start_sorting()
+        rig.until(lambda status: status["items"] > 60)
+        rig.camera.alter = same_row
+        assert_safe_since(rig, rig.safe_after(time.monotonic()))
         assert codes(rig.until(lambda status: status["alarms"])["alarms"]) == ["belt-stopped"]
 
 

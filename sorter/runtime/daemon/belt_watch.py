@@ -5,8 +5,11 @@ from collections import deque
 
 import numpy as np
 
-from sorter.config.line import Line
+from sorter.capture.frame import Frame
+from sorter.pipeline import Pipeline
 from sorter.runtime.daemon.alarms import Notice
+from sorter.runtime.daemon.scan_watch import ScanWatch
+from sorter.tracking.area import AreaTracker
 from sorter.tracking.matching import neighbours_across
 from sorter.vision.outlines import Outlines
 from sorter.vision.shapes import centroids
@@ -19,8 +22,9 @@ _LEAST_HALTED, _HALTED_SHARE = 3, 0.7
 
 
 class BeltWatch:
-    def __init__(self, line: Line) -> None:
-        self._speed_m_s = line.transport.speed_m_s
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._speed_m_s, self._tracker = pipeline.line.transport.speed_m_s, pipeline.tracker
+        self._scan = ScanWatch(pipeline.line, pipeline.segmenter)
         self._has_run = False
         self._sampled_s = self._halted_s = -math.inf
         self._before = np.empty((0, 2)), np.empty(0)
@@ -32,7 +36,13 @@ class BeltWatch:
         stopped = self._has_run and speed_m_s < _STOPPED_SHARE * self._speed_m_s
         return Notice.of("belt-stopped", time_s - _ENCODER_LAG_S) if stopped else None
 
-    def by_items(self, in_view: Outlines, time_s: float) -> Notice | None:
+    def by_picture(self, frame: Frame) -> Notice | None:
+        """Once the pipeline has had the frame."""
+        if isinstance(self._tracker, AreaTracker):
+            return self._by_items(self._tracker.in_view, self._tracker.looked_s)
+        return self._scan.look(frame)
+
+    def _by_items(self, in_view: Outlines, time_s: float) -> Notice | None:
         """Most items lie where they lay, twice running. Dirt does too, but does not come several specks at once."""
         if time_s < self._sampled_s + _SAMPLE_S:
             return None

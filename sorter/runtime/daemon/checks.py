@@ -82,7 +82,8 @@ def prepare(
     covered, background = min(((_covered(line, each, first), each) for each in candidates), key=lambda pair: pair[0])
     if covered > BLOCKED:
         raise Refusal("background", percent=round(100 * covered))
-    return Prepared(Pipeline(line, grader, background), reference, watch, BeltWatch(line), view_s)
+    pipeline = Pipeline(line, grader, background)
+    return Prepared(pipeline, reference, watch, BeltWatch(pipeline), view_s)
 
 
 def _check_rate(line: Line, measured: float, view_s: float) -> None:

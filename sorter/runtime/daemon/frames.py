@@ -20,7 +20,6 @@ from sorter.runtime.daemon.products import Products
 from sorter.runtime.daemon.run import Run
 from sorter.runtime.daemon.tapes import Tapes
 from sorter.runtime.runner import Step
-from sorter.tracking.area import AreaTracker
 from sorter.vision.segmenter import BLOCKED
 
 log = logging.getLogger(__name__)
@@ -121,8 +120,8 @@ class FrameLoop:
         run.blocked_since_s = min(run.blocked_since_s, frame.time_s) if covered > BLOCKED else math.inf
         if frame.time_s - run.blocked_since_s > _BLOCKED_S:
             run.fault = Notice.of("background", run.blocked_since_s, percent=round(100 * covered))
-        elif run.armed and not run.fault and isinstance(tracker := pipeline.tracker, AreaTracker):
-            run.fault = run.prepared.belt.by_items(tracker.in_view, tracker.looked_s)
+        elif run.armed and not run.fault:
+            run.fault = run.prepared.belt.by_picture(frame)
 
     def _stood_still(self, run: Run) -> bool:
         """A pause of the whole process is the first cause of whatever is wrong with the frames that waited."""
