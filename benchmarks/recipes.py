@@ -1,6 +1,6 @@
 """A row of the table in docs/models.md for each model: python benchmarks/recipes.py TEST_DIR MODEL.onnx...
 
-The times are the mean over the test's own crops, second looks included, in batches of 20 on one thread and on two.
+The times are the mean over the test's own crops, further looks included, in batches of 20 on one thread and on two.
 """
 
 import argparse

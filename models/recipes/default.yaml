@@ -2,6 +2,7 @@
 credit: Starting weights from timm's mobilenetv4_conv_small.e2400_r224_in1k (Ross Wightman, Apache-2.0, ImageNet-1k).
 network: mobile
 area_px: 6144
+blue_belt_rim_px: 2
 augment: {brightness: 0.2, contrast: 0.2, tint: 0.05, zoom: 0.05, blur_px: 0.9, rough: 0.15}
 relight: true
 mixed_setups: true
@@ -16,4 +17,5 @@ smoothing: 0.05
 mixup: 0.3
 strangers: 0.08
 second_look_below: 0.7
+four_looks_below: 0.6
 int8: true

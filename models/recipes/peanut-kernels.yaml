@@ -21,4 +21,5 @@ smoothing: 0.05
 balance: 1
 strangers: 0.08
 second_look_below: 0.7
+four_looks_below: 0.6
 int8: true

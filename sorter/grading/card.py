@@ -15,7 +15,7 @@ from sorter.items import Ints, Pixels
 from sorter.vision.crop import CropSpec
 
 CARD_KEY = "sorter.card"
-CARD_VERSION = 2  # version 1 has no `rim_px` or `second_look_below`
+CARD_VERSION = 3  # 2 has no `four_looks_below`, and 1 no `rim_px` or `second_look_below` either
 
 Scores = NDArray[np.float32]
 
@@ -50,6 +50,7 @@ class Card(BaseModel):
     taught_on_machine: str | None = None  # the identity of the machine whose crops it was taught on
     precision: Literal["fp32", "int8"] = "fp32"
     second_look_below: float = Field(0, ge=0, le=1)  # the top score under which an item is graded twice
+    four_looks_below: float = Field(0, ge=0, le=1)  # and, if it is then under this, four times
     notes: str = ""
     credit: str = ""
     data: dict[str, Any] = {}

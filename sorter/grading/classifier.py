@@ -11,7 +11,7 @@ from sorter.config.line import Grading
 from sorter.errors import SorterError
 from sorter.grading.card import CARD_KEY, CARD_VERSION, Card, known_crops
 from sorter.grading.card import Scores as Scores
-from sorter.grading.second_look import with_second_look
+from sorter.grading.looks import with_more_looks
 from sorter.grading.sessions import CUDA_BATCHES, INPUT, OUTPUTS, FixedBatches, cpu_session, cuda_batches, require_cuda
 from sorter.items import Pixels
 
@@ -47,7 +47,7 @@ class Classifier:
 
     def run(self, crops: Pixels) -> tuple[Scores, Scores]:
         """Class probabilities and novelty."""
-        return with_second_look(self._look, crops, self.card.second_look_below)
+        return with_more_looks(self._look, self.card, crops)
 
     def _look(self, crops: Pixels) -> tuple[Scores, Scores]:
         if not len(crops):

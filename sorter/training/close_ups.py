@@ -8,16 +8,16 @@ import numpy as np
 from sorter.config.line import Line
 from sorter.items import Ints, Pixels
 from sorter.runtime.runner import Step
+from sorter.training.teaching_set import kept_rim_px
 from sorter.vision.background import Background
 from sorter.vision.colour import ColourCorrection
-from sorter.vision.crop import MAX_RIM_PX, CropSpec, cut_crops
+from sorter.vision.crop import CropSpec, cut_crops
 from sorter.vision.outlines import Outlines
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import measure
 
 _MAX_SIDE_PX = 1024
 _ROOM = 1.4  # an item's centroid may lie far from its middle
-_RIM_MM, _LEAST_RIM_PX = 0.8, 3
 
 
 class CloseUp(NamedTuple):
@@ -30,7 +30,7 @@ def close_up(image: Pixels, outline: Outlines, scale: Scale) -> CloseUp:
     shapes = measure(outline, scale)
     mm_per_px = max(scale.mm_per_px, _ROOM * float(shapes.length_mm[0]) / (_MAX_SIDE_PX - 9))
     width_px, height_px = (math.ceil(_ROOM * side[0] / mm_per_px) + 8 for side in (shapes.length_mm, shapes.width_mm))
-    rim_px = min(max(math.ceil(_RIM_MM / mm_per_px), _LEAST_RIM_PX), MAX_RIM_PX)
+    rim_px = kept_rim_px(mm_per_px)
     specs = (CropSpec(width_px=width_px, height_px=height_px, mm_per_px=mm_per_px, rim_px=px) for px in (0, rim_px))
     crop, rimmed = (cut_crops([image], outline, shapes, scale, spec)[0] for spec in specs)
     return CloseUp(crop, rimmed, mm_per_px)

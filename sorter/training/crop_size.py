@@ -20,6 +20,7 @@ class CropRequest:
     size_px: tuple[int, int] | None = None  # width and height, for a network that fixes them
     whole_picture: bool = False
     rim_px: int = 0
+    blue_belt_rim_px: int = 0
 
 
 def choose_crop(request: CropRequest, extents: Floats, labels: Ints, in_mm: bool) -> CropSpec:

@@ -11,6 +11,7 @@ import numpy as np
 from sorter.errors import SorterError
 from sorter.items import ITEM, Ints, Pixels, Rows
 from sorter.training import duplicates
+from sorter.training.belt_rim import usable_rim_mm
 from sorter.training.class_folders import ClassFolders, Side, list_class_folders, shown_name, some_of
 from sorter.training.crop_size import CropRequest, choose_crop
 from sorter.training.names import items_and_views, numbered, sources
@@ -160,7 +161,11 @@ def _survey(listing: ClassFolders, request: CropRequest, mm_per_px: float | None
     else:
         measured = np.concatenate([part.measurements for part in parts])
         extents = np.column_stack([measured["length_mm"], measured["width_mm"]])
-    return choose_crop(request, extents, labels[np.concatenate([part.rows for part in parts])], mm_per_px is not None)
+    crop = choose_crop(request, extents, labels[np.concatenate([part.rows for part in parts])], mm_per_px is not None)
+    if request.blue_belt_rim_px > crop.rim_px and mm_per_px and crop.mm_per_px:
+        rim_px = min(request.blue_belt_rim_px, int(usable_rim_mm(samples, mm_per_px) / crop.mm_per_px))
+        crop = crop.model_copy(update={"rim_px": max(rim_px, crop.rim_px)})
+    return crop
 
 
 def _crop_all(

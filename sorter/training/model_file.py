@@ -12,7 +12,7 @@ from torch import nn
 
 from sorter.errors import SorterError
 from sorter.grading.card import CARD_KEY, Answers, Card, Scores, known_crops
-from sorter.grading.second_look import with_second_look
+from sorter.grading.looks import with_more_looks
 from sorter.items import Ints, Pixels
 from sorter.training.augment import Augmenter
 from sorter.training.batches import Examples
@@ -54,14 +54,14 @@ def write_model(
         scores, novelty = run_graph(model, crops)
         return scores, novelty
 
-    graded = partial(with_second_look, look, below=recipe.second_look_below)
+    card = card.model_copy(update=recipe.model_dump(include={"second_look_below", "four_looks_below"}))
+    graded = partial(with_more_looks, look, card)
     figures = _figures(graded(held_out.crops)[0].argmax(axis=1), held_out.labels, card.classes)
     figures["parameters"] = sum(each.numel() for each in network.parameters())
     figures["time_an_item_ms"] = round(time_an_item_ms(model, testing.crops), 4)
     card = card.model_copy(
         update={
             "precision": precision,
-            "second_look_below": recipe.second_look_below,
             "scores": card.scores | figures,
             "held_out": Answers.of(*graded(testing.crops), testing.labels),
             "known": Answers.of(*look(known_crops(card.crop))),

@@ -51,6 +51,7 @@ class Recipe(Section):
     size_px: tuple[Side, Side] | None = None  # width and height; without it they follow the items' shape
     area_px: int = Field(96 * 64, ge=256, le=1024 * 1024)
     rim_px: int = Field(0, ge=0, le=MAX_RIM_PX)  # of the background, kept around the item
+    blue_belt_rim_px: int = Field(0, ge=0, le=MAX_RIM_PX)  # the rim for a teaching set from one blue belt
     whole_picture: bool = False
     magnify: float = Field(1, ge=0.1, le=4)  # the network scales its input by this
     augment: Augmentation = Augmentation()
@@ -80,6 +81,7 @@ class Recipe(Section):
     transfer_steps: int = Field(0, ge=0)  # distil for so many first, in place of pretraining, and then train alone
     repeat_steps: int | None = Field(None, ge=1)  # batches come again after so many, and a teacher sees each once
     second_look_below: float = Field(0, ge=0, le=1)  # grade an item again, turned, if its top score is under this
+    four_looks_below: float = Field(0, ge=0, le=1)  # and twice more, mirrored, if it is then under this
     int8: bool = False  # try it, and keep it if it is faster and as accurate
 
     @model_validator(mode="after")
@@ -92,6 +94,8 @@ class Recipe(Section):
             raise ValueError("a whole picture has no rim. Remove `rim_px`.")
         if self.mixed_setups and not self.relight:
             raise ValueError("`mixed_setups` goes by how the light differs. Add `relight: true`.")
+        if self.four_looks_below > self.second_look_below:
+            raise ValueError("`four_looks_below` is over `second_look_below`, which comes first. Lower it.")
         if self.repeat_steps and (self.transfer_steps or not self.teacher):
             raise ValueError("`repeat_steps` only spares a `teacher` that stays to the end. Remove it.")
         return self

@@ -1,5 +1,6 @@
 """A set of class folders that knows its scale and the machine that it was collected on."""
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +14,14 @@ from sorter.capture.pictures import list_pictures
 from sorter.config.calibration import write_atomically
 from sorter.errors import SorterError
 from sorter.items import Pixels
-from sorter.vision.crop import item_mask
+from sorter.vision.crop import MAX_RIM_PX, item_mask
 
 MANIFEST_NAME = "teaching-set.json"
 MANIFEST_VERSION = 1
 _FILE_NAME = re.compile(r'[^\x00-\x20./\\:*?"<>|]([^\x00-\x1f/\\:*?"<>|]*[^\x00-\x20./\\:*?"<>|])?')
 _MAX_NAME_BYTES = 240
 _MAX_ZOOM = 20
+_RIM_MM, _LEAST_RIM_PX = 0.8, 3
 
 
 class _Versioned(BaseModel):
@@ -45,6 +47,11 @@ def read_manifest(folder: Path) -> Manifest | None:
         first = error.errors()[0]
         problem = ": ".join([*map(str, first["loc"]), first["msg"]])
         raise SorterError(f"{path} is damaged ({problem}). Mend it, or remove it and give --mm-per-px.") from None
+
+
+def kept_rim_px(mm_per_px: float) -> int:
+    """Of belt, around each item that is collected."""
+    return min(max(math.ceil(_RIM_MM / mm_per_px), _LEAST_RIM_PX), MAX_RIM_PX)
 
 
 def check_name(name: str) -> None:

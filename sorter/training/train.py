@@ -32,7 +32,7 @@ def find_recipe(name: str) -> Recipe:
 
 
 def load_for(recipe: Recipe, folder: Path, mm_per_px: float | None, progress: Progress) -> Dataset:
-    request = CropRequest(recipe.area_px, recipe.size_px, recipe.whole_picture, recipe.rim_px)
+    request = CropRequest(recipe.area_px, recipe.size_px, recipe.whole_picture, recipe.rim_px, recipe.blue_belt_rim_px)
     return load_dataset(folder, request, mm_per_px, lambda done, total: progress("Reading pictures", done, total))
 
 
@@ -44,6 +44,7 @@ def train_model(
     A recipe's teacher also passes on what it makes of the `unlabelled` crops.
     """
     started_s = time.monotonic()
+    recipe = recipe.model_copy(update={"rim_px": dataset.crop.rim_px})
     rows = split(dataset, recipe.validation_share, seed)
     taught, held_out = (Examples(dataset.crops[each], dataset.labels[each], dataset.groups[each]) for each in rows)
     checkpoints = {stage: out.with_name(f"{out.name}.{stage}") for stage in ("teacher", "transfer", "checkpoint")}

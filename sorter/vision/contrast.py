@@ -61,9 +61,13 @@ class NotBlue:
         return np.zeros_like(high), high
 
 
-def contrast_with(belt: Pixels) -> Contrast:
+def is_blue(belt: Pixels) -> bool:
     blue = cv2.inRange(cv2.cvtColor(belt, cv2.COLOR_BGR2HSV), *_BLUE)
-    return NotBlue() if cv2.countNonZero(blue) >= _BLUE_SHARE * blue.size else Colours()
+    return cv2.countNonZero(blue) >= _BLUE_SHARE * blue.size
+
+
+def contrast_with(belt: Pixels) -> Contrast:
+    return NotBlue() if is_blue(belt) else Colours()
 
 
 def outside(values: Pixels, low: Pixels, high: Pixels) -> Pixels:

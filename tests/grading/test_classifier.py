@@ -100,15 +100,19 @@ def test_a_model_of_version_1_is_cropped_and_graded_as_it_was_taught(classifier)
     assert (classifier.card.crop.rim_px, classifier.card.second_look_below) == (0, 0)
 
 
-def test_only_close_calls_get_a_second_look(classifier, crops, tmp_path):
+def test_only_close_calls_get_more_looks_and_version_2_gets_two_at_most(classifier, crops, tmp_path):
     crops = crops.copy()
     crops[:, :20, :30] //= 2
-    first, turned = classifier.run(crops)[0], classifier.run(crops[:, ::-1, ::-1].copy())[0]
-    below = float(np.median(first.max(axis=1)))
-    twice = Classifier(with_card(tmp_path, lambda card: card | {"second_look_below": below}))
-    expected = np.where(first.max(axis=1, keepdims=True) < below, (first + turned) / 2, first)
-    assert np.abs(expected - first).max() > 0.01
-    np.testing.assert_allclose(twice.run(crops)[0], expected, atol=1e-4)
+    looks = np.array([classifier.run(np.flip(crops, axes).copy())[0] for axes in ((), (1, 2), (1,), (2,))])
+    one, two, four = looks[0], looks[:2].mean(axis=0), looks.mean(axis=0)
+    close = one.max(axis=1) < (second_below := float(np.quantile(one.max(axis=1), 0.7)))
+    closer = close & (two.max(axis=1) < (four_below := float(np.quantile(two[close].max(axis=1), 0.7))))
+    twice = np.where(close[:, None], two, one)
+    fully = np.where(closer[:, None], four, twice)
+    assert min(np.abs(twice - one).max(), np.abs(fully - twice).max()) > 0.01
+    for changes, expected in (({"version": 2}, twice), ({"version": 3, "four_looks_below": four_below}, fully)):
+        path = with_card(tmp_path, lambda card, changes=changes: card | {"second_look_below": second_below} | changes)
+        np.testing.assert_allclose(Classifier(path).run(crops)[0], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("content", [b"", b"grades: []", MODEL.read_bytes()[:50_000]], ids=["empty", "text", "cut"])

@@ -1,0 +1,32 @@
+"""A network's answer varies with how an item lies, so a close call is settled by more looks."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from sorter.grading.card import Card, Scores
+from sorter.items import Pixels
+
+Look = Callable[[Pixels], tuple[Scores, Scores]]  # from crops to class probabilities and novelty
+
+
+def with_more_looks(look: Look, card: Card, crops: Pixels) -> tuple[Scores, Scores]:
+    """The mean over one look, or two with the crop turned half round, or four with the mirror images of both."""
+    scores, novelty = look(crops)
+    if len(close := (scores.max(axis=1) < card.second_look_below).nonzero()[0]):
+        scores[close] = (scores[close] + look(_turned(crops[close]))[0]) / 2
+        if len(closer := close[scores[close].max(axis=1) < card.four_looks_below]):
+            mirrored = _flipped(crops[closer], 1)
+            both = look(np.concatenate([mirrored, _turned(mirrored)]))[0]
+            scores[closer] = (2 * scores[closer] + both[: len(closer)] + both[len(closer) :]) / 4
+    return scores, novelty
+
+
+def _turned(crops: Pixels) -> Pixels:
+    return _flipped(crops[::-1], -1)  # turning the tall picture reverses their order too
+
+
+def _flipped(crops: Pixels, code: int) -> Pixels:
+    """As one tall picture, which is many times quicker than numpy's slices."""
+    return np.asarray(cv2.flip(crops.reshape(-1, *crops.shape[2:]), code), np.uint8).reshape(crops.shape)
