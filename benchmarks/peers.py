@@ -94,7 +94,7 @@ def peer(feed, library, model, allowed_loss):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 2
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    grader.classifier.run = lambda crops: session.run(["scores", "novelty"], {"crops": crops})
+    grader.classifier.run = lambda crops, _: session.run(["scores", "novelty"], {"crops": crops})
     pipeline = pipeline_for(feed, grader)
     pipeline.tracker = PeerTracker(library(), pipeline)
     return pipeline

@@ -73,7 +73,7 @@ class Pipeline:
         views, owners = _views_of(graded, settled, conditions.grade_limit)
         crops = self._crops(settled, shapes, views)
         looked_at = items[graded]
-        scores, novelty = self.grader.grade(looked_at, crops, owners)
+        scores, novelty = self.grader.grade(looked_at, crops, owners, hurried=True)
         items[graded] = looked_at
 
         items["outlet"] = self._outlets[items["grade"]]

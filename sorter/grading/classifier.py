@@ -11,7 +11,7 @@ from sorter.config.line import Grading
 from sorter.errors import SorterError
 from sorter.grading.card import CARD_KEY, CARD_VERSION, Card, known_crops
 from sorter.grading.card import Scores as Scores
-from sorter.grading.looks import with_more_looks
+from sorter.grading.looks import Settles, with_more_looks
 from sorter.grading.sessions import CUDA_BATCHES, INPUT, OUTPUTS, FixedBatches, cpu_session, cuda_batches, require_cuda
 from sorter.items import Pixels
 
@@ -45,9 +45,9 @@ class Classifier:
     def provider(self) -> str:
         return "cuda" if self._gpu else "cpu"
 
-    def run(self, crops: Pixels) -> tuple[Scores, Scores]:
+    def run(self, crops: Pixels, settles: Settles | None = None) -> tuple[Scores, Scores]:
         """Class probabilities and novelty."""
-        return with_more_looks(self._look, self.card, crops)
+        return with_more_looks(self._look, self.card, crops, settles)
 
     def _look(self, crops: Pixels) -> tuple[Scores, Scores]:
         if not len(crops):

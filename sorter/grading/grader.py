@@ -37,13 +37,16 @@ class Grader:
     def crop(self) -> CropSpec:
         return self.classifier.card.crop if self.classifier else _CROP_WITHOUT_MODEL
 
-    def grade(self, items: Rows, crops: Pixels, owners: Ints | None = None) -> tuple[Scores, Scores]:
+    def grade(
+        self, items: Rows, crops: Pixels, owners: Ints | None = None, *, hurried: bool = False
+    ) -> tuple[Scores, Scores]:
         """Fill in grade, confidence, reason and skin damage of measured ITEM rows; give their scores and novelty.
 
-        Crop i shows item i, or, when items have several views, item `owners[i]`.
+        Crop i shows item i, or, when items have several views, item `owners[i]`. If `hurried`, the model spares
+        itself last looks that could change an item's scores but not its grade.
         """
         if self.classifier and len(crops):
-            scores, novelty = self.classifier.run(crops)
+            scores, novelty = self.classifier.run(crops, self.rules.stays_good if hurried and owners is None else None)
         else:
             columns = len(self.classifier.card.classes) if self.classifier else 1
             scores, novelty = np.ones((len(crops), columns), np.float32), np.zeros(len(crops), np.float32)

@@ -6,17 +6,19 @@ import cv2
 import numpy as np
 
 from sorter.grading.card import Card, Scores
-from sorter.items import Pixels
+from sorter.items import Flags, Pixels
 
 Look = Callable[[Pixels], tuple[Scores, Scores]]  # from crops to class probabilities and novelty
+Settles = Callable[[Scores], Flags]  # whether scores give their grade whatever as many looks again may say
 
 
-def with_more_looks(look: Look, card: Card, crops: Pixels) -> tuple[Scores, Scores]:
+def with_more_looks(look: Look, card: Card, crops: Pixels, settles: Settles | None = None) -> tuple[Scores, Scores]:
     """The mean over one look, or two with the crop turned half round, or four with the mirror images of both."""
     scores, novelty = look(crops)
     if len(close := (scores.max(axis=1) < card.second_look_below).nonzero()[0]):
         scores[close] = (scores[close] + look(_turned(crops[close]))[0]) / 2
-        if len(closer := close[scores[close].max(axis=1) < card.four_looks_below]):
+        closer = close[scores[close].max(axis=1) < card.four_looks_below]
+        if len(closer := closer[~settles(scores[closer])] if settles else closer):
             mirrored = _flipped(crops[closer], 1)
             both = look(np.concatenate([mirrored, _turned(mirrored)]))[0]
             scores[closer] = (2 * scores[closer] + both[: len(closer)] + both[len(closer) :]) / 4

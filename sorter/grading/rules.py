@@ -69,6 +69,13 @@ class Rules:
         """The chance that an item is of no saleable class, with each defect's odds multiplied by its sensitivity."""
         return np.asarray((scores @ self._defect_weights) / (scores @ self._weights + 1e-30))
 
+    def stays_good(self, scores: Scores) -> Flags:
+        """Whether an item would still be of the one good class, were its scores averaged with the worst possible."""
+        if np.count_nonzero(self.good_classes) != 1 or self._product.min_confidence:
+            return np.zeros(len(scores), bool)
+        worst = np.arange(len(self._weights)) == self._defect_weights.argmax()
+        return self.defect_score((scores + worst) / 2) < self.thresholds.defect
+
     def judge(self, scores: Scores, novelty: Scores, measurements: Rows) -> Verdicts:
         """`measurements` are ITEM rows. Without a model, `scores` has one column of ones."""
         chosen = self._choose_class(scores)

@@ -64,3 +64,13 @@ def test_the_belt_in_a_models_rim_is_not_taken_for_lost_skin():
     crops[0, 8:40, 18:78], crops[0, 10:38, 20:76] = (200, 90, 40), (40, 50, 150)
     grader.grade(items, crops)
     assert items["skin_damage"] == 0
+
+
+def test_hurried_grading_spares_some_looks_and_gives_the_same_grades(tmp_path):
+    grader = Grader.load(load_product("peanut-kernels"), Grading(threads=1))
+    write_class_folders(render_sprites("kernels", 40, seed=904, mm_per_px=MM_PER_PX), tmp_path)
+    dataset = load_dataset(tmp_path, grader.crop, MM_PER_PX)
+    full, hurried = dataset.measurements.copy(), dataset.measurements.copy()
+    differ = grader.grade(full, dataset.crops)[0] != grader.grade(hurried, dataset.crops, hurried=True)[0]
+    assert differ.any()
+    np.testing.assert_array_equal(full["grade"], hurried["grade"])

@@ -135,3 +135,12 @@ def test_an_unknown_class_or_bank_is_named():
 def test_the_fallback_is_never_sold(fallback):
     with pytest.raises(ValueError, match="fallback"):
         rules_for(grades=[{"name": "sound", "outlet": "second", "saleable": True}], fallback=fallback)
+
+
+@pytest.mark.parametrize("sensitivity", [0.3, 1, 3])
+def test_no_further_look_could_change_the_grade_of_an_item_that_stays_good(sensitivity):
+    rules, scores = rules_for(sensitivity=sensitivity, defect_threshold=0.9), answers(3000, seed=3, separation=0.5)[0]
+    always_sound = np.all([grades_of(rules, (scores + further) / 2) == "sound" for further in np.eye(3)], axis=0)
+    assert 0.1 < always_sound.mean() < 0.9
+    np.testing.assert_array_equal(rules.stays_good(scores), always_sound)
+    assert not rules_for(defect_threshold=0.9, min_confidence=0.5).stays_good(scores).any()
