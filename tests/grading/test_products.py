@@ -70,7 +70,7 @@ def test_hurried_grading_spares_some_looks_and_gives_the_same_grades(tmp_path):
     grader = Grader.load(load_product("peanut-kernels"), Grading(threads=1))
     write_class_folders(render_sprites("kernels", 40, seed=904, mm_per_px=MM_PER_PX), tmp_path)
     dataset = load_dataset(tmp_path, grader.crop, MM_PER_PX)
-    full, hurried = dataset.measurements.copy(), dataset.measurements.copy()
-    differ = grader.grade(full, dataset.crops)[0] != grader.grade(hurried, dataset.crops, hurried=True)[0]
-    assert differ.any()
+    crops = dataset.crops[0::2] // 2 + dataset.crops[::-2] // 2  # blends of two grades are close calls
+    full, hurried = np.zeros((2, len(crops)), ITEM)
+    assert (grader.grade(full, crops)[0] != grader.grade(hurried, crops, hurried=True)[0]).any()
     np.testing.assert_array_equal(full["grade"], hurried["grade"])
