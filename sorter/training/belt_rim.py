@@ -21,6 +21,8 @@ _MOST_DIFFERENCE = 0.15  # between two classes' belts, as a share of their blue;
 
 def usable_rim_mm(samples: Sequence[Sequence[Path]], mm_per_px: float) -> float:
     """From some pictures of each class. It is 0 unless they keep the same blue belt around their items."""
+    if len(samples) < 2:  # novelty alone gains nothing from a rim, and loses more good items
+        return 0
     belts = []
     for paths in samples:
         colours = [_belt_colour(picture) for path in paths if (picture := _read(path)) is not None]

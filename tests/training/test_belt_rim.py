@@ -34,8 +34,8 @@ def test_a_set_from_one_blue_belt_shows_it_around_every_item(tmp_path):
 
 @pytest.mark.parametrize(
     "belts",
-    [[BLACK] * 2, [BLUE, BLACK], [BLUE, DARK_BLUE], [BLUE, None]],
-    ids=["black", "two colours", "two blues", "a class without rims"],
+    [[BLACK] * 2, [BLUE, BLACK], [BLUE, DARK_BLUE], [BLUE, None], [BLUE]],
+    ids=["black", "two colours", "two blues", "a class without rims", "one class"],
 )
 def test_any_other_belt_is_left_out(belts, tmp_path):
     assert taught(tmp_path, [[belt] * 3 for belt in belts]).crop.rim_px == 0
