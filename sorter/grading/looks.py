@@ -18,7 +18,9 @@ def with_more_looks(look: Look, card: Card, crops: Pixels, settles: Settles | No
     if len(close := (scores.max(axis=1) < card.second_look_below).nonzero()[0]):
         scores[close] = (scores[close] + look(_turned(crops[close]))[0]) / 2
         closer = close[scores[close].max(axis=1) < card.four_looks_below]
-        if len(closer := closer[~settles(scores[closer])] if settles else closer):
+        if settles and len(closer):
+            closer = closer[~settles(scores[closer])]
+        if len(closer):
             mirrored = _flipped(crops[closer], 1)
             both = look(np.concatenate([mirrored, _turned(mirrored)]))[0]
             scores[closer] = (2 * scores[closer] + both[: len(closer)] + both[len(closer) :]) / 4
