@@ -10,13 +10,14 @@ from serial.tools.list_ports import comports
 
 from sorter.calibration.finding import NotSeen
 from sorter.calibration.rig import ArmedBoard, View
+from sorter.capture.cameras import list_cameras
 from sorter.capture.live import FoundCamera
 from sorter.capture.thread import CaptureThread
 from sorter.config.line import Line
 from sorter.ejection.driver import BoardLink
 from sorter.errors import SorterError
 from sorter.items import Rows
-from sorter.runtime.devices import hold_devices, list_cameras, open_board, open_camera
+from sorter.runtime.devices import hold_devices, open_board, open_camera
 from sorter.runtime.runner import steady_timing
 
 _PORT_NAMES = Path("/dev/serial/by-id")

@@ -47,7 +47,7 @@ def record(
 @commands.command()
 def cameras() -> None:
     """List the cameras, each with its `camera.source`."""
-    from sorter.runtime.devices import list_cameras
+    from sorter.capture.cameras import list_cameras
 
     found = [f"source: {camera.source}   # {camera.name}" for camera in list_cameras()]
     print("\n".join(found) or "No camera was found. Check the cable; GenICam cameras need `sorter[genicam]`.")

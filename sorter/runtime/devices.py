@@ -2,56 +2,29 @@
 
 import errno
 import hashlib
-import importlib.util
 import os
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from sorter.capture.live import FoundCamera, LiveCamera
-from sorter.capture.usb import UsbCamera, list_usb_cameras, stable_path
+from sorter.capture.cameras import connect_camera
+from sorter.capture.live import LiveCamera
+from sorter.capture.usb import stable_path
 from sorter.config.line import Line
 from sorter.ejection.driver import BoardLink
 from sorter.errors import SorterError
 
 VIRTUAL_PORT = "virtual"
-NO_SOURCE = "The line file names no camera. Set `camera.source`; `sorter cameras` lists what is plugged in."
 
 
 def open_camera(line: Line, folder: Path = Path(), feeding: Callable[[], bool] = lambda: True) -> "closing[LiveCamera]":
     """Paths are taken from `folder`. A simulated camera shows items while `feeding` says so."""
-    camera = line.camera
-    match camera.driver:
-        case "v4l2":
-            return closing(UsbCamera(camera))
-        case "stream":
-            from sorter.capture.stream import StreamCamera
+    if line.camera.driver == "simulator":
+        from sorter.simulation.live import SimulatedFeed
 
-            return closing(StreamCamera(camera))
-        case "genicam":
-            if not _has_pypylon():
-                raise SorterError("GenICam cameras need pypylon. Run `pip install 'sorter[genicam]'`.")
-            from sorter.capture.genicam import GenicamCamera
-
-            return closing(GenicamCamera(camera))
-        case "recording":
-            from sorter.capture.looped import LoopedRecording
-
-            return closing(LoopedRecording(folder / Path(camera.address).expanduser(), camera))
-        case "simulator":
-            from sorter.simulation.live import SimulatedFeed
-
-            return closing(SimulatedFeed(line, folder, feeding))
-    raise SorterError(NO_SOURCE)
-
-
-def list_cameras() -> list[FoundCamera]:
-    if not _has_pypylon():
-        return list_usb_cameras()
-    from sorter.capture.genicam import list_genicam_cameras
-
-    return list_usb_cameras() + list_genicam_cameras()
+        return closing(SimulatedFeed(line, folder, feeding))
+    return closing(connect_camera(line.camera, folder))
 
 
 @contextmanager
@@ -89,7 +62,3 @@ def hold_devices(line: Line, line_file: Path) -> Iterator[None]:
                     "`sorter run` runs, or `systemctl stop sorter`."
                 ) from None
         yield
-
-
-def _has_pypylon() -> bool:
-    return importlib.util.find_spec("pypylon") is not None

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from sorter.capture.cameras import NO_SOURCE
 from sorter.capture.frame import Frame
 from sorter.capture.live import LOCKED, LiveCamera
 from sorter.capture.slices import sliced
 from sorter.config.line import Line
 from sorter.errors import SorterError
-from sorter.runtime.devices import NO_SOURCE, open_camera
+from sorter.runtime.devices import open_camera
 
 log = logging.getLogger(__name__)
 
