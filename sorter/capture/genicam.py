@@ -44,6 +44,7 @@ def _devices(serial: str) -> list[Any]:
 
 class GenicamCamera:
     real = True
+    damaged_frames = 0
 
     def __init__(self, camera: Camera) -> None:
         self._camera, self._device = camera, pylon.InstantCamera()

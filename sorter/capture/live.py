@@ -33,6 +33,7 @@ class LiveCamera(Protocol):
 
     settings: dict[str, Any]  # `identity`, and those of LOCKED that it has, as read back after the first frame
     real: bool
+    damaged_frames: int  # dropped because they arrived incomplete; each is a gap in the sequence too
 
     def __iter__(self) -> Iterator[Frame]: ...
 

@@ -15,6 +15,7 @@ from sorter.config.camera import Camera
 
 class LoopedRecording:
     real = False
+    damaged_frames = 0
 
     def __init__(self, path: Path, camera: Camera) -> None:
         self._recording, self._camera = open_recording(path, camera), camera

@@ -20,6 +20,7 @@ _QUIET = "-8"  # FFmpeg and OpenCV would log the address with its password
 
 class StreamCamera:
     real = True
+    damaged_frames = 0
 
     def __init__(self, camera: Camera) -> None:
         self._camera = camera

@@ -49,6 +49,7 @@ def stable_path(source: str) -> str:
 
 class UsbCamera:
     real = True
+    damaged_frames = 0
 
     def __init__(self, camera: Camera) -> None:
         self._camera, self._path = camera, stable_path(camera.source or "")

@@ -23,6 +23,7 @@ class SimulatedFeed:
     """One lap is rendered beforehand. After the feeder stops, the lap runs out, as a belt would."""
 
     real = False
+    damaged_frames = 0
 
     def __init__(self, line: Line, folder: Path, feeding: Callable[[], bool]) -> None:
         camera, chosen = line.camera, line.camera.simulation
