@@ -7,11 +7,12 @@
 #include "shots.h"
 #include "tally.h"
 
-enum { PROTOCOL_VERSION = 1, FIRMWARE_MAJOR = 1, FIRMWARE_MINOR = 0, FIRMWARE_PATCH = 0 };
+enum { PROTOCOL_VERSION = 2, FIRMWARE_MAJOR = 2, FIRMWARE_MINOR = 0, FIRMWARE_PATCH = 0 };
 enum { HELLO = 0x01, POLL, HEARTBEAT, SHOTS };
 enum { CONFIGURE = 0x10, ARM, DISARM, OUTPUTS, CLEAR };
 enum { IDENTITY = 0x81, STATUS };
 enum { POLL_BYTES = 5, SHOT_BYTES = 10, LIMITS_BYTES = 20, MAX_STATE_BYTES = 128 };
+enum { ONLY_WHILE_ARMED = FLAG_FEEDER | FLAG_ACCEPT, ALL_OUTPUTS = ONLY_WHILE_ARMED | FLAG_LIGHT };
 
 #define MAX_PULSE_TICKS 0xFFFFFFu
 #define MAX_SPAN_TICKS 0x10000000u
@@ -29,7 +30,7 @@ static void set_flags(uint8_t clear, uint8_t set) {
 
 static void halt(uint8_t cause) {
     uint32_t now = port_now();
-    set_flags(FLAG_ARMED | FLAG_FEEDER, 0);
+    set_flags(FLAG_ARMED | ONLY_WHILE_ARMED, 0);
     shots_cancel(now);
     if (!board.fault) board.fault = cause;
 }
@@ -147,8 +148,8 @@ static void obey(uint8_t kind, const uint8_t *body) {
     if (kind == DISARM) halt(FAULT_NONE);
     if (kind == CLEAR) board.fault = FAULT_NONE;
     if (kind == OUTPUTS) {
-        uint8_t allowed = board.flags & FLAG_ARMED ? FLAG_LIGHT | FLAG_FEEDER : FLAG_LIGHT;
-        set_flags(FLAG_LIGHT | FLAG_FEEDER, body[1] & allowed);
+        uint8_t allowed = board.flags & FLAG_ARMED ? ALL_OUTPUTS : FLAG_LIGHT;
+        set_flags(ALL_OUTPUTS, body[1] & allowed);
     }
 }
 

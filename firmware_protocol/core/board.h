@@ -15,7 +15,7 @@
 #define BOARD_FRAME_END 0xC0
 #define BOARD_VALVE_BYTES ((BOARD_CHANNELS + 7) / 8)
 
-enum { FLAG_FEEDER = 1, FLAG_LIGHT = 2, FLAG_ARMED = 4, FLAG_CONFIGURED = 8 };
+enum { FLAG_FEEDER = 1, FLAG_LIGHT = 2, FLAG_ARMED = 4, FLAG_CONFIGURED = 8, FLAG_ACCEPT = 16 };
 enum { INTERLOCK_EMERGENCY_STOP = 1, INTERLOCK_DOOR = 2, INTERLOCK_AIR = 4 };
 enum { FAULT_NONE, FAULT_HEARTBEAT, FAULT_EMERGENCY_STOP, FAULT_DOOR, FAULT_AIR, FAULT_WATCHDOG };
 
@@ -35,7 +35,7 @@ uint8_t port_interlocks(void);
 uint16_t port_encoder(void);
 /* From `tick` on, channel n is open if bit n % 8 of valves[n / 8] is set. Ticks never go backwards. */
 void port_schedule_valves(uint32_t tick, const uint8_t valves[BOARD_VALVE_BYTES]);
-/* Without FLAG_ARMED: closes the valves at once, forgets what is scheduled, and diverts. */
+/* Without FLAG_ARMED: closes the valves at once and forgets what is scheduled. Without FLAG_ACCEPT: diverts. */
 void port_set_outputs(uint8_t flags);
 
 static inline bool tick_before(uint32_t tick, uint32_t other) { return (tick - other) & 0x80000000u; }

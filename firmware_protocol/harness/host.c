@@ -18,7 +18,7 @@ static double encoder;
 static uint8_t outputs;
 
 static void note_pins(uint64_t ns) {
-    harness_note_pins(ns, valves_now, outputs & FLAG_FEEDER, !(outputs & FLAG_ARMED), outputs & FLAG_LIGHT);
+    harness_note_pins(ns, valves_now, outputs & FLAG_FEEDER, !(outputs & FLAG_ACCEPT), outputs & FLAG_LIGHT);
 }
 
 uint32_t port_now(void) { return (uint32_t)(FIRST_TICK + (now_ns - booted_ns) / NS_PER_TICK); }

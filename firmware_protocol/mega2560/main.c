@@ -141,7 +141,7 @@ void port_schedule_valves(uint32_t tick, const uint8_t valves[BOARD_VALVE_BYTES]
 void port_set_outputs(uint8_t flags) {
     static const uint8_t ALL_CLOSED[BOARD_VALVE_BYTES];
     uint8_t others = (flags & FLAG_FEEDER ? FEEDER_ON : 0) | (flags & FLAG_LIGHT ? LIGHT_ON : 0);
-    PORTC = others | (flags & FLAG_ARMED ? DIVERT_OFF : VALVES_OFF);
+    PORTC = others | (flags & FLAG_ACCEPT ? DIVERT_OFF : 0) | (flags & FLAG_ARMED ? 0 : VALVES_OFF);
     if (flags & FLAG_ARMED) return;
     ATOMIC_BLOCK(ATOMIC_RESTORESTATE) { edges_out = edges_in = 0; }
     shift_out(ALL_CLOSED); /* the registers power up holding anything */

@@ -10,7 +10,7 @@ from typing import Self
 import serial
 
 from sorter.config.line import Line
-from sorter.ejection.session import Session
+from sorter.ejection.session import BoardSession
 from sorter.ejection.status import BoardStatus
 from sorter.ejection.wire import Fault
 from sorter.errors import SorterError
@@ -36,7 +36,7 @@ class BoardLink:
             raise SorterError("No serial port is named for the board. Set `board.port` in the line file.")
         self.port = name
         self._settings = line.board
-        self._session = Session(line, self._write, time.monotonic)
+        self._session = BoardSession(line, self._write, time.monotonic)
         self._serial: serial.SerialBase | None = None
         self._problem: str | None = None
         self._stepped = threading.Condition()
@@ -66,7 +66,7 @@ class BoardLink:
     def close(self) -> None:
         """Disarms, which cancels the shots still to come, and settles every shot. `results` still works."""
         if self._thread.is_alive():
-            self.set_outputs(feeder=False, light=False)
+            self.set_outputs(feeder=False, light=False, accept=False)
             self.disarm()
             with self._stepped:
                 self._stepped.wait_for(lambda: not self._session.ledger.pending, COMMAND_S)
@@ -87,9 +87,13 @@ class BoardLink:
     def clear_fault(self) -> None:
         self._command(self._session.clear_fault)
 
-    def set_outputs(self, *, feeder: bool | None = None, light: bool | None = None) -> None:
-        """The feeder runs only while armed, and never restarts by itself. The light is restored after a reconnect."""
-        self._command(lambda: self._session.set_outputs(feeder, light))
+    def set_outputs(self, *, feeder: bool | None = None, light: bool | None = None, accept: bool | None = None) -> None:
+        """None leaves an output as it is. Without `accept`, product is diverted to rework.
+
+        `feeder` and `accept` are on only while armed, and never come back by themselves. The light is restored after a
+        reconnect.
+        """
+        self._command(lambda: self._session.set_outputs(feeder, light, accept))
 
     def heartbeat(self) -> None:
         with self._stepped:

@@ -33,7 +33,7 @@ class Poll(NamedTuple):
     first_shot: int
 
 
-class Session:
+class BoardSession:
     """Call `step` every `poll_s` with the bytes received. `write` may drop bytes but must not block."""
 
     def __init__(self, line: Line, write: Callable[[bytes], None], now: Callable[[], float]) -> None:
@@ -52,7 +52,7 @@ class Session:
 
     def _forget_board(self) -> None:
         self._board: wire.Identity | None = None
-        self._report: wire.Report | None = None
+        self._report: wire.StatusHead | None = None
         self._counts: tuple[int, ...] | None = None
         self._clock = ClockFit(1)
         self._polls: deque[Poll] = deque(maxlen=4096)
@@ -87,7 +87,7 @@ class Session:
             ),
             feeder=Flag.FEEDER in flags,
             light=Flag.LIGHT in flags,
-            divert=not self.armed,
+            divert=Flag.ACCEPT not in flags,
             boot_id=board.boot_id if board else None,
             firmware=f"{board.major}.{board.minor}.{board.patch}" if board else None,
             counters={**self._counters, "bad_replies": self._deframer.bad_frames},
@@ -132,10 +132,12 @@ class Session:
         self._fault = Fault.NONE
         self._command(Kind.CLEAR)
 
-    def set_outputs(self, feeder: bool | None = None, light: bool | None = None) -> None:
-        for flag, on in ((Flag.FEEDER, feeder and self.armed), (Flag.LIGHT, light)):
+    def set_outputs(self, feeder: bool | None = None, light: bool | None = None, accept: bool | None = None) -> None:
+        for flag, on in ((Flag.FEEDER, feeder), (Flag.LIGHT, light), (Flag.ACCEPT, accept)):
             if on is not None:
                 self._outputs = self._outputs | flag if on else self._outputs & ~flag
+        if not self.armed:
+            self._outputs &= Flag.LIGHT
         self._command(Kind.OUTPUTS, bytes([self._outputs]))
 
     def heartbeat(self) -> None:
@@ -202,7 +204,7 @@ class Session:
         self._next_poll += 1
 
     def _read_status(self, body: bytes) -> None:
-        report, board = wire.Report(*wire.REPORT.unpack_from(body)), self._board
+        report, board = wire.StatusHead(*wire.STATUS_HEAD.unpack_from(body)), self._board
         if board is None or not self._polls or report.fault > Fault.WATCHDOG:
             return
         unanswered = (report.token - self._polls[0].number) % NUMBERS
@@ -215,7 +217,7 @@ class Session:
             self.lose(Fault.BOARD_RESET)
             return
         self._reply_s = self._now()
-        self._count(wire.COUNTS.unpack_from(body, wire.REPORT.size))
+        self._count(wire.COUNTS.unpack_from(body, wire.STATUS_HEAD.size))
         self._follow_encoder(self._clock.add(poll.arrives_s, report.tick), report.encoder)
         if self._commands and report.command == self._command_number:
             self._commands.popleft()
@@ -232,7 +234,7 @@ class Session:
             self._counters["resent"] += resent
             self._write(frames)
 
-    def _follow_state(self, report: wire.Report) -> None:
+    def _follow_state(self, report: wire.StatusHead) -> None:
         was_armed, self._report = self.armed, report
         explains_reset = self._fault == Fault.BOARD_RESET and report.fault == Fault.WATCHDOG
         if (not self._fault or explains_reset) and all(kind != Kind.CLEAR for kind, _ in self._commands):

@@ -53,7 +53,7 @@ class BoardStatus:
     open_interlocks: tuple[str, ...] = ()  # of "emergency_stop", "door" and "air"
     feeder: bool = False
     light: bool = False
-    divert: bool = True  # product goes to rework whenever the board is not armed
+    divert: bool = True  # product goes to rework, as it does unless the board is armed and told to accept
     boot_id: int | None = None
     firmware: str | None = None
     counters: Mapping[str, int] = field(default_factory=dict)  # wire.COUNTERS, "resent" and "bad_replies"

@@ -5,7 +5,7 @@ import zlib
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
-VERSION = 1
+VERSION = 2
 
 END, ESC = b"\xc0", b"\xdb"
 ESCAPED_END, ESCAPED_ESC = b"\xdb\xdc", b"\xdb\xdd"
@@ -47,6 +47,7 @@ class Flag(IntFlag):
     LIGHT = 2
     ARMED = 4
     CONFIGURED = 8
+    ACCEPT = 16  # the divert lets product through to the accept bin
 
 
 class Interlock(IntFlag):
@@ -94,7 +95,7 @@ class Limits(NamedTuple):
     duty_credit_ticks: int
 
 
-class Report(NamedTuple):
+class StatusHead(NamedTuple):
     """The head of a STATUS message; counters and shot states follow it."""
 
     token: int
@@ -110,9 +111,9 @@ class Report(NamedTuple):
 IDENTITY = struct.Struct("<4B3I4HB")
 LIMITS = struct.Struct("<HIIIHI")
 POLL = struct.Struct("<HHB")  # token, first shot, bytes of states
-REPORT = struct.Struct("<HIIH4B")
+STATUS_HEAD = struct.Struct("<HIIH4B")
 COUNTS = struct.Struct(f"<{len(COUNTERS)}H")
-STATUS_BYTES = REPORT.size + COUNTS.size
+STATUS_BYTES = STATUS_HEAD.size + COUNTS.size
 
 
 def frame(kind: int, body: bytes = b"") -> bytes:

@@ -18,6 +18,9 @@ WINDOW = 16_384
 NUMBERS = 1 << 16
 NEVER = -(1 << 62)
 
+ONLY_WHILE_ARMED = Flag.FEEDER | Flag.ACCEPT
+ALL_OUTPUTS = ONLY_WHILE_ARMED | Flag.LIGHT
+
 OPENING, CLOSING = 0, 1  # at one tick openings come first, so pulses that touch merge
 SHOT = struct.Struct("<IIH")
 COMMAND_BYTES: dict[int, int] = {
@@ -62,7 +65,7 @@ class BoardCore:
         self._events: list[tuple[int, int, int, int, range]] = []  # tick, OPENING or CLOSING, number, close, channels
 
     def identity(self) -> bytes:
-        board = (wire.VERSION, 1, 0, 0, self._boot_id, TICK_HZ, 0, len(self.valves), QUEUE, WINDOW, 0, self._command)
+        board = (wire.VERSION, 2, 0, 0, self._boot_id, TICK_HZ, 0, len(self.valves), QUEUE, WINDOW, 0, self._command)
         return wire.frame(Kind.IDENTITY, wire.IDENTITY.pack(*board))
 
     def advance(self, tick: int) -> None:
@@ -86,10 +89,10 @@ class BoardCore:
             if valve.opened is not None:
                 self._on_pulse(channel, valve.opened, self.tick)
             valve.opened, valve.closes = None, NEVER
-        self.set_flags(self.flags & ~(Flag.ARMED | Flag.FEEDER))
+        self.set_flags(self.flags & ~(Flag.ARMED | ONLY_WHILE_ARMED))
 
     def set_flags(self, flags: Flag) -> None:
-        if (flags ^ self.flags) & ~Flag.CONFIGURED:
+        if (flags ^ self.flags) & ALL_OUTPUTS:
             self._on_outputs(self.tick, flags)
         self.flags = flags
 
@@ -121,8 +124,8 @@ class BoardCore:
         elif kind == Kind.CLEAR:
             self.fault = Fault.NONE
         elif kind == Kind.OUTPUTS:
-            allowed = Flag.LIGHT | Flag.FEEDER if Flag.ARMED in self.flags else Flag.LIGHT
-            self.set_flags(self.flags & ~(Flag.LIGHT | Flag.FEEDER) | allowed & body[0])
+            allowed = ALL_OUTPUTS if Flag.ARMED in self.flags else Flag.LIGHT
+            self.set_flags(self.flags & ~ALL_OUTPUTS | allowed & body[0])
         elif self.flags & (Flag.CONFIGURED | Flag.ARMED) == Flag.CONFIGURED:
             self.fault = self.fault or self._interlock_fault()
             if not self.fault:
@@ -154,7 +157,7 @@ class BoardCore:
         numbers = range(start, start + min(size, wire.MAX_STATE_BYTES) * wire.STATES_PER_BYTE, wire.STATES_PER_BYTE)
         return wire.frame(
             Kind.STATUS,
-            wire.REPORT.pack(*report, self.interlocks, self._command)
+            wire.STATUS_HEAD.pack(*report, self.interlocks, self._command)
             + wire.COUNTS.pack(*(counts[name] % NUMBERS for name in wire.COUNTERS))
             + bytes(state(n, 0) | state(n + 1, 0) << 2 | state(n + 2, 0) << 4 | state(n + 3, 0) << 6 for n in numbers),
         )

@@ -76,7 +76,7 @@ class BoardServer:
         self._pulses += PULSE.pack(channel, self._seconds(opened), self._seconds(closed))
 
     def _note_outputs(self, tick: int, flags: Flag) -> None:
-        self._outputs.append((self._seconds(tick), Flag.FEEDER in flags, Flag.ARMED not in flags, Flag.LIGHT in flags))
+        self._outputs.append((self._seconds(tick), Flag.FEEDER in flags, Flag.ACCEPT not in flags, Flag.LIGHT in flags))
 
     # What follows is called by name from `VirtualBoard`, which describes it.
 

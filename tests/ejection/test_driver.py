@@ -33,7 +33,7 @@ def board():
 def link(board):
     with BoardLink(PATIENT, board.port) as connected:
         connected.arm()
-        connected.set_outputs(feeder=True, light=True)
+        connected.set_outputs(feeder=True, light=True, accept=True)
         yield connected
 
 
@@ -76,7 +76,7 @@ def test_an_open_interlock_is_named_when_arming(board, link):
     board.set_interlock("door", opened=False)
     link.clear_fault()
     link.arm()
-    assert board.outputs()[-1][1:] == (False, False, True)
+    assert board.outputs()[-1][1:] == (False, True, True)
 
 
 def test_it_reconnects_after_a_replug_but_stays_disarmed(board, link):

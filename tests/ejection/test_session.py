@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sorter.ejection import wire
-from sorter.ejection.session import Session
+from sorter.ejection.session import BoardSession
 from sorter.ejection.wire import Fault, Interlock, Kind
 from sorter.errors import SorterError
 from sorter.items import SHOT, ShotResult
@@ -20,10 +20,10 @@ def armed(line=None, **cable):
     return DrivenBoard(PythonBoard(), line, **cable).start()
 
 
-@pytest.mark.parametrize(("version", "fix"), [(0, "Flash the firmware"), (2, "Update sorter")])
+@pytest.mark.parametrize(("version", "fix"), [(1, "Flash the firmware"), (3, "Update sorter")])
 def test_a_version_mismatch_says_which_side_to_update(version, fix):
     with pytest.raises(SorterError, match=fix):
-        Session(make_line(), len, float).step(wire.frame(Kind.IDENTITY, bytes([version]) + b"another layout"))
+        BoardSession(make_line(), len, float).step(wire.frame(Kind.IDENTITY, bytes([version]) + b"another layout"))
 
 
 def test_a_line_too_fast_for_its_baud_rate_is_refused():
@@ -102,8 +102,23 @@ def test_either_wire_cut_stops_the_feeder_and_only_an_operator_restarts_it(wire_
     driven.session.arm()
     driven.session.set_outputs(light=False)
     driven.run(0.1)
-    assert driven.board.outputs[-1][1:] == (False, False, False)
+    assert driven.board.outputs[-1][1:] == (False, True, False)
     assert driven.session.status.fault is None
+
+
+def test_product_is_diverted_until_accept_is_asked_for_while_armed():
+    driven = DrivenBoard(PythonBoard())
+    session = driven.session
+    driven.run_until(lambda: session.connected)
+    session.set_outputs(accept=True)
+    session.arm()
+    driven.run_until(lambda: session.armed)
+    session.set_outputs(feeder=True)
+    driven.run(0.05)
+    assert session.status.divert and driven.board.outputs[-1][1:3] == (True, True)
+    session.set_outputs(accept=True)
+    driven.run(0.05)
+    assert not session.status.divert and driven.board.outputs[-1][1:3] == (True, False)
 
 
 def test_polling_does_not_keep_the_board_alive():

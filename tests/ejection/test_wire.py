@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sorter.ejection import wire
 from sorter.ejection.clock import ClockFit
 from sorter.ejection.ledger import Ledger
-from sorter.ejection.session import Session
+from sorter.ejection.session import BoardSession
 from sorter.items import SHOT, ShotResult
 from tests.firmware.fuzz import fuzz_host
 from tests.firmware.hosts import make_line
@@ -39,7 +39,7 @@ def test_bad_vectors_are_dropped_and_counted(frame):
 
 def test_the_handshake_is_that_of_the_vectors():
     written = []
-    session = Session(make_line(), written.append, lambda: 0.0)
+    session = BoardSession(make_line(), written.append, lambda: 0.0)
     session.step(b"")
     session.step(VECTORS["identity"])
     session.heartbeat()
@@ -53,7 +53,7 @@ def test_shots_and_their_states_are_those_of_the_vectors():
     ledger = Ledger()
     assert ledger.number(shots, ClockFit(2_000_000), next_poll=0) == VECTORS["shots"]
     ((_, status),) = wire.Deframer().feed(VECTORS["status"])
-    assert wire.REPORT.unpack_from(status) == (0xDBC0, 1, 4293067296, 0, 15, 0, 0, 3)
+    assert wire.STATUS_HEAD.unpack_from(status) == (0xDBC0, 1, 4293067296, 0, 31, 0, 0, 3)
     ledger.read_page(0, status[wire.STATUS_BYTES :], poll=0, overdue_s=0)
     assert (ledger.results().tolist(), ledger.pending) == ([(10, ShotResult.FIRED), (11, ShotResult.REFUSED)], 1)
 

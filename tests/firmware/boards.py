@@ -61,7 +61,7 @@ class PythonBoard(Board):
         self.pulses.append((channel, self._seconds(opened), self._seconds(closed)))
 
     def _note_outputs(self, tick, flags):
-        self.outputs.append((self._seconds(tick), Flag.FEEDER in flags, Flag.ARMED not in flags, Flag.LIGHT in flags))
+        self.outputs.append((self._seconds(tick), Flag.FEEDER in flags, Flag.ACCEPT not in flags, Flag.LIGHT in flags))
 
     @property
     def open_valves(self):

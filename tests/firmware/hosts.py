@@ -4,7 +4,7 @@ import numpy as np
 
 from sorter.config.line import Line
 from sorter.ejection import wire
-from sorter.ejection.session import Session
+from sorter.ejection.session import BoardSession
 from sorter.ejection.wire import Kind, ShotState
 from sorter.items import SHOT
 from sorter.simulation.board_cable import Cable
@@ -106,7 +106,7 @@ class RawHost:
     def start(self, **limits):
         self.configure(**limits)
         self.command(Kind.ARM)
-        self.command(Kind.OUTPUTS, bytes([wire.Flag.FEEDER | wire.Flag.LIGHT]))
+        self.command(Kind.OUTPUTS, bytes([wire.Flag.FEEDER | wire.Flag.LIGHT | wire.Flag.ACCEPT]))
 
     def shoot(self, *shots, number=None):
         """Each shot is (first channel, channels, open_s, length_s)."""
@@ -135,9 +135,13 @@ class RawHost:
         """Returns the report, the counters that are not 0, and the shots' states."""
         replies = self.send(Kind.POLL, wire.POLL.pack(7, first, -(-shots // 4))) + self.wait(0.008)
         (body,) = [body for kind, body in replies if kind == Kind.STATUS]
-        counts = zip(wire.COUNTERS, wire.COUNTS.unpack_from(body, wire.REPORT.size), strict=True)
+        counts = zip(wire.COUNTERS, wire.COUNTS.unpack_from(body, wire.STATUS_HEAD.size), strict=True)
         states = [ShotState(byte >> shift & 3) for byte in body[wire.STATUS_BYTES :] for shift in (0, 2, 4, 6)]
-        return wire.Report(*wire.REPORT.unpack_from(body)), {name: n for name, n in counts if n}, states[:shots]
+        return (
+            wire.StatusHead(*wire.STATUS_HEAD.unpack_from(body)),
+            {name: n for name, n in counts if n},
+            states[:shots],
+        )
 
 
 class DrivenBoard:
@@ -150,7 +154,7 @@ class DrivenBoard:
         self.to_board = Cable(seed + 1, noise, 0.001 if reply_delay_s else 0)
         self.to_host = Cable(seed + 2, noise, reply_delay_s)
         self.random = np.random.default_rng(seed)
-        self.session = Session(
+        self.session = BoardSession(
             line or make_line(), lambda sent: self.to_board.put(sent, self.now_s), lambda: self.now_s
         )
         self.sent = [np.zeros(0, SHOT)]
@@ -196,7 +200,7 @@ class DrivenBoard:
         self.run_until(lambda: self.session.connected)
         self.session.arm()
         self.run_until(lambda: self.session.armed)
-        self.session.set_outputs(feeder=True, light=True)
+        self.session.set_outputs(feeder=True, light=True, accept=True)
         self.run_until(lambda: self.session.commands_done)
         return self
 

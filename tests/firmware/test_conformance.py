@@ -30,7 +30,7 @@ def assert_pulses(board, expected):
 def test_nothing_moves_until_configured_and_armed(board, host):
     for prepare in (lambda: host.command(Kind.ARM), host.configure):
         prepare()
-        host.command(Kind.OUTPUTS, bytes([Flag.FEEDER | Flag.ARMED]))
+        host.command(Kind.OUTPUTS, bytes([Flag.FEEDER | Flag.ACCEPT | Flag.ARMED]))
         host.shoot((0, 64, board.now_s + 0.01, 0.005))
         host.wait(0.02)
     report, counts, states = host.poll(0, 1)
@@ -51,18 +51,18 @@ def test_says_what_it_is(board, host):
 
 def test_outputs_follow_commands(board, host):
     host.start()
-    host.command(Kind.OUTPUTS, bytes([Flag.LIGHT]))
+    host.command(Kind.OUTPUTS, bytes([Flag.LIGHT | Flag.ACCEPT]))
     host.command(Kind.OUTPUTS, bytes([Flag.LIGHT | Flag.FEEDER]))
+    host.command(Kind.OUTPUTS, bytes([Flag.FEEDER | Flag.ACCEPT]))
     host.command(Kind.DISARM)
     host.command(Kind.ARM)
     assert [change[1:] for change in board.outputs] == [
         (False, True, False),
-        (False, False, False),
         (True, False, True),
         (False, False, True),
-        (True, False, True),
-        (False, True, True),
-        (False, False, True),
+        (True, True, True),
+        (True, False, False),
+        (False, True, False),
     ]
 
 
@@ -214,9 +214,10 @@ def test_arming_needs_closed_interlocks_and_a_cleared_fault(board, host):
     host.command(Kind.ARM)
     assert host.poll()[0].fault == Fault.AIR
     host.command(Kind.CLEAR)
-    assert {change[1:3] for change in board.outputs} == {SAFE}
+    assert not host.poll()[0].flags & Flag.ARMED
     host.command(Kind.ARM)
-    assert board.outputs[-1][1:3] == (False, False)
+    assert host.poll()[0].flags & Flag.ARMED
+    assert {change[1:3] for change in board.outputs} == {SAFE}
 
 
 def test_a_resent_command_is_not_obeyed_twice(board, host):
@@ -267,4 +268,4 @@ def test_obeys_the_vectors_and_drops_the_bad_ones(board, host):
     board.write(b"".join([*BAD_FRAMES, *wrong_size, VECTORS["configure"], VECTORS["arm"], VECTORS["outputs"]]))
     assert not host.wait(0.02)
     report, counts, _ = host.poll()
-    assert (report.flags, report.command, counts) == (15, 3, {"bad_frames": len(BAD_FRAMES) + len(wrong_size)})
+    assert (report.flags, report.command, counts) == (31, 3, {"bad_frames": len(BAD_FRAMES) + len(wrong_size)})

@@ -16,7 +16,7 @@ def poll(port):
     before_s = time.monotonic()
     port.write(wire.frame(wire.Kind.POLL, wire.POLL.pack(0, 0, 0)))
     ((_, body),) = wire.Deframer().feed(port.read(1) + port.read_until(wire.END))
-    return wire.Report(*wire.REPORT.unpack_from(body)), before_s, time.monotonic()
+    return wire.StatusHead(*wire.STATUS_HEAD.unpack_from(body)), before_s, time.monotonic()
 
 
 def test_its_clock_can_be_made_wrong_and_its_wires_cut():
