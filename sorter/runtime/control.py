@@ -3,8 +3,9 @@
 import json
 import os
 import socket
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,23 @@ from sorter.errors import SorterError
 SOCKET_NAME = "control.sock"
 MAX_REQUEST_BYTES = 16_384
 TIMEOUT_S = 90.0  # an orderly stop, or a large model, takes many seconds
+START_LIFE_S = 5.0  # the daemon refuses a Start that is older
 
 
 class NoDaemon(SorterError):
     pass
+
+
+class NoAnswer(NoDaemon):
+    """The request was sent. It may have been obeyed, or may yet be."""
+
+
+class StartRefused(SorterError):
+    """`code` is `cancelled`, `expired` or `other-product`."""
+
+    def __init__(self, message: str, code: str) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 def find_socket(data: Path | None = None) -> Path:
@@ -43,30 +57,43 @@ class Control:
         self.path, self._timeout_s = Path(path) if path else find_socket(), timeout_s
 
     def ask(self, command: str, **arguments: Any) -> Any:
+        """Raises `NoAnswer` if the daemon may have done it. After any other `SorterError`, it has not."""
+        if command == "start":
+            arguments.setdefault("asked_s", time.monotonic())
         request = json.dumps({"command": command} | arguments).encode() + b"\n"
         if len(request) > MAX_REQUEST_BYTES:
             raise SorterError(f"The request is over {MAX_REQUEST_BYTES} bytes. Shorten it.")
+        reply = b""
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(self._timeout_s)
+            self._send(connection, request)
+            with suppress(OSError), connection.makefile("rb") as replies:
+                reply = replies.readline()
+        if not reply.endswith(b"\n"):
+            raise NoAnswer(
+                f"The daemon at {self.path} does not answer, so the outcome of `{command}` is unknown. "
+                "Look at the line, and read the daemon's log."
+            )
+        answer = json.loads(reply)
+        if answer["ok"]:
+            return answer["result"]
+        if "code" in answer:
+            raise StartRefused(answer["error"], answer["code"])
+        raise SorterError(answer["error"])
+
+    def _send(self, connection: socket.socket, request: bytes) -> None:
         try:
-            with socket.socket(socket.AF_UNIX) as connection, short_address(self.path) as address:
-                connection.settimeout(self._timeout_s)
+            with short_address(self.path) as address:
                 connection.connect(address)
-                connection.sendall(request)
-                with connection.makefile("rb") as replies:
-                    reply = replies.readline()
+            connection.sendall(request)
         except PermissionError:
             raise SorterError(
                 f"This user may not drive the daemon at {self.path}. Run the command as the daemon's user, or join "
                 "the group named in `supervision.control_group`."
             ) from None
-        except TimeoutError:
-            raise NoDaemon(f"The daemon at {self.path} does not answer. Read its log, and restart it.") from None
+        except (TimeoutError, BlockingIOError):  # its queue is full
+            raise NoDaemon(f"The daemon at {self.path} takes no requests. Read its log, and restart it.") from None
         except OSError:
-            reply = b""
-        if not reply.endswith(b"\n"):
             raise NoDaemon(
                 f"No daemon answers at {self.path}. Start it with `sorter run`, or name its folder with --data."
-            )
-        answer = json.loads(reply)
-        if not answer["ok"]:
-            raise SorterError(answer["error"])
-        return answer["result"]
+            ) from None

@@ -112,6 +112,7 @@ class Bookkeeper:
             "dry": bool(run and run.runner.dry),
             "line": line.name,
             "started": self._started,
+            "clock_s": time.monotonic(),
             "pid": os.getpid(),
             "alarms": [states.alarm.as_json()] if states.alarm else [],
             "warnings": [notice.as_json() for notice in self._warnings.values()],

@@ -12,6 +12,7 @@ from sorter.runtime.control import TIMEOUT_S
 from sorter.runtime.daemon.bookkeeping import Bookkeeper
 from sorter.runtime.daemon.live_view import LiveView
 from sorter.runtime.daemon.review import Review
+from sorter.runtime.daemon.start_requests import cancelled
 from sorter.runtime.daemon.states import Parts, State, StateMachine
 
 log = logging.getLogger(__name__)
@@ -32,16 +33,26 @@ class Commands:
     def trend(self) -> list[dict[str, Any]]:
         return list(self._parts.statistics.trend)
 
-    def start(self, dry: bool = False, wait: bool = True, by: Who = _ANYONE) -> Status:
+    def start(
+        self,
+        dry: bool = False,
+        wait: bool = True,
+        by: Who = _ANYONE,
+        asked_s: float | None = None,
+        product: str | None = None,
+    ) -> Status:
+        """`asked_s` is on the status's `clock_s`. `product` is the one that the operator confirmed."""
         states = self._states
         with states.changed:
-            states.start(by, dry)
+            states.start(by, dry, asked_s, product)
             if wait and not states.changed.wait_for(lambda: states.state != State.STARTING, _WAIT_S):
                 states.stop("sorter")
                 raise SorterError("The camera and the board were not ready in time. `sorter status` shows which.")
             status = self._books.refresh()
             if wait and states.alarm:
                 raise SorterError(f"The line did not start. {states.alarm}")
+            if wait and states.state == State.STOPPED:
+                raise cancelled()
             return status
 
     def stop(self, wait: bool = True, by: Who = _ANYONE) -> Status:

@@ -5,6 +5,7 @@ import logging
 import shutil
 import socketserver
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,12 +14,15 @@ from typing import Any
 from pydantic import ConfigDict, ValidationError, validate_call
 
 from sorter.errors import SorterError
-from sorter.runtime.control import MAX_REQUEST_BYTES, short_address
+from sorter.runtime.arrivals import BEAT_S, ArrivalClock
+from sorter.runtime.control import MAX_REQUEST_BYTES, StartRefused, short_address
 
 log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 64
 _IDLE_S = 30
+_UNADMITTED_IDLE_S = 0.5
+_ARRIVAL_BEATS = 12
 
 
 @contextmanager
@@ -33,7 +37,7 @@ def serving(path: Path, commands: object, group: str | None) -> Iterator[None]:
                 _give_to(path, group)
             path.chmod(0o660 if group else 0o600)
             server.server_activate()
-            threading.Thread(target=server.serve_forever, args=(0.1,), name="control", daemon=True).start()
+            threading.Thread(target=server.serve_forever, args=(BEAT_S,), name="control", daemon=True).start()
             try:
                 yield
             finally:
@@ -56,32 +60,56 @@ class _Server(socketserver.ThreadingUnixStreamServer):
     def __init__(self, address: str, commands: object) -> None:
         super().__init__(address, _Connection, bind_and_activate=False)
         self.places = threading.Semaphore(MAX_CONNECTIONS)
+        self._arrivals, self._serving = ArrivalClock(_ARRIVAL_BEATS), True
         checked = validate_call(config=ConfigDict(allow_inf_nan=False, defer_build=True))
         self._commands: dict[str, Callable[..., Any]] = {
             name: checked(getattr(commands, name)) for name in dir(commands) if not name.startswith("_")
         }
 
-    def answer(self, line: bytes) -> dict[str, Any]:
+    def service_actions(self) -> None:
+        self._arrivals.beat()
+
+    def shutdown(self) -> None:
+        self._serving = False
+        super().shutdown()
+
+    def answer(self, line: bytes, admitted: bool) -> dict[str, Any]:
         try:
-            return {"ok": True, "result": self._obey(line)}
+            return {"ok": True, "result": self._obey(line, admitted)}
+        except StartRefused as error:
+            log.warning("A Start was refused. %s", error)
+            return _refusal(str(error)) | {"code": error.code}
         except (SorterError, OSError) as error:
             return _refusal(str(error))
         except Exception:
             log.exception("A request failed.")
             return _refusal("The daemon could not do that. Its log has the details.")
 
-    def _obey(self, line: bytes) -> Any:
+    def _obey(self, line: bytes, admitted: bool) -> Any:
         try:
             arguments = json.loads(line)
             name = arguments.pop("command")
             command = self._commands[name]
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise SorterError(f"Send a JSON object whose `command` is one of: {', '.join(self._commands)}.") from None
+        if not admitted and name != "stop":
+            raise SorterError(f"The daemon has {MAX_CONNECTIONS} clients already. Try again.")
+        if name == "start" and arguments.get("asked_s") is None:
+            arguments["asked_s"] = self._arrivals.earliest_s
         try:
-            return command(**arguments)
+            result = command(**arguments)
         except ValidationError as error:
             problems = (f"`{'.'.join(map(str, each['loc']))}`: {each['msg']}." for each in error.errors())
             raise SorterError(f"The request for `{name}` is not valid. {' '.join(problems)}") from None
+        if name == "stop":
+            self._outwait_earlier_requests()
+        return result
+
+    def _outwait_earlier_requests(self) -> None:
+        """So that a Start which is sent after a Stop's answer is also dated after that Stop."""
+        stopped_s = time.monotonic()
+        while self._serving and self._arrivals.earliest_s < stopped_s:
+            time.sleep(BEAT_S)
 
 
 class _Connection(socketserver.StreamRequestHandler):
@@ -98,14 +126,15 @@ class _Connection(socketserver.StreamRequestHandler):
                 self.server.places.release()
 
     def _converse(self, admitted: bool) -> None:
-        if not admitted:
-            self._send(_refusal(f"The daemon has {MAX_CONNECTIONS} clients already. Try again."))
-            return
+        if not admitted:  # its one request is still read, since it may be a Stop
+            self.connection.settimeout(_UNADMITTED_IDLE_S)
         while line := self.rfile.readline(MAX_REQUEST_BYTES + 1):
             if len(line) > MAX_REQUEST_BYTES:
                 self._send(_refusal(f"The request is over {MAX_REQUEST_BYTES} bytes. Shorten it."))
                 return
-            self._send(self.server.answer(line))
+            self._send(self.server.answer(line, admitted))
+            if not admitted:
+                return
 
     def _send(self, answer: dict[str, Any]) -> None:
         self.wfile.write(json.dumps(answer).encode() + b"\n")

@@ -18,6 +18,7 @@ from sorter.runtime.daemon.camera import ReconnectingCamera
 from sorter.runtime.daemon.frames import FrameLoop, stall_s
 from sorter.runtime.daemon.products import Choice, Products
 from sorter.runtime.daemon.run import Run
+from sorter.runtime.daemon.start_requests import StartRequest, StartRequests
 from sorter.runtime.daemon.statistics import Statistics
 from sorter.runtime.daemon.tapes import Tapes
 from sorter.runtime.machine import Machine
@@ -61,6 +62,8 @@ class StateMachine:
         self.changed = threading.Condition(parts.products.lock)
         self._parts, self._line = parts, parts.machine.line
         self._dry = False
+        self._starts = StartRequests()
+        self._start: StartRequest | None = None
         self._checker = ThreadPoolExecutor(1, "checks")
         self._checking: Future[checks.Prepared] | None = None
         self._ticked_s = time.monotonic()
@@ -91,8 +94,9 @@ class StateMachine:
             board = replace(board, problem=None)
         return faults.obstacles(self._line, board, parts.camera, parts.frames, now_s)
 
-    def start(self, by: str, dry: bool = False) -> None:
+    def start(self, by: str, dry: bool = False, asked_s: float | None = None, product: str | None = None) -> None:
         with self.changed:
+            request = self._starts.admit(asked_s, product, self._parts.products.current.name)
             if self.alarm:
                 raise SorterError(f"An alarm is latched: {self.alarm} Then run `sorter reset`.")
             if self.stopping_since_s:
@@ -102,10 +106,12 @@ class StateMachine:
                 self._enter(State.STARTING, by)
             elif dry != self._dry:
                 raise SorterError(f"The line is in a {'dry' if self._dry else 'real'} run. Stop it first.")
+            self._start = request
 
     def stop(self, by: str) -> None:
         """The feeder stops now, and the line when what is in flight has been sorted."""
         with self.changed:
+            self._starts.note_stop()
             if self.state == State.STARTING:
                 self._enter(State.STOPPED, by)
             elif self.state == State.RUNNING and not self.stopping_since_s:
@@ -154,7 +160,8 @@ class StateMachine:
             if self._unsaved and (self._unsaved[0].ended or now_s > self._unsaved[2]):
                 self._parts.tapes.save_ring(*self._unsaved[:2])
                 self._unsaved = None
-            if self.state == State.STARTING:
+            self._starts.tick()
+            if self.state == State.STARTING and self._starts.caught_up:
                 self._go_on_starting()
             elif run := self.run:
                 self._supervise(run, now_s, punctual)
@@ -193,6 +200,8 @@ class StateMachine:
 
     def _arm(self, prepared: checks.Prepared) -> None:
         parts, choice = self._parts, self._parts.products.current
+        assert self._start is not None
+        self._starts.confirm(self._start, choice.name)
         # An untried model may run the feeder only in a dry run that was asked for, and a simulated one never.
         doubt = self.distrust(choice)
         armed = doubt is None or (self._dry and doubt.code == "model-untried")
@@ -211,6 +220,7 @@ class StateMachine:
             self._set_latch(True)
             parts.link.clear_fault()
             parts.link.arm()
+            self._starts.confirm(self._start, choice.name)  # a pause from here on trips the board's heartbeat
         run.started_s = run.progress_s = run.last_item_s = time.monotonic()
         parts.frames.run = run
         parts.records.sorting(True)
