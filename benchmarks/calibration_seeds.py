@@ -5,8 +5,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from sorter.simulation.hidden_trial import run_trial
-from sorter.simulation.hidden_truth import HiddenTruth
+from sorter.simulation.practice.trial import run_trial
+from sorter.simulation.practice.truth import HiddenTruth
 
 MOST = {"scale_percent": 0.5, "speed_percent": 0.5, "timing_ms": 1, "handfuls": 12, "miss_rate": 0.005}
 

@@ -15,12 +15,12 @@ from contextlib import closing
 from pathlib import Path
 
 from sorter.config.line import Line
+from sorter.recording.files import FrameWriter
 from sorter.records.database import FILE_NAME
 from sorter.records.lots import list_lots
-from sorter.runtime.recorded import FrameWriter
-from sorter.simulation.live import SimulatedFeed
-from tests.runtime.injections import INJECTIONS, launch_hindered
-from tests.runtime.rig import BY_SIZE, LINE, Rig, codes, merged, wait_for
+from sorter.simulation.feed.live import SimulatedFeed
+from tests.daemon.injections import INJECTIONS, launch_hindered
+from tests.daemon.rig import BY_SIZE, LINE, Rig, codes, merged, wait_for
 
 QUICK_LINE = merged(
     LINE,

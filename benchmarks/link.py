@@ -15,7 +15,7 @@ import typer
 from sorter.config.line import load_line
 from sorter.ejection.driver import BoardLink
 from sorter.items import ShotResult
-from sorter.simulation.board import VirtualBoard
+from sorter.simulation.board.virtual import VirtualBoard
 from tests.firmware import boards
 from tests.firmware.bridge import Bridge
 from tests.firmware.fuzz import fuzz_board, fuzz_host

@@ -21,7 +21,7 @@ from sorter.grading.grader import Grader
 from sorter.simulation.bench import looped_feed, pipeline_for, run_unpaced
 from sorter.simulation.scene import Scene
 from sorter.tracking.settled import Motion, Settled
-from sorter.vision.segmenter import trace
+from sorter.vision.belt.segmenter import trace
 from sorter.vision.shapes import centroids
 
 MIN_AREA_MM2 = 8

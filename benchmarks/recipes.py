@@ -10,8 +10,8 @@ from pathlib import Path
 from sorter.config.line import Grading
 from sorter.grading.classifier import Classifier
 from sorter.items import Pixels
-from sorter.training.evaluation import evaluate, load_for
-from sorter.training.model_product import load_graders
+from sorter.teaching.evaluation.evaluate import evaluate, load_for
+from sorter.teaching.evaluation.graders import load_graders
 
 
 def time_an_item_ms(model: Path, threads: int, crops: Pixels) -> float:

@@ -21,14 +21,14 @@ from sorter.config.line import load_line
 from sorter.config.product import Grade, Product
 from sorter.grading.grader import Grader
 from sorter.items import Pixels
-from sorter.runtime.replay import prepare
-from sorter.simulation.cutouts import cut_out
+from sorter.recording.replay import prepare
+from sorter.simulation.items.cutouts import cut_out
+from sorter.simulation.items.sprite import Sprite
 from sorter.simulation.produce import render_sprites, write_class_folders
 from sorter.simulation.scene import Scene
-from sorter.simulation.sprite import Sprite
-from sorter.training.dataset import Dataset, load_dataset
-from sorter.training.recipe import Recipe, load_recipe
-from sorter.training.teaching_set import MANIFEST_NAME, Manifest
+from sorter.teaching.recipe import Recipe, load_recipe
+from sorter.teaching.sets.dataset import Dataset, load_dataset
+from sorter.teaching.sets.teaching_set import MANIFEST_NAME, Manifest
 from sorter.training.train import load_for, train_model
 from sorter.vision.crop import CropSpec
 

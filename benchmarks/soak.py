@@ -16,7 +16,7 @@ import psutil
 
 from sorter.records.lots import list_lots
 from sorter.simulation.produce import KINDS
-from tests.runtime.rig import Rig, codes
+from tests.daemon.rig import Rig, codes
 
 MM_PER_PX, PITCH_MM = 0.28, 8.4
 

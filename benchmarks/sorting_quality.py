@@ -17,13 +17,13 @@ from sorter.config.product import load_product
 from sorter.grading.grader import Grader
 from sorter.items import Decisions
 from sorter.pipeline import Pipeline
-from sorter.simulation.cutouts import load_cutouts
 from sorter.simulation.feed import Feed
+from sorter.simulation.items.cutouts import load_cutouts
+from sorter.simulation.items.sprite import Sprite
 from sorter.simulation.produce import render_sprites
 from sorter.simulation.scene import Scene
 from sorter.simulation.scoring import Score, Valves, score_product
-from sorter.simulation.sprite import Sprite
-from sorter.vision.learning import learn_background
+from sorter.vision.belt.learning import learn_background
 
 KERNEL_LENGTHS_MM = (14, 21)
 

@@ -21,16 +21,16 @@ from sorter.grading.grader import Grader
 from sorter.items import Reason
 from sorter.pipeline import Pipeline
 from sorter.runtime.runner import Runner
-from sorter.simulation.cutouts import load_cutouts
 from sorter.simulation.feed import Feed
+from sorter.simulation.items.cutouts import load_cutouts
 from sorter.simulation.produce import render_sprites
 from sorter.simulation.scene import Scene
 from sorter.simulation.scoring import Valves, score_product
-from sorter.vision.learning import learn_background
-from sorter.vision.segmenter import Segmenter, trace
+from sorter.vision.belt.learning import learn_background
+from sorter.vision.belt.segmenter import Segmenter, trace
+from sorter.vision.photo.stills import find_objects
 from sorter.vision.shapes import centroids
-from sorter.vision.stills import find_objects
-from sorter.vision.touching import Splitter
+from sorter.vision.touching.splitter import Splitter
 
 # Zoom, turn in degrees, JPEG quality.
 COPIES = [(1, 0, None), (1, 0, 40), (1, 33, 90), (0.5, 0, 90), (0.7, 71, 70), (2, 12, 80), (4, 0, 90)]

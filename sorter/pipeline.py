@@ -11,11 +11,11 @@ from sorter.items import ITEM, Decisions, Ints, Pixels, Reason
 from sorter.tracking.area import AreaTracker
 from sorter.tracking.settled import Settled, Tracker
 from sorter.tracking.stitcher import Stitcher
-from sorter.vision.background import Background
-from sorter.vision.colour import ColourCorrection
+from sorter.vision.belt.background import Background
+from sorter.vision.belt.colour import ColourCorrection
+from sorter.vision.belt.segmenter import Segmenter
 from sorter.vision.crop import cut_crops
 from sorter.vision.scale import Scale
-from sorter.vision.segmenter import Segmenter
 from sorter.vision.shapes import Shapes, measure
 
 _QUICK_CROP_PX = 128 * 128  # a model with larger crops takes milliseconds an item, so its batches must stay small

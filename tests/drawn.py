@@ -12,7 +12,7 @@ from sorter.grading.grader import Grader
 from sorter.items import ITEM, SHOT
 from sorter.pipeline import Pipeline
 from sorter.runtime.playback import Playback
-from sorter.vision.learning import learn_background
+from sorter.vision.belt.learning import learn_background
 
 MM_PER_PX = 0.5
 BLACK, BLUE, CREAM = (14, 14, 14), (220, 80, 35), (150, 190, 220)

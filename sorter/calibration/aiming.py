@@ -7,9 +7,9 @@ import numpy as np
 
 from sorter.calibration.edges import Edge
 from sorter.calibration.finding import NotSeen
-from sorter.calibration.looks import ejecting_pipeline, fed_items, persisting
 from sorter.calibration.operator import Task, count
 from sorter.calibration.session import Session
+from sorter.calibration.watching import ejecting_pipeline, fed_items, persisting
 from sorter.capture.frame import Conditions
 from sorter.config.line import Line
 from sorter.items import SHOT, Floats, Rows, ShotResult

@@ -14,9 +14,9 @@ from sorter.capture.frame import Frame
 from sorter.config.line import Line
 from sorter.items import Flags, Floats, Pixels
 from sorter.runtime.machine import with_values
-from sorter.vision.background import Background, on_grid
-from sorter.vision.learning import learn_background
-from sorter.vision.segmenter import Segmenter, trace
+from sorter.vision.belt.background import Background, on_grid
+from sorter.vision.belt.learning import learn_background
+from sorter.vision.belt.segmenter import Segmenter, trace
 
 Region = tuple[int, int, int, int]
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from sorter.calibration.drawing import marked
 from sorter.calibration.finding import Check, Finding, check
-from sorter.calibration.looks import still_picture
 from sorter.calibration.operator import Task
 from sorter.calibration.scale import offer_target
 from sorter.calibration.session import Session
+from sorter.calibration.watching import still_picture
 from sorter.capture.frame import Frame
 from sorter.config.line import Line
 from sorter.items import Floats, Pixels

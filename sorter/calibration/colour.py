@@ -5,12 +5,12 @@ import numpy as np
 
 from sorter.calibration.drawing import marked
 from sorter.calibration.finding import Check, Finding, NotSeen, check
-from sorter.calibration.looks import flat_thing, still_picture
 from sorter.calibration.operator import Task, choice, number
 from sorter.calibration.session import Session
+from sorter.calibration.watching import flat_thing, still_picture
 from sorter.config.line import Colour, Line
 from sorter.items import Floats, Pixels
-from sorter.vision.colour import ColourCorrection
+from sorter.vision.belt.colour import ColourCorrection
 from sorter.vision.scale import Scale
 
 _DETECTED_PX = 2000  # the longest side that the chart is looked for at

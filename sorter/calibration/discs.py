@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sorter.items import Floats, Pixels
-from sorter.vision.stills import find_objects
+from sorter.vision.photo.stills import find_objects
 
 _RAYS = np.exp(2j * np.pi * np.arange(180) / 180)
 _REACH_PX, _STEP_PX = 4.0, 0.25  # around the rough outline

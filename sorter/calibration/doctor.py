@@ -18,7 +18,7 @@ from sorter.grading.grader import Grader
 from sorter.items import Pixels
 from sorter.pipeline import outlets_on
 from sorter.runtime.machine import Machine
-from sorter.vision.background import Background, on_grid
+from sorter.vision.belt.background import Background, on_grid
 
 _SOME_DRIFT, _MOST_DRIFT = 0.1, 0.25
 _DRIFT_LEVELS = 3  # a black belt wanders by this much

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from sorter.config.calibration import ProductResults
 from sorter.errors import SorterError
 from sorter.items import Pixels
-from sorter.vision.background import Background
+from sorter.vision.belt.background import Background
 
 Level = Literal["good", "warning", "bad"]
 

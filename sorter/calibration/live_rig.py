@@ -17,7 +17,7 @@ from sorter.config.line import Line
 from sorter.ejection.driver import BoardLink
 from sorter.errors import SorterError
 from sorter.items import Rows
-from sorter.runtime.devices import hold_devices, open_board, open_camera
+from sorter.runtime.devices import StandIns, hold_devices, open_board, open_camera
 from sorter.runtime.runner import steady_timing
 
 _PORT_NAMES = Path("/dev/serial/by-id")
@@ -30,9 +30,10 @@ class LiveRig(ExitStack):
 
     live, still = True, False
 
-    def __init__(self, line_file: Path) -> None:
+    def __init__(self, line_file: Path, stand_ins: StandIns | None = None) -> None:
         super().__init__()
         self._line_file = line_file
+        self._stand_ins = stand_ins
         self._held = False
         self._link: BoardLink | None = None
         self._tried_board = False
@@ -55,7 +56,7 @@ class LiveRig(ExitStack):
         self.hold(line)
         self._tried_board = True
         if self._link is None:
-            link = self.enter_context(open_board(line))
+            link = self.enter_context(open_board(line, self._stand_ins))
             link.connect()
             link.set_outputs(light=True)
             self._link = link
@@ -68,7 +69,7 @@ class LiveRig(ExitStack):
             with suppress(SorterError):  # looking needs the board only for the light, and darkness is reported anyway
                 self.link(line)
         with (
-            open_camera(line, self._line_file.parent) as camera,
+            open_camera(line, self._line_file.parent, self._stand_ins) as camera,
             CaptureThread(camera, live=True, depth=_QUEUED_FRAMES) as capture,
         ):
             yield View(camera.settings, iter(capture))

@@ -11,22 +11,22 @@ from sorter.calibration.camera import blur_check
 from sorter.calibration.discs import find_disc
 from sorter.calibration.drawing import plotted
 from sorter.calibration.finding import Check, Finding, NotSeen, check
-from sorter.calibration.looks import PATIENCE_S, passing_strips
 from sorter.calibration.operator import Task, agrees, choice, count, number
 from sorter.calibration.optics import plain_optics, turned
 from sorter.calibration.paths import Movement, Seen, fit_movement, follow, heading
 from sorter.calibration.scale import COIN_QUESTION
 from sorter.calibration.session import Session
+from sorter.calibration.watching import PATIENCE_S, passing_strips
 from sorter.capture.frame import Frame
 from sorter.config.line import Line
 from sorter.errors import SorterError
 from sorter.items import Floats, Pixels
 from sorter.runtime.machine import with_values
 from sorter.tracking.travel import Travel
-from sorter.vision.background import Background
-from sorter.vision.learning import learn_background
+from sorter.vision.belt.background import Background
+from sorter.vision.belt.learning import learn_background
+from sorter.vision.belt.segmenter import Segmenter, trace
 from sorter.vision.scale import Scale
-from sorter.vision.segmenter import Segmenter, trace
 from sorter.vision.shapes import measure
 
 _DIRECTIONS = ("right", "down", "left", "up")  # by quarter turns from the picture's x towards its y

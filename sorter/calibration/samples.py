@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sorter.calibration.finding import NotSeen
-from sorter.calibration.looks import fed_items
 from sorter.calibration.operator import Task, agrees
 from sorter.calibration.rig import Recorded
 from sorter.calibration.session import Session
+from sorter.calibration.watching import fed_items
 from sorter.capture.frame import Conditions
 from sorter.capture.pictures import list_pictures
 from sorter.errors import SorterError
@@ -17,7 +17,7 @@ from sorter.grading.card import Scores
 from sorter.grading.grader import Grader
 from sorter.items import Floats, Rows
 from sorter.pipeline import Pipeline
-from sorter.vision.learning import learn_background
+from sorter.vision.belt.learning import learn_background
 
 _MOST_FED_ITEMS = 20_000
 
@@ -81,7 +81,7 @@ def _joined(parts: list[tuple[Rows, Scores, Scores]]) -> tuple[Rows, Scores, Sco
 
 
 def _from_folders(session: Session, grader: Grader, folder: Path) -> Sample:
-    from sorter.training.evaluation import load_for  # slow to load
+    from sorter.teaching.evaluation.evaluate import load_for  # slow to load
 
     dataset = load_for(grader, folder, None)
     for warning in dataset.warnings:

@@ -9,11 +9,11 @@ from sorter.calibration import target
 from sorter.calibration.discs import find_disc
 from sorter.calibration.drawing import marked
 from sorter.calibration.finding import Check, Finding, NotSeen, check
-from sorter.calibration.looks import flat_thing
 from sorter.calibration.operator import Task, agrees, choice, number
 from sorter.calibration.optics import Fit, Sighting, Size, fit_optics, optical_figures
 from sorter.calibration.rig import Recorded
 from sorter.calibration.session import Session
+from sorter.calibration.watching import flat_thing
 from sorter.config.calibration import write_atomically
 from sorter.items import Floats
 

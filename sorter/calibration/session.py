@@ -23,7 +23,7 @@ from sorter.config.line import Line
 from sorter.config.product import Product
 from sorter.errors import SorterError
 from sorter.runtime.machine import Machine, load_machine, overlay, value_at
-from sorter.vision.background import Background
+from sorter.vision.belt.background import Background
 
 # For measuring a photo or a recording with no line file. Its figures are then in pixels.
 _NO_LINE = Line.model_validate(

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 
 from sorter.calibration.drawing import marked
 from sorter.calibration.finding import Check, Finding, NotSeen, check
-from sorter.calibration.looks import still_picture
 from sorter.calibration.operator import Operator, Question, choice, count, number
 from sorter.calibration.session import Session
+from sorter.calibration.watching import still_picture
 from sorter.config.camera import Camera
 from sorter.config.line import MAX_NOZZLES, Line
 from sorter.ejection.planner import timing_margin_s

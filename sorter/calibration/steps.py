@@ -23,22 +23,22 @@ from sorter.errors import SorterError
 from sorter.runtime.machine import with_values
 
 
-class Step(NamedTuple):
+class CalibrationStep(NamedTuple):
     measure: Callable[[Session], Finding]
     purpose: str
     needed: bool = True  # for hitting anything
 
 
 STEPS = {
-    "start": Step(write_line_file, "find the camera and the board, and describe the machine"),
-    "camera": Step(measure_camera, "exposure, white balance and focus"),
-    "scale": Step(measure_scale, "how large a pixel is"),
-    "background": Step(measure_background, "what the bare belt looks like"),
-    "motion": Step(measure_motion, "which way items go, and how fast"),
-    "colour": Step(measure_colour, "true colours, from a chart or a grey card", needed=False),
-    "ejectors": Step(measure_ejectors, "where and when the air comes"),
-    "weight": Step(measure_weight, "grams from size", needed=False),
-    "sensitivity": Step(measure_sensitivity, "bad items removed against good ones lost", needed=False),
+    "start": CalibrationStep(write_line_file, "find the camera and the board, and describe the machine"),
+    "camera": CalibrationStep(measure_camera, "exposure, white balance and focus"),
+    "scale": CalibrationStep(measure_scale, "how large a pixel is"),
+    "background": CalibrationStep(measure_background, "what the bare belt looks like"),
+    "motion": CalibrationStep(measure_motion, "which way items go, and how fast"),
+    "colour": CalibrationStep(measure_colour, "true colours, from a chart or a grey card", needed=False),
+    "ejectors": CalibrationStep(measure_ejectors, "where and when the air comes"),
+    "weight": CalibrationStep(measure_weight, "grams from size", needed=False),
+    "sensitivity": CalibrationStep(measure_sensitivity, "bad items removed against good ones lost", needed=False),
 }
 # Every question's key, so that a misspelt answer is refused before a default can take its place.
 _KEYS = """camera port kind lines_per_s view_mm speed_m_s banks bank nozzles span_mm distance_mm printed reference

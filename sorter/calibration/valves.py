@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from sorter.calibration.finding import Check, NotSeen, check
-from sorter.calibration.looks import persisting, still_picture
 from sorter.calibration.operator import Question, Task, agrees, number
 from sorter.calibration.session import Session
+from sorter.calibration.watching import persisting, still_picture
 from sorter.errors import SorterError
 from sorter.items import SHOT, Floats, ShotResult
 from sorter.tracking.travel import Travel
-from sorter.vision.segmenter import Segmenter, trace
+from sorter.vision.belt.segmenter import Segmenter, trace
 from sorter.vision.shapes import centroids
 
 _PUFF_S, _BETWEEN_PUFFS_S, _FIRST_PUFF_S = 0.03, 0.3, 0.5

@@ -4,14 +4,14 @@ import numpy as np
 
 from sorter.calibration.drawing import plotted
 from sorter.calibration.finding import Finding, NotSeen, check
-from sorter.calibration.looks import ejecting_pipeline, fed_items, still_picture
 from sorter.calibration.operator import Task, count, number
 from sorter.calibration.session import Session
+from sorter.calibration.watching import ejecting_pipeline, fed_items, still_picture
 from sorter.config.calibration import Measured
 from sorter.items import Floats, Reason
+from sorter.vision.photo.stills import find_objects
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import measure
-from sorter.vision.stills import find_objects
 
 _ENOUGH_ITEMS = 30
 _MOST_MISCOUNT = 0.1

@@ -119,6 +119,7 @@ def _run(
     from sorter.calibration.session import Session, find_line_file
     from sorter.calibration.steps import STEPS, check_keys, run_steps
     from sorter.config.product import load_product
+    from sorter.simulation.stand_ins import SimulatedDevices
 
     check_keys(given)
     if sources and not step:
@@ -129,7 +130,7 @@ def _run(
     elif not line_file.is_file() and (example := shipped.LINES / f"{line_file}.yaml").is_file():
         raise SorterError(f"`{line}` is a shipped example, which cannot keep a calibration. Copy {example} first.")
     with ExitStack() as stack:
-        rig = Recorded(sources) if sources else stack.enter_context(LiveRig(line_file))
+        rig = Recorded(sources) if sources else stack.enter_context(LiveRig(line_file, SimulatedDevices()))
         operator = Given(given, terminal, person=person)
         session = Session(line_file, rig, operator, load_product(product) if product else None)
         if isinstance(rig, LiveRig) and session.has_line:
@@ -151,8 +152,8 @@ def _practise(
 ) -> dict[str, Any]:
     import tempfile
 
-    from sorter.simulation.hidden_trial import compare, run_trial
-    from sorter.simulation.hidden_truth import HiddenTruth
+    from sorter.simulation.practice.trial import compare, run_trial
+    from sorter.simulation.practice.truth import HiddenTruth
 
     if camera and camera.lower() not in ("area", "line"):
         raise SorterError(f"There is no camera kind `{camera}`. Write `area` or `line`.")

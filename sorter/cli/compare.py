@@ -31,8 +31,8 @@ def compare(
     from sorter.capture.recordings import open_recording
     from sorter.progress import counting
     from sorter.runtime.machine import load_machine
-    from sorter.training import comparison
-    from sorter.training.model_product import load_graders
+    from sorter.teaching.evaluation import comparison
+    from sorter.teaching.evaluation.graders import load_graders
 
     machine = load_machine(line)
     first, second = load_graders([before, after], good or [], machine)

@@ -22,7 +22,7 @@ def demo(
 ) -> None:
     """Sort simulated pods into five bins, with no hardware."""
     if web or port:
-        from sorter.web.demo import run_demo
+        from sorter.cli.web_demo import run_demo
 
         run_demo(port, seed)
         return
@@ -31,7 +31,7 @@ def demo(
     from rich.live import Live
 
     from sorter.simulation.demo import Demo
-    from sorter.simulation.demo_view import LiveView, closing_notes
+    from sorter.simulation.demo_view import DemoDisplay, closing_notes
     from sorter.simulation.score_view import show_score
 
     if not 1 <= seconds <= 600:
@@ -42,7 +42,7 @@ def demo(
         run = Demo(seconds, seed)
     console.print(f"Sorting simulated pods for {seconds:g} s, by serial link to a virtual board.")
     if console.is_interactive:
-        view = LiveView(run)
+        view = DemoDisplay(run)
         with Live(view, console=console, refresh_per_second=10, transient=True):
             score = run.sort(view.update)
     else:

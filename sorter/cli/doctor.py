@@ -35,11 +35,12 @@ def doctor(
     from sorter.calibration.terminal import Terminal
     from sorter.config.product import load_product
     from sorter.runtime.machine import load_machine
+    from sorter.simulation.stand_ins import SimulatedDevices
 
     machine = load_machine(find_line_file(line))
     visit = Doctor(machine)
     visit.examine("model", lambda: visit.model(load_product(product) if product else None))
-    with LiveRig(machine.path) as rig:
+    with LiveRig(machine.path, SimulatedDevices()) as rig:
         try:
             rig.hold(machine.line)
         except SorterError as error:  # nor may the feed rate be tried, which would make a running line late

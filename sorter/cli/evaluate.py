@@ -27,8 +27,8 @@ def evaluate(
 ) -> None:
     """Score a model or a product on folders of labelled pictures."""
     from sorter.progress import counting
-    from sorter.training import evaluation
-    from sorter.training.model_product import load_graders
+    from sorter.teaching.evaluation import evaluate as evaluation
+    from sorter.teaching.evaluation.graders import load_graders
 
     [grader] = load_graders([model], good or [])
     with counting("Reading pictures") as progress:
@@ -42,7 +42,7 @@ def evaluate(
         _show(report)
     if html:
         from sorter.pages import write_page
-        from sorter.training.evaluation_page import evaluation_page
+        from sorter.teaching.evaluation.page import evaluation_page
 
         write_page(html, evaluation_page(report, dataset))
         print(f"The page is {typer.format_filename(html)}.", file=sys.stderr)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from sorter.runtime.photos import GradedPhoto, Record
+    from sorter.photos.results import GradedPhoto, Record
 
 commands = typer.Typer()
 
@@ -30,7 +30,8 @@ def grade(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write annotated copies here.")] = None,
 ) -> None:
     """Count, measure and grade the objects in photos."""
-    from sorter.runtime.photos import PhotoGrader, gather_photos
+    from sorter.photos.gathering import gather_photos
+    from sorter.photos.grading import PhotoGrader
 
     paths, grader, copies = gather_photos(photos), None, None
     if product is not None:
@@ -39,7 +40,7 @@ def grade(
 
         grader = Grader.load(load_product(product))
     if out is not None:
-        from sorter.runtime.photo_copies import Copies
+        from sorter.photos.copies import Copies
 
         classes = grader.classifier.card.classes if grader and grader.classifier else ()
         copies = Copies(out, paths, list(dict.fromkeys([*grader.rules.grades, *classes])) if grader else [])

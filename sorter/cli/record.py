@@ -26,12 +26,13 @@ def record(
     if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise SorterError(f"{out} is not an empty folder. Name a new one.")
     if line:
-        from sorter.runtime.filming import film
+        from sorter.recording.filming import film
         from sorter.runtime.machine import load_machine
+        from sorter.simulation.stand_ins import SimulatedDevices
 
         if out is None:
             raise SorterError("Without a daemon there is no folder for recordings. Give one with --out.")
-        manifest = film(load_machine(line), out, seconds)
+        manifest = film(load_machine(line), out, seconds, SimulatedDevices())
         frames, cut_short = manifest.frames, manifest.cut_short
     else:
         from sorter.runtime.control import TIMEOUT_S, Control, find_socket

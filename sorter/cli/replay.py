@@ -29,7 +29,7 @@ def replay(
 ) -> None:
     """Sort a recording, and write what became of each item."""
     from sorter.progress import counting
-    from sorter.runtime import replay as runtime
+    from sorter.recording import replay as runtime
 
     if video and (pace or port):
         raise SorterError("Drawing a video would make paced shots late. Replay once with --video and once without.")

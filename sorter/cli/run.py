@@ -28,10 +28,13 @@ def run(
 ) -> None:
     """Run the line until Ctrl-C or SIGTERM. It waits, stopped, for `sorter start`."""
     from sorter.config.records import data_folder
-    from sorter.runtime.daemon.main import run_daemon
+    from sorter.daemon.main import run_daemon
     from sorter.runtime.machine import load_machine
+    from sorter.simulation.stand_ins import SimulatedDevices
 
-    run_daemon(load_machine(line), product, data_folder(data).absolute(), start=start or dry, dry=dry)
+    run_daemon(
+        load_machine(line), product, data_folder(data).absolute(), SimulatedDevices(), start=start or dry, dry=dry
+    )
     # All is closed, but a thread may still be inside a camera's driver, which aborts an interpreter that shuts down.
     os._exit(0)
 
@@ -41,7 +44,7 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Everything, as JSON.")] = False, data: Data = None
 ) -> None:
     """Show the running daemon's state, alarms and counts."""
-    from sorter.runtime.status_text import status_lines
+    from sorter.cli.status_text import status_lines
 
     found = _ask(data, "status")
     print(json.dumps(found, indent=2, ensure_ascii=False) if as_json else "\n".join(status_lines(found)))
@@ -137,6 +140,6 @@ def operator() -> str:
 
 
 def _show_state(found: dict[str, Any]) -> None:
-    from sorter.runtime.status_text import state_lines
+    from sorter.cli.status_text import state_lines
 
     print("\n".join(state_lines(found)))

@@ -11,7 +11,7 @@ import typer
 from sorter.errors import SorterError
 
 if TYPE_CHECKING:
-    from sorter.training.teaching import Lesson
+    from sorter.teaching.collecting.lesson import Lesson
 
 commands = typer.Typer()
 
@@ -36,7 +36,7 @@ def teach(
     They come from the machine, recordings or tray photos.
     """
     from sorter.progress import counting
-    from sorter.training.teaching import Lesson
+    from sorter.teaching.collecting.lesson import Lesson
 
     with counting(f"Collecting {grade}") as progress:
         lesson = Lesson(out, grade.strip(), count, progress)
@@ -53,8 +53,8 @@ def teach(
 
 def _collect(lesson: "Lesson", sources: list[Path], line: str | None, mm_per_px: float | None, idle_s: float) -> None:
     from sorter.capture.pictures import PICTURE_SUFFIXES
+    from sorter.photos.gathering import gather_photos
     from sorter.runtime.machine import load_machine
-    from sorter.runtime.photos import gather_photos
 
     if missing := [path for path in sources if not path.exists()]:
         raise SorterError(f"There is no {missing[0]}. Check the path.")
@@ -74,14 +74,15 @@ def _collect(lesson: "Lesson", sources: list[Path], line: str | None, mm_per_px:
         if not lesson.full:
             lesson.from_recording(path, machine)
     if not sources:
-        from sorter.training.live_teaching import teach_live
+        from sorter.simulation.stand_ins import SimulatedDevices
+        from sorter.teaching.collecting.live import teach_live
 
-        notice = f"Feed {lesson.grade} only. The valves are off, so all of it falls into the accept bin. Ctrl-C stops."
-        teach_live(lesson, machine, idle_s, lambda: print(notice, file=sys.stderr))
+        notice = f"Feed {lesson.grade} only. The valves are off, so all of it goes to rework. Ctrl-C stops."
+        teach_live(lesson, machine, SimulatedDevices(), idle_s, lambda: print(notice, file=sys.stderr))
 
 
 def _show(lesson: "Lesson") -> None:
-    from sorter.training.class_folders import list_class_folders
+    from sorter.teaching.sets.class_folders import list_class_folders
 
     for problem in lesson.problems:
         print(f"sorter: {problem}", file=sys.stderr)

@@ -35,7 +35,7 @@ def train(
         from sorter.training.train import find_recipe, load_for, train_model
     except ModuleNotFoundError as error:
         raise SorterError(f"Training needs {error.name}. In sorter's folder, run: pip install '.[train]'") from None
-    from sorter.training.product_file import good_classes, write_product
+    from sorter.teaching.product_file import good_classes, write_product
 
     changes: dict[str, object] = {"epochs": epochs, "min_steps": 0, "max_steps": None} if epochs else {}
     changes |= {key: value for key, value in (("max_steps", max_steps), ("weights", weights and str(weights))) if value}

@@ -9,8 +9,7 @@ import numpy as np
 
 from sorter.config.line import Grading
 from sorter.errors import SorterError
-from sorter.grading.card import CARD_KEY, CARD_VERSION, Card, known_crops
-from sorter.grading.card import Scores as Scores
+from sorter.grading.card import CARD_KEY, CARD_VERSION, Card, Scores, known_crops
 from sorter.grading.looks import Settles, with_more_looks
 from sorter.grading.sessions import CUDA_BATCHES, INPUT, OUTPUTS, FixedBatches, cpu_session, cuda_batches, require_cuda
 from sorter.items import Pixels

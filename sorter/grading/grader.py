@@ -8,7 +8,8 @@ import numpy as np
 
 from sorter.config.line import Grading
 from sorter.config.product import Product
-from sorter.grading.classifier import Classifier, Scores
+from sorter.grading.card import Scores
+from sorter.grading.classifier import Classifier
 from sorter.grading.rules import Rules
 from sorter.items import Ints, Pixels, Rows
 from sorter.vision.crop import CropSpec, without_rim

@@ -37,24 +37,24 @@ STORED_ITEM = np.dtype(
 )
 
 
-class Batch(NamedTuple):
+class ItemBatch(NamedTuple):
     lot: str
     setup: Setup
     clock_at: float  # the wall time of monotonic zero
     rows: Rows  # STORED_ITEM
 
 
-def pack(lot: str, setup: Setup, clock_at: float, pieces: list[bytes]) -> list[Batch]:
+def pack(lot: str, setup: Setup, clock_at: float, pieces: list[bytes]) -> list[ItemBatch]:
     """`pieces` hold ITEM rows."""
     items = np.frombuffer(b"".join(pieces), ITEM)
     batches = []
     for first in range(0, len(items), _MAX_BATCH_ITEMS):
         some = items[first : first + _MAX_BATCH_ITEMS]
-        batches.append(Batch(lot, setup, clock_at, some[list(STORED_ITEM.names or ())].astype(STORED_ITEM)))
+        batches.append(ItemBatch(lot, setup, clock_at, some[list(STORED_ITEM.names or ())].astype(STORED_ITEM)))
     return batches
 
 
-def write_batch(database: sqlite3.Connection, batch: Batch, lot_id: int, setup_id: int) -> None:
+def write_batch(database: sqlite3.Connection, batch: ItemBatch, lot_id: int, setup_id: int) -> None:
     rows = batch.rows
     database.execute(
         "INSERT INTO item_batches (setup, items, clock_at, rows) VALUES (?, ?, ?, ?)",

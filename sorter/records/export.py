@@ -15,7 +15,7 @@ from sorter.items import Outcome, Reason
 from sorter.records.batches import STORED_ITEM
 from sorter.records.database import reading
 from sorter.records.lots import find_lot, local_time
-from sorter.records.report import Report
+from sorter.records.report import LotReport
 from sorter.records.totals import Amount, ProductTotals
 from sorter.spreadsheet import as_text
 
@@ -37,7 +37,7 @@ def file_stem(lot: str) -> str:
     return f"lot-{plain}{digest}"
 
 
-def report_csv(report: Report) -> str:
+def report_csv(report: LotReport) -> str:
     """One figure a row. An empty value is not known."""
     text = io.StringIO()
     table = csv.writer(text)
@@ -57,7 +57,7 @@ def _stamp(at: float) -> str:
     return local_time(at).isoformat()
 
 
-def _groups(report: Report) -> Iterator[Group]:
+def _groups(report: LotReport) -> Iterator[Group]:
     lot = report.lot
     summary: dict[str, Cell] = {
         "report_version": REPORT_VERSION,

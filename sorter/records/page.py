@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from sorter.items import Outcome
 from sorter.pages import new_chart, render_page
 from sorter.records.lots import local_time
-from sorter.records.report import Report, Throughput
+from sorter.records.report import LotReport, Throughput
 from sorter.records.totals import Histogram, ProductTotals
 
 _MAX_ROWS, _MAX_PICTURES = 200, 600
@@ -23,7 +23,7 @@ _OUTCOME_COLOURS = ("#4c78a8", "#e9a23b", "#c62828")
 _TEXT_AS_TYPED: Any = {"text.parse_math": False, "svg.fonttype": "none"}
 
 
-def report_html(report: Report) -> str:
+def report_html(report: LotReport) -> str:
     by_grade = {grade: list(pictures) for grade, pictures in groupby(report.rejects, lambda picture: picture.grade)}
     each_grade = _MAX_PICTURES // max(len(by_grade), 1)
     with matplotlib.rc_context(_TEXT_AS_TYPED), warnings.catch_warnings():
@@ -90,7 +90,7 @@ def _sizes_chart(histogram: Histogram, size: str) -> Figure:
     return figure
 
 
-def _throughput_chart(throughput: Throughput, report: Report) -> Figure:
+def _throughput_chart(throughput: Throughput, report: LotReport) -> Figure:
     figure, axes = new_chart(9, 2.8)
     edges_days = (throughput.from_at + throughput.step_s * np.arange(len(throughput.items) + 1)) / 86_400
     rates = throughput.items / throughput.step_s

@@ -16,7 +16,7 @@ from sorter.records.entries import INTERRUPTION, lot_key
 from sorter.records.lock import Missing, noted_missing, writer_is_alive
 from sorter.records.lots import Event, LotEntry, entry_of, find_lot, read_events
 from sorter.records.totals import ProductTotals, read_totals
-from sorter.records.verdict import Check, Verdict, check_product, verdict_of
+from sorter.records.verdict import ToleranceCheck, Verdict, check_product, verdict_of
 
 MAX_EVENTS = 100_000
 _MAX_STEPS = 300
@@ -54,9 +54,9 @@ class Picture(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Report:
+class LotReport:
     lot: LotEntry
-    products: list[tuple[ProductTotals, list[Check]]]
+    products: list[tuple[ProductTotals, list[ToleranceCheck]]]
     in_force: list[InForce]
     sorting_s: float
     unsorted: list[Unsorted]
@@ -107,7 +107,7 @@ class Report:
             yield f"Only the last {MAX_EVENTS:,} alarms and changes are listed."
 
 
-def lot_report(folder: Path, name: str | None = None, judge: Product | None = None) -> Report:
+def lot_report(folder: Path, name: str | None = None, judge: Product | None = None) -> LotReport:
     """The named lot, or the newest. `judge` gives tolerances and a weight in place of the recorded ones."""
     alive, noted = writer_is_alive(folder), noted_missing(folder)
     with reading(folder) as database:
@@ -126,7 +126,7 @@ def lot_report(folder: Path, name: str | None = None, judge: Product | None = No
         missing = Missing(lot["lost_items"], lot["lost_events"])
         for noted_lot, unwritten in noted.items():
             missing = missing.plus(*unwritten) if lot_key(noted_lot) == lot["key"] else missing
-        return Report(
+        return LotReport(
             lot=entry,
             products=[(each, check_product(each, sum(lengths_s), len(unsorted) - len(lengths_s))) for each in products],
             in_force=[

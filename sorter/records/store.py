@@ -11,7 +11,7 @@ import numpy as np
 
 from sorter.config.records import Records
 from sorter.items import Decisions
-from sorter.records.batches import Batch, write_batch
+from sorter.records.batches import ItemBatch, write_batch
 from sorter.records.database import open_for_writing, transaction
 from sorter.records.entries import (
     INTERRUPTION,
@@ -50,7 +50,7 @@ class Store:
         self._database.close()
 
     def write(
-        self, entries: Sequence[Entry], batches: Sequence[Batch], offered: Offered, lost: dict[str, Missing]
+        self, entries: Sequence[Entry], batches: Sequence[ItemBatch], offered: Offered, lost: dict[str, Missing]
     ) -> None:
         """All or nothing."""
         database = self._database

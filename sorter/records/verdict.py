@@ -12,7 +12,7 @@ Result = Literal["pass", "fail", "undecided"]
 Verdict = Result | Literal["no tolerances"]
 
 
-class Check(NamedTuple):
+class ToleranceCheck(NamedTuple):
     what: str
     limit: str
     found: float | None
@@ -20,7 +20,7 @@ class Check(NamedTuple):
     note: str = ""
 
 
-def check_product(totals: ProductTotals, unsorted_s: float, interruptions: int) -> list[Check]:
+def check_product(totals: ProductTotals, unsorted_s: float, interruptions: int) -> list[ToleranceCheck]:
     """The periods are the whole lot's."""
     limits = totals.tolerances
     if not limits.are_set:
@@ -39,7 +39,7 @@ def check_product(totals: ProductTotals, unsorted_s: float, interruptions: int) 
     return [*checks, unsorted]
 
 
-def verdict_of(checks_by_product: Iterable[list[Check]], is_complete: bool) -> Verdict:
+def verdict_of(checks_by_product: Iterable[list[ToleranceCheck]], is_complete: bool) -> Verdict:
     products = list(checks_by_product)
     results = {check.result for checks in products for check in checks}
     if not results:
@@ -49,7 +49,7 @@ def verdict_of(checks_by_product: Iterable[list[Check]], is_complete: bool) -> V
     return "pass" if results == {"pass"} and all(products) and is_complete else "undecided"
 
 
-def _check_grades(totals: ProductTotals) -> Iterator[Check]:
+def _check_grades(totals: ProductTotals) -> Iterator[ToleranceCheck]:
     limits = totals.tolerances
     least, most = (
         {name.casefold(): at for name, at in side.items()} for side in (limits.min_percent, limits.max_percent)
@@ -70,10 +70,10 @@ def _check_grades(totals: ProductTotals) -> Iterator[Check]:
 
 def _check(
     what: str, found: float | None, least: float | None, most: float | None, why_unknown: str = "no items"
-) -> Check:
+) -> ToleranceCheck:
     sides = [f"{words} {limit:g}" for words, limit in (("at least", least), ("at most", most)) if limit is not None]
     if found is None:
-        return Check(what, ", ".join(sides), None, "undecided", why_unknown)
+        return ToleranceCheck(what, ", ".join(sides), None, "undecided", why_unknown)
     found = round(found, 9)  # exactly on a limit is within it
     is_within = (least is None or found >= least) and (most is None or found <= most)
-    return Check(what, ", ".join(sides), found, "pass" if is_within else "fail")
+    return ToleranceCheck(what, ", ".join(sides), found, "pass" if is_within else "fail")

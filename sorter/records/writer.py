@@ -11,7 +11,7 @@ from typing import Any
 from sorter.config.records import Records
 from sorter.errors import SorterError
 from sorter.items import Decisions
-from sorter.records.batches import Batch, pack
+from sorter.records.batches import ItemBatch, pack
 from sorter.records.entries import Entry, Period, Setup
 from sorter.records.lock import Missing, WriterLock, noted_missing
 from sorter.records.store import Offered, Store
@@ -46,7 +46,7 @@ class Writer:
         self._entries: list[Entry] = []
         self._pieces: dict[tuple[str, Setup], list[bytes]] = {}
         self._offered: Offered = {}
-        self._batches: list[Batch] = []
+        self._batches: list[ItemBatch] = []
         self._lost = noted_missing(folder)  # not yet in the database
         self._waiting_items = self._crop_bytes = self._lost_items = self._lost_events = 0
         self._failure: str | None = None

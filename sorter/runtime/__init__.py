@@ -1,1 +1,1 @@
-"""What drives the pipeline: the daemon, replay and recording."""
+"""The pipeline with a clock and a board: deadlines, outcomes, devices, trust and arming."""

@@ -5,8 +5,9 @@ import hashlib
 import os
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Protocol
 
 from sorter.capture.cameras import connect_camera
 from sorter.capture.live import LiveCamera
@@ -18,24 +19,39 @@ from sorter.errors import SorterError
 VIRTUAL_PORT = "virtual"
 
 
-def open_camera(line: Line, folder: Path = Path(), feeding: Callable[[], bool] = lambda: True) -> "closing[LiveCamera]":
-    """Paths are taken from `folder`. A simulated camera shows items while `feeding` says so."""
-    if line.camera.driver == "simulator":
-        from sorter.simulation.live import SimulatedFeed
+class StandIns(Protocol):
+    """What a line file means by `source: simulator` and `port: virtual`. The command line hands them in."""
 
-        return closing(SimulatedFeed(line, folder, feeding))
+    def camera(self, line: Line, folder: Path, feeding: Callable[[], bool]) -> LiveCamera:
+        """It shows items while `feeding` says so."""
+
+    def board_port(self, line: Line) -> AbstractContextManager[str]: ...
+
+
+def has_real_camera(line: Line) -> bool:
+    return line.camera.driver in ("v4l2", "stream", "genicam")
+
+
+def has_real_board(line: Line) -> bool:
+    return line.board.port is not None and line.board.port.lower() != VIRTUAL_PORT
+
+
+def open_camera(
+    line: Line, folder: Path = Path(), stand_ins: StandIns | None = None, feeding: Callable[[], bool] = lambda: True
+) -> "closing[LiveCamera]":
+    """Paths are taken from `folder`."""
+    if stand_ins and line.camera.driver == "simulator":
+        return closing(stand_ins.camera(line, folder, feeding))
     return closing(connect_camera(line.camera, folder))
 
 
 @contextmanager
-def open_board(line: Line) -> Iterator[BoardLink]:
+def open_board(line: Line, stand_ins: StandIns | None = None) -> Iterator[BoardLink]:
     """The link, not yet started."""
     with ExitStack() as stack:
         port = line.board.port
-        if port and port.lower() == VIRTUAL_PORT:
-            from sorter.simulation.board import VirtualBoard
-
-            port = stack.enter_context(VirtualBoard(line.channels)).port
+        if stand_ins and port and not has_real_board(line):
+            port = stack.enter_context(stand_ins.board_port(line))
         yield stack.enter_context(closing(BoardLink(line, port)))
 
 
@@ -44,10 +60,10 @@ def hold_devices(line: Line, line_file: Path) -> Iterator[None]:
     """The locks are abstract sockets, which hold across users and go with the process however it ends."""
     camera, port = line.camera, line.board.port
     names = {f"the line {line_file}": str(line_file.resolve())}
-    if camera.driver in ("v4l2", "stream", "genicam"):
+    if has_real_camera(line):
         source = stable_path(camera.shown_source) if camera.driver == "v4l2" else camera.shown_source
         names[f"the camera {camera.shown_source}"] = source
-    if port and port.lower() != VIRTUAL_PORT:
+    if port and has_real_board(line):
         names[f"the board on {port}"] = port
     with ExitStack() as stack:
         for described, name in names.items():

@@ -16,7 +16,7 @@ from sorter.config.product import Product
 from sorter.errors import SorterError
 
 if TYPE_CHECKING:
-    from sorter.vision.background import Background
+    from sorter.vision.belt.background import Background
 
 _GEOMETRY = ("width_px", "height_px", "focus")
 _LIGHT = ("exposure_ms", "gain", "white_balance")
@@ -57,7 +57,7 @@ class Machine:
     def background(self) -> "Background | None":
         if self.calibration.background is None:
             return None
-        from sorter.vision.background import Background  # OpenCV is slow to load
+        from sorter.vision.belt.background import Background  # OpenCV is slow to load
 
         return Background.load(CalibrationStore(self.path).folder / self.calibration.background)
 

@@ -18,7 +18,7 @@ from sorter.runtime.latency import LatencyHistogram
 from sorter.runtime.outcomes import Outcomes, escape
 from sorter.runtime.tally import Tally
 from sorter.tracking.settled import Settled
-from sorter.vision.segmenter import BLOCKED
+from sorter.vision.belt.segmenter import BLOCKED
 
 
 class ShotLink(Protocol):
@@ -54,6 +54,7 @@ class Runner:
         self.dry = False
         self.tally, self.latency = Tally(), LatencyHistogram()
         self.frames, self.blocked_frames, self.compute_s = 0, 0, 0.0
+        self.last_final_id = -1
         self._live, self._clock = live, clock
         self._deadline = Deadline(pipeline.line.grading.budget_ms / 1000)
         self._outcomes = Outcomes()
@@ -88,6 +89,7 @@ class Runner:
         final = self._outcomes.release(self.link.results() if self.link else None)
         for decisions in final:
             self.tally.add(decisions)
+            self.last_final_id = int(decisions.items["id"][-1])
         return final
 
     def _decide(self, settled: Settled, conditions: Conditions, started_s: float) -> tuple[Decisions, Conditions]:

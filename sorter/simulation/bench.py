@@ -11,13 +11,13 @@ from sorter.grading.grader import Grader
 from sorter.items import ITEM, SHOT, Reason
 from sorter.pipeline import Pipeline
 from sorter.runtime.playback import Playback
-from sorter.simulation.board import VirtualBoard
-from sorter.simulation.cutouts import load_cutouts
+from sorter.simulation.board.virtual import VirtualBoard
 from sorter.simulation.feed import Feed
+from sorter.simulation.items.cutouts import load_cutouts
 from sorter.simulation.produce import render_sprites
 from sorter.simulation.scene import Scene
 from sorter.simulation.scoring import Valves, score_product
-from sorter.vision.learning import learn_background
+from sorter.vision.belt.learning import learn_background
 
 LAP_S = 2.0
 _PHOTOS_A_CLASS = 250

@@ -11,7 +11,7 @@ from sorter.runtime.runner import Runner, steady_timing
 from sorter.simulation.feed import Feed
 from sorter.simulation.produce import render_sprites
 from sorter.simulation.scene import scene_for
-from sorter.vision.learning import learn_background
+from sorter.vision.belt.learning import learn_background
 
 _FULLEST = 1.5  # times an easy feed, which is about all that fits without touching
 _SECONDS, _LAP_S = 2.0, 0.5

@@ -15,16 +15,16 @@ from sorter.ejection.driver import BoardLink
 from sorter.grading.grader import Grader
 from sorter.items import ITEM
 from sorter.pipeline import Pipeline
-from sorter.runtime.annotate import AnnotatedVideo
+from sorter.recording.annotate import AnnotatedVideo
+from sorter.recording.tables import Tables
 from sorter.runtime.playback import Playback
 from sorter.runtime.runner import Step
-from sorter.runtime.tables import Tables
-from sorter.simulation.board import VirtualBoard
+from sorter.simulation.board.virtual import VirtualBoard
 from sorter.simulation.feed import Feed
 from sorter.simulation.produce import render_sprites
 from sorter.simulation.scene import scene_for
 from sorter.simulation.scoring import Score, Valves, score_product
-from sorter.vision.learning import learn_background
+from sorter.vision.belt.learning import learn_background
 
 VIDEO_S = 12  # a longer run's video shows its start
 _LAP_S = 5

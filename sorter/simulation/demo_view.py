@@ -22,7 +22,7 @@ _BINS_COLUMNS = 38
 _BAR_COLOURS = ("green", "cyan", "blue", "yellow", "red")
 
 
-class LiveView:
+class DemoDisplay:
     """`update` only counts, so it suits the frame thread; rich draws from its own."""
 
     def __init__(self, demo: Demo) -> None:

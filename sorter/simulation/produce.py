@@ -10,9 +10,9 @@ from PIL import Image
 
 from sorter.errors import SorterError
 from sorter.items import Pixels
-from sorter.simulation import pods, seeds
-from sorter.simulation.cutouts import load_cutouts
-from sorter.simulation.sprite import Sprite
+from sorter.simulation.items import pods, seeds
+from sorter.simulation.items.cutouts import load_cutouts
+from sorter.simulation.items.sprite import Sprite
 
 Draw = Callable[[str, np.random.Generator, float, float], tuple[Pixels, float]]
 

@@ -15,8 +15,8 @@ from sorter.config.product import ACCEPT_NAME, Product
 from sorter.errors import SorterError
 from sorter.items import ACCEPT, ITEM
 from sorter.simulation.feed import Feed
+from sorter.simulation.feed.truth import Truth
 from sorter.simulation.scoring import Score, Valves, score_product
-from sorter.simulation.truth import Truth
 
 VERSION = 1
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)

@@ -6,7 +6,7 @@ from math import ceil, pi
 from typing import Literal
 
 from sorter.config.line import Line
-from sorter.simulation.sprite import Sprite
+from sorter.simulation.items.sprite import Sprite
 
 _EASY_COVER = 0.3  # of the belt, by the circles that items keep clear around them
 

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from sorter.config.line import Line
 from sorter.config.product import Product
 from sorter.items import ACCEPT, Flags, Floats, Ints, Rows
-from sorter.simulation.truth import Truth
+from sorter.simulation.feed.truth import Truth
 
 AIR_REACH_MM = 6.0  # from a nozzle to the centre of an item that it blows
 MATCH_MM = 12.0  # an item reported further than this from every true one is an extra

@@ -25,8 +25,8 @@ from sorter.tracking.tracks import (
     motion_memory_mm,
 )
 from sorter.tracking.travel import Travel
+from sorter.vision.belt.segmenter import Segmenter, trace
 from sorter.vision.outlines import Outlines
-from sorter.vision.segmenter import Segmenter, trace
 from sorter.vision.shapes import centroids
 
 _SAME_PLACE, _SAME_AREA = 0.3, 0.12  # shares of an item's half width and of its area

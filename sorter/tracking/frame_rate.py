@@ -6,8 +6,8 @@ import numpy as np
 
 from sorter.capture.frame import FrameSource
 from sorter.config.line import Line
-from sorter.vision.learning import learn_background
-from sorter.vision.segmenter import Segmenter
+from sorter.vision.belt.learning import learn_background
+from sorter.vision.belt.segmenter import Segmenter
 
 _PAIRS = 24
 _LEAST_COVERED = 0.0005

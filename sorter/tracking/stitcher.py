@@ -10,10 +10,10 @@ from sorter.capture.slices import slice_rows
 from sorter.config.line import Line
 from sorter.items import Reason
 from sorter.tracking.settled import Motion, Settled
+from sorter.vision.belt.segmenter import Segmenter, trace
+from sorter.vision.outlines import Contour
 from sorter.vision.scale import Scale
-from sorter.vision.segmenter import Segmenter, trace
 from sorter.vision.shapes import centroids
-from sorter.vision.touching import Contour
 
 _LONGEST_MM, _LONGEST_CELLS = 300, 2000  # a longer blob is settled in pieces
 

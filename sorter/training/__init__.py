@@ -1,1 +1,1 @@
-"""Teaching a model; the only package that imports torch."""
+"""Training and exporting networks. Only this package imports torch."""

@@ -14,11 +14,11 @@ from torch import Tensor
 from torch.utils import data
 
 from sorter.items import Ints, Pixels
-from sorter.training.augment import Augmenter, Lights
-from sorter.training.blends import blend
-from sorter.training.recipe import Recipe
+from sorter.teaching.recipe import Recipe
+from sorter.teaching.variation.augment import Augmenter, Lights
+from sorter.teaching.variation.blends import blend
+from sorter.teaching.variation.strangers import make_strangers
 from sorter.training.setups import disparity_of, source_weights, widened
-from sorter.training.strangers import make_strangers
 
 _MOST_EXTRA_PASSES = 120  # through a small set, to reach a recipe's `min_steps`
 _MOST_WORKERS = 12

@@ -18,9 +18,9 @@ from torch.nn import functional
 
 from sorter.errors import SorterError
 from sorter.items import Pixels
+from sorter.teaching.recipe import Recipe
 from sorter.training.batches import Batch, Batches, Examples
 from sorter.training.networks import Network, Staged
-from sorter.training.recipe import Recipe
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
 

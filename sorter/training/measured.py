@@ -14,7 +14,7 @@ MAX_EXAMPLES = 20_000  # fitting an SVM takes time as their square, and both kee
 _BATCH_PX = 1_000_000
 
 
-class Measured(nn.Module):
+class FeatureClassifier(nn.Module):
     """Gives logits, and the standardised features for novelty."""
 
     def __init__(self, middle: Tensor, spread: Tensor, classifier: nn.Module) -> None:
@@ -62,7 +62,7 @@ class SupportVectors(nn.Module):
 
 def fit_measured(
     kind: Literal["knn", "svm"], crops: Pixels, labels: Ints, class_count: int, neighbours: int = 7, cost: float = 3
-) -> Measured:
+) -> FeatureClassifier:
     if len(crops) > MAX_EXAMPLES:
         members = [np.flatnonzero(labels == label) for label in range(class_count)]
         kept = np.concatenate([rows[:: -(-len(crops) // MAX_EXAMPLES)] for rows in members])
@@ -72,8 +72,8 @@ def fit_measured(
     middle, spread = features.mean(0), features.std(0, correction=0) + 1e-3
     examples = (features - middle) / spread
     if kind == "knn":
-        return Measured(middle, spread, NearestNeighbours(examples, labels, class_count, neighbours))
-    return Measured(middle, spread, SupportVectors(examples, labels, class_count, cost))
+        return FeatureClassifier(middle, spread, NearestNeighbours(examples, labels, class_count, neighbours))
+    return FeatureClassifier(middle, spread, SupportVectors(examples, labels, class_count, cost))
 
 
 def _fixed(values: Tensor) -> nn.Parameter:

@@ -14,13 +14,13 @@ from sorter.errors import SorterError
 from sorter.grading.card import CARD_KEY, Answers, Card, Scores, known_crops
 from sorter.grading.looks import with_more_looks
 from sorter.items import Ints, Pixels
-from sorter.training.augment import Augmenter
+from sorter.teaching.recipe import Recipe
+from sorter.teaching.variation.augment import Augmenter
+from sorter.teaching.variation.strangers import make_strangers
 from sorter.training.batches import Examples
 from sorter.training.export import export_network, run_graph, time_an_item_ms
 from sorter.training.int8 import int8_pays, quantise
-from sorter.training.recipe import Recipe
 from sorter.training.scoring import add_scoring
-from sorter.training.strangers import make_strangers
 
 _MAX_FITTING_CROPS = 6000
 _MAX_FITTING_PX = 800 * 227 * 227

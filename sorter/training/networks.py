@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from sorter import shipped
 from sorter.errors import SorterError
+from sorter.teaching.recipe import Recipe
 from sorter.training import paper_networks
-from sorter.training.recipe import Recipe
 from sorter.training.setups import restyled
 from sorter.vision.crop import CropSpec
 
@@ -27,7 +27,7 @@ class Network(nn.Module):
         self.body, self._magnify = body, recipe.magnify
         with torch.no_grad():
             self.eval()
-            summary, features = self._look(torch.zeros(1, crop.height_px, crop.width_px, 3))
+            summary, features = self._summarise(torch.zeros(1, crop.height_px, crop.width_px, 3))
         layers: list[nn.Module] = []
         widths = summary.shape[1], *recipe.hidden, class_count
         for (inputs, outputs), dropout in zip(pairwise(widths), chain(recipe.dropout, repeat(0)), strict=False):
@@ -38,10 +38,10 @@ class Network(nn.Module):
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         """From items x rows x columns x BGR: logits, and features for novelty."""
-        summary, features = self._look(crops)
+        summary, features = self._summarise(crops)
         return self.head(summary), features
 
-    def _look(self, crops: Tensor) -> Any:
+    def _summarise(self, crops: Tensor) -> Any:
         pictures = crops.permute(0, 3, 1, 2).float()
         if self._magnify != 1:
             pictures = functional.interpolate(pictures, scale_factor=self._magnify, mode="bilinear")

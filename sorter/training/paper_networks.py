@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 from torch import Tensor, nn
 
-from sorter.training.recipe import Recipe
+from sorter.teaching.recipe import Recipe
 
 _CORN_DROPOUT = 0.25
 

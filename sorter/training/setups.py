@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from sorter.items import Floats, Ints
-from sorter.training.recipe import Augmentation
+from sorter.teaching.recipe import Augmentation
 
 _ONE_LIGHT, _ANY_LIGHT = 0.1, 0.25  # spreads of the sources' log gains; a machine's runs differ by about 0.05
 _WIDEST = {"blur_px": 2, "noise": 8, "rough": 0.4, "contrast": 0.4}

@@ -10,14 +10,14 @@ from torch import nn
 from sorter import shipped
 from sorter.grading.card import Card
 from sorter.items import Pixels
+from sorter.teaching.recipe import Recipe, load_recipe
+from sorter.teaching.sets.crop_size import CropRequest
+from sorter.teaching.sets.dataset import Dataset, load_dataset
+from sorter.teaching.sets.splits import split
 from sorter.training.batches import Examples
-from sorter.training.crop_size import CropRequest
-from sorter.training.dataset import Dataset, load_dataset
 from sorter.training.loop import Progress, Trainer
 from sorter.training.model_file import write_model
 from sorter.training.networks import Network, build_network
-from sorter.training.recipe import Recipe, load_recipe
-from sorter.training.splits import split
 
 _TRANSFER = {"optimiser": "adamw", "rate": 0.0003, "head_rate_factor": 1, "decay": None, "batch": 32}
 

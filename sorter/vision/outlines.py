@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from sorter.items import Floats, Ints
 
+Contour = NDArray[Any]  # as OpenCV traces it
+
 # A contour runs through the centres of an object's outermost pixels, on average this far inside its edge.
 _CONTOUR_INSET = 0.45
 
@@ -21,7 +23,7 @@ class Outlines:
 
     @classmethod
     def from_contours(
-        cls, contours: Sequence[NDArray[Any]], step: float = 1, origin_px: tuple[float, float] = (0, 0)
+        cls, contours: Sequence[Contour], step: float = 1, origin_px: tuple[float, float] = (0, 0)
     ) -> Self:
         """From OpenCV contours of a mask whose pixels are `step` picture pixels wide and start at `origin_px`."""
         bounds = np.zeros(len(contours) + 1, np.intp)

@@ -9,8 +9,8 @@ import sys
 import threading
 from pathlib import Path
 
+from sorter.daemon.service import logging_to_stderr
 from sorter.errors import SorterError
-from sorter.runtime.daemon.service import logging_to_stderr
 from sorter.web.services import serve_all
 
 log = logging.getLogger("sorter.web")

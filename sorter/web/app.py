@@ -16,9 +16,9 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from sorter.errors import SorterError
+from sorter.plant.gateway import Busy, Gateway, Shared, state_of
+from sorter.plant.metrics import exposition
 from sorter.runtime.control import NoDaemon
-from sorter.web.gateway import Busy, Gateway, Shared, state_of
-from sorter.web.metrics import exposition
 from sorter.web.reports import Reports
 
 STATIC = Path(__file__).with_name("static")

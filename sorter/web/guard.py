@@ -16,7 +16,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sorter.config.web import Web
-from sorter.web.peers import may_drive, owner_of
+from sorter.plant.peers import may_drive, owner_of
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from subprocess import DEVNULL, PIPE
 from tempfile import TemporaryDirectory
 
 from sorter.errors import SorterError
-from sorter.web.gateway import Gateway, Turns
+from sorter.plant.gateway import Gateway, Turns
 
 _LONGEST_NAME = 200
 

@@ -10,8 +10,8 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from sorter.config.web import Web
+from sorter.plant.gateway import Gateway
 from sorter.web.app import build_app
-from sorter.web.gateway import Gateway
 from sorter.web.guard import Guard
 
 log = logging.getLogger(__name__)

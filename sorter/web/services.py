@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sorter.config.line import Line, load_line
 from sorter.errors import SorterError
-from sorter.web.gateway import Gateway
+from sorter.plant.gateway import Gateway
 
 log = logging.getLogger(__name__)
 
@@ -46,11 +46,11 @@ async def serve_all(socket: Path, line_file: Path, ending: asyncio.Event) -> Non
 def _service(name: str, line: Line, folder: Path, gateway: Gateway) -> AbstractAsyncContextManager[None]:
     """Each is imported only if it is wanted: two need extras."""
     if name == "modbus" and line.modbus:
-        from sorter.web.modbus import serving_modbus
+        from sorter.plant.modbus import serving_modbus
 
         return serving_modbus(line.modbus, line.supervision.control_group, gateway)
     if name == "mqtt" and line.mqtt:
-        from sorter.web.mqtt import publishing
+        from sorter.plant.mqtt import publishing
 
         return publishing(line.mqtt, line.name, folder, gateway)
     from sorter.web.server import serving_page

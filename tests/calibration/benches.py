@@ -11,9 +11,9 @@ from sorter.calibration.operator import Given
 from sorter.calibration.session import Session
 from sorter.calibration.steps import run_steps
 from sorter.calibration.terminal import Terminal
-from sorter.simulation.hidden_machine import HiddenMachine
-from sorter.simulation.hidden_operator import HiddenOperator
-from sorter.simulation.hidden_truth import HiddenTruth
+from sorter.simulation.practice.machine import HiddenMachine
+from sorter.simulation.practice.operator import HiddenOperator
+from sorter.simulation.practice.truth import HiddenTruth
 
 LINE = """\
 camera: {kind: area, mm_per_px: 0.3, frames_per_s: 30}

@@ -10,10 +10,10 @@ from sorter.cli.app import app
 from sorter.config.product import load_product
 from sorter.errors import SorterError
 from sorter.runtime.machine import load_machine, with_values
-from sorter.simulation import hidden_trial
-from sorter.simulation.hidden_machine import HiddenMachine
-from sorter.simulation.hidden_operator import HiddenOperator
-from sorter.vision.colour import ColourCorrection
+from sorter.simulation.practice import trial as hidden_trial
+from sorter.simulation.practice.machine import HiddenMachine
+from sorter.simulation.practice.operator import HiddenOperator
+from sorter.vision.belt.colour import ColourCorrection
 from tests.calibration.benches import plain_truth, problems, run, typed_right
 
 

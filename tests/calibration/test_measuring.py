@@ -10,7 +10,7 @@ from sorter.calibration.camera import edge_width_px
 from sorter.calibration.operator import number
 from sorter.calibration.optics import fit_optics
 from sorter.calibration.paths import Seen, fit_movement, follow, heading
-from sorter.simulation.hidden_truth import HiddenTruth
+from sorter.simulation.practice.truth import HiddenTruth
 from sorter.vision.scale import Scale
 
 

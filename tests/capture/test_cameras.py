@@ -15,12 +15,12 @@ from sorter.capture import usb
 from sorter.capture.live import StampClock
 from sorter.capture.recordings import open_recording
 from sorter.config.line import Line
+from sorter.daemon.camera import ReconnectingCamera
 from sorter.errors import SorterError
-from sorter.runtime.daemon.camera import ReconnectingCamera
+from sorter.recording.filming import film
 from sorter.runtime.devices import open_camera
-from sorter.runtime.filming import film
 from sorter.runtime.machine import load_machine
-from tests.runtime.rig import LINE, StreamedCamera, merged
+from tests.daemon.rig import LINE, StreamedCamera, merged
 
 EMULATED = "genicam:0815-0000"
 

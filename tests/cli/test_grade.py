@@ -7,7 +7,7 @@ import yaml
 
 from sorter.errors import SorterError
 from sorter.vision.crop import CropSpec
-from tests.training.samples import CROP, sorter, write_colour_model
+from tests.teaching.samples import CROP, sorter, write_colour_model
 from tests.vision.photographed import photograph
 
 RED, GREEN = (40, 40, 220), (40, 220, 40)

@@ -10,7 +10,7 @@ from sorter.ejection.driver import BoardLink
 from sorter.ejection.wire import Fault
 from sorter.errors import SorterError
 from sorter.items import SHOT, ShotResult
-from sorter.simulation.board import VirtualBoard
+from sorter.simulation.board.virtual import VirtualBoard
 from tests.firmware.hosts import make_line, random_shots
 
 PATIENT = make_line(nozzles=1024, heartbeat_ms=10_000, max_pulse_ms=10_000, max_duty=1, encoder_mm_per_count=0.5)

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from sorter.ejection.wire import Flag, Interlock
-from sorter.simulation.board_core import TICK_HZ, BoardCore
+from sorter.simulation.board.core import TICK_HZ, BoardCore
 
 FIRMWARE = Path(__file__).parents[2] / "firmware_protocol"
 NAMES = ("virtual", "host", "mega")

@@ -8,7 +8,7 @@ import sys
 import time
 import tty
 
-from sorter.simulation.board_cable import Cable
+from sorter.simulation.board.cable import Cable
 from tests.firmware.boards import FIRMWARE
 
 # Holds a valve open with the feeder on, and starts again if a loaded machine lets the heartbeat lapse.

@@ -7,7 +7,7 @@ from sorter.ejection import wire
 from sorter.ejection.session import BoardSession
 from sorter.ejection.wire import Kind, ShotState
 from sorter.items import SHOT
-from sorter.simulation.board_cable import Cable
+from sorter.simulation.board.cable import Cable
 
 
 def make_line(nozzles=64, speed_m_s=3, **board):

@@ -9,12 +9,12 @@ import pytest
 
 from sorter import shipped
 from sorter.config.line import Grading
+from sorter.daemon.service import take_priority
 from sorter.errors import SorterError
 from sorter.grading.card import CARD_KEY, CARD_VERSION, known_crops
 from sorter.grading.classifier import Classifier
 from sorter.grading.sessions import FixedBatches, cpu_session, require_cuda
-from sorter.runtime.daemon.service import take_priority
-from tests.training.samples import write_colour_model
+from tests.teaching.samples import write_colour_model
 
 MODEL = shipped.MODELS / "peanut-pods.onnx"
 

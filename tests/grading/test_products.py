@@ -8,7 +8,7 @@ from sorter.config.product import load_product
 from sorter.grading.grader import Grader, fuse_views
 from sorter.items import ITEM
 from sorter.simulation.produce import render_sprites, write_class_folders
-from sorter.training.dataset import load_dataset
+from sorter.teaching.sets.dataset import load_dataset
 
 MM_PER_PX = 0.28
 

@@ -16,11 +16,14 @@ def confidences(rows):
     return [float(row.pop("confidence")) for row in rows]
 
 
+def assert_same_tables(out, items_file, shots_file):
+    assert (out / "shots.csv").read_text() == shots_file.read_text()
+    items, wanted = rows_of(out / "items.csv"), rows_of(items_file)
+    # Another CPU may round the model's scores differently.
+    assert confidences(items) == pytest.approx(confidences(wanted), abs=0.002)
+    assert items == wanted
+
+
 @pytest.mark.parametrize("feed", FEEDS)
 def test_replay_gives_the_pinned_tables(feed, tmp_path):
-    out = replayed(feed, tmp_path)
-    assert (out / "shots.csv").read_text() == (FOLDER / f"{feed}-shots.csv").read_text()
-    items, pinned = rows_of(out / "items.csv"), rows_of(FOLDER / f"{feed}-items.csv")
-    # Another CPU may round the model's scores differently.
-    assert confidences(items) == pytest.approx(confidences(pinned), abs=0.002)
-    assert items == pinned
+    assert_same_tables(replayed(feed, tmp_path), FOLDER / f"{feed}-items.csv", FOLDER / f"{feed}-shots.csv")

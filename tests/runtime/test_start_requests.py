@@ -1,8 +1,8 @@
 import pytest
 
+from sorter.daemon.start_requests import StartRequests
 from sorter.runtime.arrivals import BEAT_S, ArrivalClock
 from sorter.runtime.control import START_LIFE_S, StartRefused
-from sorter.runtime.daemon.start_requests import StartRequests
 
 
 class Clock:

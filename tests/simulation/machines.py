@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from sorter.config.line import Line
-from sorter.simulation.sprite import Sprite
+from sorter.simulation.items.sprite import Sprite
 
 BANK = {"first_nozzle_mm": 4.2, "pitch_mm": 8.4, "nozzles": 12, "open_lag_ms": 2, "close_lag_ms": 3}
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import serial
 
 from sorter.ejection import wire
-from sorter.simulation import board_server
-from sorter.simulation.board import VirtualBoard
-from sorter.simulation.board_cable import Cable
+from sorter.simulation.board import server as board_server
+from sorter.simulation.board.cable import Cable
+from sorter.simulation.board.virtual import VirtualBoard
 
 
 def poll(port):
@@ -34,7 +34,8 @@ def test_its_clock_can_be_made_wrong_and_its_wires_cut():
 
 
 def test_it_ends_and_tidies_up_when_its_owner_is_killed():
-    owner = "import os, sorter.simulation.board as b; print(b.VirtualBoard().__enter__().port, flush=True); os._exit(1)"
+    owner = "import os, sorter.simulation.board.virtual as b;"
+    owner += "print(b.VirtualBoard().__enter__().port, flush=True); os._exit(1)"
     # The board inherits the pipe, so this returns only when it has ended too.
     port = subprocess.run([sys.executable, "-c", owner], stdout=subprocess.PIPE, text=True).stdout.strip()
     assert port and not Path(port).parent.exists()

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from sorter.errors import SorterError
-from sorter.simulation.cutouts import load_cutouts
+from sorter.simulation.items.cutouts import load_cutouts
 
 TAN = (120, 170, 210)
 

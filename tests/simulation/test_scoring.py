@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sorter.items import ACCEPT, ITEM, SHOT
+from sorter.simulation.feed.truth import TRUE_ITEM, Truth
 from sorter.simulation.scoring import Valves, landing_bins, score
-from sorter.simulation.truth import TRUE_ITEM, Truth
 from tests.simulation.machines import small_line
 
 LINE = small_line()  # 1 m/s; banks at 200 and 300 mm with 12 nozzles at 4.2, 12.6, ...; lags of 2 and 3 ms

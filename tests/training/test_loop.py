@@ -6,12 +6,12 @@ import pytest
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
 from sorter.errors import SorterError  # noqa: E402
-from sorter.training.augment import Augmenter, Lights  # noqa: E402
+from sorter.teaching.recipe import Augmentation, Recipe  # noqa: E402
+from sorter.teaching.variation.augment import Augmenter, Lights  # noqa: E402
+from sorter.teaching.variation.blends import blend  # noqa: E402
 from sorter.training.batches import Batches, Examples  # noqa: E402
-from sorter.training.blends import blend  # noqa: E402
 from sorter.training.loop import Trainer, pairwise_confusion, predict  # noqa: E402
 from sorter.training.networks import build_network  # noqa: E402
-from sorter.training.recipe import Augmentation, Recipe  # noqa: E402
 from sorter.training.setups import restyled, source_weights  # noqa: E402
 from sorter.vision.crop import CropSpec  # noqa: E402
 

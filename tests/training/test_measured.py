@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 
 from sorter.training.features import FEATURE_NAMES, measure_features
 from sorter.training.measured import fit_measured
-from tests.training.samples import GREEN, RED, save, seed_photo, sorter, write_classes
+from tests.teaching.samples import GREEN, RED, save, seed_photo, sorter, write_classes
 
 
 def features_of(crop):

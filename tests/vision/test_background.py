@@ -6,9 +6,9 @@ import pytest
 from sorter.capture.frame import Frame
 from sorter.errors import SorterError
 from sorter.vision import thresholds
-from sorter.vision.background import Background
-from sorter.vision.learning import from_first_motion, learn_background
-from sorter.vision.segmenter import Segmenter, trace
+from sorter.vision.belt.background import Background
+from sorter.vision.belt.learning import from_first_motion, learn_background
+from sorter.vision.belt.segmenter import Segmenter, trace
 from tests.drawn import BLACK, BLUE, SCAN, Seed, draw, film, make_line, make_pipeline, scan, sort, stream
 
 MOULD = (38, 42, 46)

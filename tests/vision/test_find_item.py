@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from sorter.capture.pictures import read_picture
-from sorter.vision.find_item import find_item
-from tests.training.samples import BLUE, seed_photo
+from sorter.vision.photo.find_item import find_item
+from tests.teaching.samples import BLUE, seed_photo
 
 OVAL_AREA_PX = np.pi * 30 * 16
 

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sorter.config.line import Colour, Optics
-from sorter.vision.colour import ColourCorrection
+from sorter.vision.belt.colour import ColourCorrection
+from sorter.vision.belt.segmenter import trace
 from sorter.vision.crop import CropSpec, cut_crops, item_mask, without_rim
 from sorter.vision.outlines import Outlines
 from sorter.vision.scale import Scale
-from sorter.vision.segmenter import trace
 from sorter.vision.shapes import measure
 
 SPEC = CropSpec(width_px=80, height_px=48, mm_per_px=0.3)

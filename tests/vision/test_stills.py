@@ -6,11 +6,11 @@ import pytest
 
 from sorter.capture.pictures import read_picture
 from sorter.errors import SorterError
-from sorter.vision.find_item import find_item
-from sorter.vision.lone_item import as_taught
+from sorter.vision.photo.find_item import find_item
+from sorter.vision.photo.lone_item import as_taught
+from sorter.vision.photo.stills import find_objects
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import centroids, measure
-from sorter.vision.stills import find_objects
 from tests.vision.photographed import CREAM, photograph
 
 SEEDS = [(60, 50, 60, 34, 20), (400, 110, 50, 30, 100), (240, 180, 70, 36, 45), (90, 300, 56, 28, 160)]

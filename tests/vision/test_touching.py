@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from sorter.simulation.produce import render_sprites
 from sorter.vision.outlines import Outlines
+from sorter.vision.photo.stills import find_objects
 from sorter.vision.shapes import centroids
-from sorter.vision.stills import find_objects
-from sorter.vision.touching import Splitter
+from sorter.vision.touching.splitter import Splitter
 from tests.vision.photographed import ellipses
 
 SINGLES = [(25 + 40 * (n % 10), 20 + 40 * (n // 10), 26 + n % 5, 15 + n % 3, 37 * n) for n in range(20)]

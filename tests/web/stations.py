@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.runtime.rig import Rig, merged, wait_for
-from tests.training.samples import write_colour_model
+from tests.daemon.rig import Rig, merged, wait_for
+from tests.teaching.samples import write_colour_model
 
 NOBODY = 65_534
 

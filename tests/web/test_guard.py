@@ -6,9 +6,9 @@ import socket
 
 import pytest
 
+from sorter.plant.peers import may_drive, owner_of
 from sorter.web.guard import Password
-from sorter.web.peers import may_drive, owner_of
-from tests.runtime.rig import wait_for
+from tests.daemon.rig import wait_for
 from tests.web.stations import NOBODY, Station, fetch, free_port, listens
 
 SECRET = "花生: seven beans"

@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.runtime.rig import PATIENCE_S, wait_for
+from tests.daemon.rig import PATIENCE_S, wait_for
 from tests.web.stations import Station, program
 
 pytestmark = pytest.mark.browser

@@ -14,8 +14,8 @@ from paho.mqtt.enums import CallbackAPIVersion
 from prometheus_client.parser import text_string_to_metric_families
 from pymodbus.client import ModbusTcpClient
 
-from sorter.web.mqtt import default_topic
-from tests.runtime.rig import wait_for
+from sorter.plant.mqtt import default_topic
+from tests.daemon.rig import wait_for
 from tests.web.stations import Station, fetch, free_port, listens, program
 
 STATE, ALARM, COMMAND, PRODUCT = 2, 3, 200, 201

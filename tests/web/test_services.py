@@ -12,13 +12,13 @@ from types import SimpleNamespace
 import pytest
 
 from sorter.config.line import load_line
+from sorter.daemon.server import serving
 from sorter.errors import SorterError
-from sorter.runtime.daemon.alarms import TEXTS
-from sorter.runtime.daemon.server import serving
+from sorter.monitors.notices import TEXTS
+from sorter.plant.gateway import Busy, Gateway
+from sorter.plant.registers import CODES
 from sorter.web.app import STATIC
-from sorter.web.gateway import Busy, Gateway
-from sorter.web.registers import CODES
-from tests.runtime.rig import LINE, ROOT, wait_for
+from tests.daemon.rig import LINE, ROOT, wait_for
 from tests.web.stations import Station, fetch, free_port, listens
 
 BOOKS = {name: json.loads((STATIC / f"lang/{name}.json").read_bytes()) for name in ("en", "zh")}

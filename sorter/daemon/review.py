@@ -1,0 +1,154 @@
+"""Recent items: their scores, to preview a change on, and some of their pictures, to look at and relabel."""
+
+import itertools
+import threading
+import time
+from collections import Counter, OrderedDict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sorter.config.product import ACCEPT_NAME
+from sorter.daemon.live_view import jpeg_text
+from sorter.daemon.statistics import joined
+from sorter.errors import SorterError
+from sorter.grading.grader import Grader
+from sorter.items import ACCEPT, Decisions, Pixels, Reason, Rows
+from sorter.runtime.machine import Machine
+from sorter.teaching.sets.teaching_set import TeachingSet
+from sorter.vision.crop import item_mask, without_rim
+
+PREVIEW_ITEMS = 5000
+_PICTURES_A_GRADE, _NEW_A_GRADE = 60, 2
+_SHOWN_KEPT = 600  # what has been shown can still be relabelled after newer items have displaced it
+_UNSURE = 0.7
+
+
+@dataclass
+class _Picture:
+    id: int
+    item: np.void
+    grade: str
+    crop: Pixels  # as graded, so with the model's rim of belt
+    grader: Grader
+    time: float
+    label: str | None = None
+    jpeg: str | None = None
+
+    @property
+    def alone(self) -> Pixels:
+        return without_rim(self.crop, self.grader.crop.rim_px)
+
+
+class Review:
+    def __init__(self, machine: Machine, teaching_folder: Path, simulated: bool) -> None:
+        self._machine, self._folder, self._simulated = machine, teaching_folder, simulated
+        self._lock, self._teaching = threading.Lock(), threading.Lock()
+        self._scored: deque[tuple[Rows, np.ndarray, np.ndarray]] = deque()
+        self._scored_items = 0
+        self._grader: Grader | None = None
+        self._pictures: dict[str, deque[_Picture]] = {}
+        self._shown: OrderedDict[int, _Picture] = OrderedDict()
+        self._ids = itertools.count(int(time.time()) * 100_000)  # never one that an earlier daemon showed
+
+    def add(self, final: Sequence[Decisions], grader: Grader) -> None:
+        """What an earlier product decided is passed over."""
+        final = [each for each in final if each.grades is grader.rules.grades and len(each.graded)]
+        with self._lock:
+            before, self._grader = self._grader, grader
+            if before and (before.classifier, before.product.name) != (grader.classifier, grader.product.name):
+                self._scored.clear()
+                self._pictures.clear()
+                self._scored_items = 0
+            if not final:
+                return
+            items = joined(
+                [each.items if len(each.graded) == len(each.items) else each.items[each.graded] for each in final]
+            )
+            scores = np.concatenate([each.scores for each in final])
+            self._scored.append((items, scores, np.concatenate([each.novelty for each in final])))
+            self._scored_items += len(items)
+            while self._scored_items - len(self._scored[0][0]) >= PREVIEW_ITEMS:
+                self._scored_items -= len(self._scored.popleft()[0])
+            self._keep_pictures(final, items, grader)
+
+    def preview(self, now: Grader, proposed: Grader) -> dict[str, Any]:
+        with self._lock:
+            scored = list(self._scored) if self._grader and self._grader.classifier is now.classifier else []
+        before = after = np.empty(0, np.intp)
+        if scored:
+            items, scores, novelty = zip(*scored, strict=True)
+            evidence = np.concatenate(scores), np.concatenate(novelty), joined(items)
+            before, after = now.rules.judge(*evidence).grade, proposed.rules.judge(*evidence).grade
+        names = now.rules.grades
+        ejected = np.array([outlet.casefold() != ACCEPT_NAME for outlet in now.rules.outlet_names])
+        result: dict[str, Any] = {"items": len(before), "changed": int((before != after).sum())}
+        for side, grades in (("before", before), ("after", after)):
+            result[side] = dict(zip(names, np.bincount(grades, minlength=len(names)).tolist(), strict=True))
+            result[f"ejected_{side}"] = int(ejected[grades].sum())
+        return result | {"forecast": proposed.rules.forecast()._asdict()}
+
+    def recent(self, grade: str | None, limit: int) -> list[dict[str, Any]]:
+        with self._lock:
+            kept = [each for name, some in self._pictures.items() if grade in (None, name) for each in some]
+            chosen = sorted(kept, key=lambda picture: -picture.id)[:limit]
+            for picture in chosen:
+                self._shown[picture.id] = picture
+                self._shown.move_to_end(picture.id)
+            while len(self._shown) > _SHOWN_KEPT:
+                self._shown.popitem(last=False)
+        return [_described(picture) for picture in chosen]
+
+    def relabel(self, picture_id: int, label: str) -> tuple[str, Path]:
+        """Gives what it was called before, and where its picture now is."""
+        if (picture := self._shown.get(picture_id)) is None:
+            raise SorterError("That item is no longer kept. Choose a more recent one.")
+        grader, line = picture.grader, self._machine.line
+        if label not in (labels := labels_of(grader)):
+            raise SorterError(f"{grader.product.name} has no class {label}. Choose from: {', '.join(labels)}.")
+        mm_per_px = grader.crop.mm_per_px or _filling_mm_per_px(picture)
+        folder = self._folder / "".join(c if c.isalnum() or c in "-_" else "_" for c in grader.product.name)[:60]
+        with self._teaching:
+            teaching = TeachingSet.open(folder, line.camera.mm_per_px, self._machine.identity, self._simulated)
+            path = teaching.add(label, picture.alone, f"review-{picture.id}", mm_per_px, rimmed=picture.crop)
+            before, picture.label = picture.label or picture.grade, label
+        return before, path
+
+    def _keep_pictures(self, final: Sequence[Decisions], items: Rows, grader: Grader) -> None:
+        starts = np.cumsum([0, *(len(each.graded) for each in final)])
+        rows = ((items["outlet"] != ACCEPT) | (items["confidence"] < _UNSURE)).nonzero()[0]
+        taken: Counter[int] = Counter()
+        for row, grade in zip(rows.tolist(), items["grade"][rows].tolist(), strict=True):
+            taken[grade] += 1
+            if taken[grade] <= _NEW_A_GRADE:
+                owner, name = int(starts.searchsorted(row, "right")) - 1, grader.rules.grades[grade]
+                crop = final[owner].crops[row - starts[owner]].copy()
+                picture = _Picture(next(self._ids), items[row].copy(), name, crop, grader, time.time())
+                self._pictures.setdefault(name, deque(maxlen=_PICTURES_A_GRADE)).append(picture)
+
+
+def labels_of(grader: Grader) -> list[str]:
+    return list(grader.classifier.card.classes if grader.classifier else grader.rules.grades[: grader.rules.foreign])
+
+
+def _filling_mm_per_px(picture: _Picture) -> float:
+    """The scale of a crop that its item was made to fill."""
+    return float(np.sqrt(picture.item["area_mm2"] / max(np.count_nonzero(item_mask(picture.alone)), 1)))
+
+
+def _described(picture: _Picture) -> dict[str, Any]:
+    picture.jpeg = picture.jpeg or jpeg_text(picture.alone)
+    item = picture.item
+    return {
+        "id": picture.id,
+        "grade": picture.grade,
+        "reason": Reason(item["reason"]).label,
+        "confidence": round(float(item["confidence"]), 3),
+        "length_mm": round(float(item["length_mm"]), 1),
+        "time": picture.time,
+        "label": picture.label,
+        "jpeg": picture.jpeg,
+    }

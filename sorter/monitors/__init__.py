@@ -1,0 +1,1 @@
+"""From observations to notices. No monitor reads a clock, so replay runs them too."""

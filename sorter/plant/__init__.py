@@ -1,0 +1,1 @@
+"""Modbus, MQTT and metrics, and the gateway to the daemon that they share with the page."""

@@ -1,0 +1,1 @@
+"""Writing, reading, replaying and annotating recordings."""

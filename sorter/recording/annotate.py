@@ -1,0 +1,80 @@
+"""A video of the frames with every item's outline and grade, slowed down where the line is too fast to watch."""
+
+import math
+from collections import deque
+from pathlib import Path
+from typing import Self
+
+import av
+import cv2
+import numpy as np
+
+from sorter.capture.frame import Frame
+from sorter.items import Pixels
+from sorter.pipeline import Pipeline
+from sorter.recording.overlay import Overlay
+from sorter.runtime.runner import Step
+
+_MAX_SIDE_PX = 1600
+_FRAMES_PER_S = 25
+_MAX_HELD = 90
+_SCAN_ASPECT, _SCROLL_STEPS = 0.4, 10  # a line-scan strip scrolls through a window this tall, in this many steps
+
+
+class AnnotatedVideo:
+    """Drawing and encoding happen in `add`, so keep it off a thread that has deadlines."""
+
+    def __init__(self, path: Path, pipeline: Pipeline) -> None:
+        seen = pipeline.segmenter.background
+        self._lines_per_s = pipeline.line.camera.lines_per_s
+        self._rows = seen.height_px or math.ceil(_SCAN_ASPECT * seen.width_px)
+        self._zoom = min(1, _MAX_SIDE_PX / max(seen.width_px, self._rows))
+        self._size = [2 * math.ceil(side * self._zoom / 2) for side in (seen.width_px, self._rows)]
+        self._overlay = Overlay(pipeline.line, seen.width_px, seen.height_px)
+        self._container = av.open(f"file:{path}", "w")
+        self._stream = self._container.add_stream("mpeg4", _FRAMES_PER_S, {"qmin": "2", "qmax": "4"})
+        self._stream.width, self._stream.height = self._size
+        self._held: deque[tuple[Pixels, float]] = deque()
+        self._slices: deque[Frame] = deque()
+        self._new_rows = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._new_rows:
+            self._hold_window()
+        self._write(math.inf)
+        self._container.mux(self._stream.encode())
+        self._container.close()
+
+    def add(self, step: Step) -> None:
+        self._overlay.add(step)
+        if step.frame is None:
+            return
+        if self._lines_per_s:
+            self._slices.append(step.frame)
+            self._new_rows += len(step.frame.image)
+            if self._new_rows >= self._rows / _SCROLL_STEPS:
+                self._hold_window()
+        else:
+            self._hold(step.frame.image, step.frame.time_s)
+        span_s = self._rows / self._lines_per_s if self._lines_per_s else 0
+        self._write(step.frame.time_s - span_s - self._overlay.delay_s)
+
+    def _hold_window(self) -> None:
+        while sum(len(each.image) for each in self._slices) - len(self._slices[0].image) >= self._rows:
+            self._slices.popleft()
+        strip, newest = np.concatenate([each.image for each in self._slices])[-self._rows :], self._slices[-1]
+        window = np.pad(strip, ((self._rows - len(strip), 0), (0, 0), (0, 0)))
+        self._hold(window, newest.time_s + (len(newest.image) - self._rows) / (self._lines_per_s or 1))
+        self._new_rows = 0
+
+    def _hold(self, image: Pixels, time_s: float) -> None:
+        self._held.append((np.asarray(cv2.resize(image, self._size), np.uint8), time_s))
+
+    def _write(self, until_s: float) -> None:
+        while self._held and (self._held[0][1] <= until_s or len(self._held) > _MAX_HELD):
+            picture, time_s = self._held.popleft()
+            self._overlay.draw(picture, time_s, self._zoom)
+            self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))

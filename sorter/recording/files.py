@@ -1,0 +1,97 @@
+"""The files of a recording that sorter made: lossless frames with their times, and all that they were sorted with."""
+
+import csv
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+import cv2
+from pydantic import BaseModel
+
+from sorter.capture.frame import Frame
+from sorter.capture.times import COLUMNS
+from sorter.config.line import Line
+from sorter.config.product import Product
+from sorter.errors import SorterError
+
+VERSION = 2  # version 1's products have no `max_defect_threshold`
+MANIFEST, FRAMES, BACKGROUND, STATE, LIVE = "recording.json", "frames", "background.npz", "state.npz", "live"
+
+# What decides a shot. The rest of a line file may hold passwords.
+_SORTING_PARTS: dict[str, Any] = {
+    "camera": {"kind", "mm_per_px", "lines_per_s", "frames_per_s", "delay_ms"},
+    "board": {"lead_ms"},
+} | dict.fromkeys(("transport", "ejectors", "vision", "optics", "colour", "grading"), True)
+
+
+def sorting_parts(line: Line) -> Line:
+    return Line.model_validate(line.model_dump(include=_SORTING_PARTS))
+
+
+class RecordedProduct(BaseModel):
+    from_frame: int
+    product: Product  # as it ran; its model is the recording's file `model_name(digest)`
+    typed: Product  # as its file was, before calibration and the operator changed it
+    digest: str | None
+
+
+class RecordingManifest(BaseModel):
+    version: int = VERSION
+    made_at: datetime
+    why: str  # `record`, or an alarm's code
+    line: Line
+    camera: dict[str, Any]  # as read back
+    calibration: str | None = None
+    frames: int = 0
+    cut_short: str | None = None  # why it is shorter than was asked for
+    # Only where the daemon was sorting:
+    products: list[RecordedProduct] = []
+    dry: bool = False
+    flushed: bool = False  # the run ended with the last frame, so what was in view was decided
+    unfired: dict[int, int] = {}  # the board's ShotResult, by item
+
+    def save(self, folder: Path) -> None:
+        (folder / MANIFEST).write_text(self.model_dump_json(indent=1), "utf-8")
+
+
+def model_name(digest: str) -> str:
+    return f"model-{digest[:16]}.onnx"
+
+
+def read_manifest(recording: Path) -> RecordingManifest | None:
+    path = recording / MANIFEST
+    if not path.is_file():
+        return None
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["version"] > VERSION:
+            raise SorterError(f"{recording} was made by a newer sorter. Update sorter.")
+        return RecordingManifest.model_validate(fields)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise SorterError(f"{path} is damaged. Copy it again, or remove it and give --line and --product.") from None
+
+
+class FrameWriter:
+    def __init__(self, recording: Path) -> None:
+        self.count = 0
+        self._folder = recording / FRAMES
+        self._folder.mkdir(parents=True)
+        self._file = (self._folder / "frames.csv").open("w", newline="", encoding="utf-8")
+        self._times = csv.writer(self._file)
+        self._times.writerow(COLUMNS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def add(self, frame: Frame, hurry: bool) -> int:
+        """Gives the bytes written. In a hurry the picture is not compressed, which is many times quicker."""
+        suffix = ".bmp" if hurry else ".png"
+        name = f"{self.count:07}{suffix}"
+        size = (self._folder / name).write_bytes(cv2.imencode(suffix, frame.image)[1].data)
+        self._times.writerow((name, frame.time_s, frame.sequence, *frame.conditions))
+        self.count += 1
+        return size

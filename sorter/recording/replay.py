@@ -1,0 +1,155 @@
+"""Replaying a recording into tables."""
+
+import json
+from collections.abc import Callable
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sorter.capture.folder import UntimedError
+from sorter.capture.frame import FrameSource
+from sorter.capture.recordings import Recording, open_recording
+from sorter.config.line import Line
+from sorter.config.product import Product, load_product
+from sorter.ejection.driver import BoardLink
+from sorter.ejection.planner import check_timing
+from sorter.errors import SorterError
+from sorter.grading.grader import Grader
+from sorter.pipeline import Pipeline, outlets_on
+from sorter.recording.files import BACKGROUND, RecordedProduct, read_manifest, sorting_parts
+from sorter.recording.rerun import Rerun, recorded_graders
+from sorter.recording.tables import Tables
+from sorter.runtime.machine import load_machine
+from sorter.runtime.playback import Playback
+from sorter.runtime.runner import Runner
+from sorter.tracking.frame_rate import estimate_frames_per_s
+from sorter.vision.belt.background import Background
+from sorter.vision.belt.learning import from_first_motion, learn_background
+
+SUMMARY_VERSION = 1
+
+
+class ReplaySetup(NamedTuple):
+    frames: Recording
+    pipeline: Pipeline
+    runner: Runner | None  # one that goes on from where the daemon was
+    notes: list[str]
+
+
+def set_up(path: Path, line_name: str | None, product_name: str | None, afresh: bool = False) -> ReplaySetup:
+    """A daemon's recording is run as the line ran it, as far as the line and product given are the ones it had."""
+    if not path.exists():
+        raise SorterError(f"There is no recording {path}. Give a video file or a folder of frames.")
+    manifest, machine = read_manifest(path), load_machine(line_name) if line_name else None
+    recorded = manifest.products if manifest else []
+    line = machine.line if machine else manifest.line if manifest else None
+    if line is None or not (product_name or recorded):
+        wanted = "--product" if line else "--line and --product"
+        raise SorterError(f"{path} does not say how it should be sorted. Give {wanted}.")
+    notes = list(machine.overruled) if machine else []
+    background = machine.background if machine else None
+    same_line = manifest is not None and bool(recorded) and sorting_parts(line) == manifest.line
+    if same_line or (recorded and background is None):
+        background = Background.load(path / BACKGROUND)
+    if recorded and not same_line:
+        notes.append("The line is not the one that was recorded, so the result may differ from the live run.")
+
+    graders = {}
+    if product_name:
+        typed = load_product(product_name)
+        given = Grader.load(machine.fit_product(typed) if machine else typed, line.grading)
+        digest = given.classifier.digest if given.classifier else None
+        graders = {0: given}
+        if not afresh and any(_is_of(each, typed, digest) for each in recorded):
+            graders = {}
+        elif recorded and not afresh:
+            notes.append("The product is not the one that was recorded, so grades may differ from the live run.")
+    as_recorded = not graders
+    graders = graders or recorded_graders(path, recorded, line.grading)
+
+    try:
+        frames = open_recording(path, line.camera)
+    except UntimedError:
+        nominal = _at_rate(line, 60)
+        if not (rate := estimate_frames_per_s(open_recording(path, nominal.camera), nominal)):
+            raise
+        notes.append(f"The frames have no times. At {line.transport.speed_m_s:g} m/s, they are {rate:.2f} a second.")
+        line = _at_rate(line, rate)
+        frames = open_recording(path, line.camera)
+    pipeline = prepare(frames, line, graders[0], background)
+    if manifest is None or afresh or not same_line:
+        return ReplaySetup(frames, pipeline, None, notes)
+    if not as_recorded:
+        manifest = manifest.model_copy(update={"dry": False, "unfired": {}})
+    elif manifest.dry:
+        notes.append("This was a dry run, so it has no shots. Replay with --afresh to see what they would have been.")
+    return ReplaySetup(frames, pipeline, Rerun(pipeline, path, manifest, graders), notes)
+
+
+def _at_rate(line: Line, frames_per_s: float) -> Line:
+    return line.model_copy(update={"camera": line.camera.model_copy(update={"frames_per_s": frames_per_s})})
+
+
+def _is_of(recorded: RecordedProduct, typed: Product, digest: str | None) -> bool:
+    """The model may have moved since."""
+    return recorded.digest == digest and recorded.typed.model_copy(update={"model": typed.model}) == typed
+
+
+def prepare(recording: Recording, line: Line, grader: Grader, background: Background | None = None) -> Pipeline:
+    """A pipeline for this recording. With no background given, it learns one from the recording."""
+    outlets_on(line, grader)
+    if line.camera.kind == "area" and not line.camera.frames_per_s:
+        times_s = [frame.time_s for frame in islice(recording, 3)]
+        if len(times_s) > 1:
+            period_s = min(times_s[1] - times_s[0], times_s[-1] - times_s[-2])
+            line = _at_rate(line, 1 / period_s)
+    check_timing(line)
+    if background is None:
+        background = learn_background(from_first_motion(recording) if line.camera.kind == "area" else recording, line)
+    return Pipeline(line, grader, background)
+
+
+def replay(
+    frames: FrameSource,
+    pipeline: Pipeline,
+    out: Path,
+    *,
+    runner: Runner | None = None,
+    port: str | None = None,
+    pace: bool = False,
+    video: bool = False,
+    on_frame: Callable[[int], None] = lambda done: None,
+) -> dict[str, Any]:
+    """Write items.csv, shots.csv and summary.json, also for the part before a damaged frame, and give the summary."""
+    out.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        link = stack.enter_context(BoardLink(pipeline.line, port)) if port else None
+        playback = Playback(_counted(frames, on_frame), pipeline, link, pace=pace)
+        playback.runner = runner or playback.runner
+        tables = stack.enter_context(Tables(out, pipeline.line))
+        annotated = None
+        if video:
+            from sorter.recording.annotate import AnnotatedVideo  # FFmpeg is slow to load
+
+            annotated = stack.enter_context(AnnotatedVideo(out / "annotated.mp4", pipeline))
+        complete = False
+        try:
+            for step in playback:
+                for decisions in step.final:
+                    tables.add(decisions, playback.offset_s)
+                if annotated:
+                    annotated.add(step)
+            complete = True
+        finally:
+            summary = {"version": SUMMARY_VERSION, "complete": complete} | playback.summary()
+            if link:
+                summary["monotonic_offset_s"] = playback.offset_s
+            (out / "summary.json").write_text(json.dumps(summary, indent=2, ensure_ascii=False) + "\n", "utf-8")
+    return summary
+
+
+def _counted(frames: FrameSource, on_frame: Callable[[int], None]) -> FrameSource:
+    for done, frame in enumerate(frames, 1):
+        yield frame
+        on_frame(done)

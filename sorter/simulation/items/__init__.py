@@ -1,0 +1,1 @@
+"""Pictures of single items: rendered, or cut from photos."""

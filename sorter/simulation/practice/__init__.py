@@ -1,0 +1,1 @@
+"""Machines with hidden faults, to practise and judge calibration on."""

@@ -1,0 +1,1 @@
+"""Teaching sets, and what can be done with them without torch."""

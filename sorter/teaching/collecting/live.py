@@ -1,0 +1,70 @@
+"""Running one grade through the machine to teach it. No shot is ever sent."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+
+from sorter.capture.slices import sliced
+from sorter.capture.thread import CaptureThread
+from sorter.ejection.driver import BoardLink
+from sorter.errors import SorterError
+from sorter.pipeline import Pipeline
+from sorter.runtime.devices import StandIns, hold_devices, open_board, open_camera
+from sorter.runtime.machine import Machine
+from sorter.runtime.runner import Runner, Step
+from sorter.teaching.collecting.lesson import Lesson, no_grading
+from sorter.teaching.sets.teaching_set import check_scale
+from sorter.vision.belt.learning import learn_background
+
+_FIRST_ITEM_S = 60
+_FRAME_WAIT_S = 5
+
+
+def teach_live(
+    lesson: Lesson, machine: Machine, stand_ins: StandIns, idle_s: float, on_ready: Callable[[], None]
+) -> None:
+    """Until the lesson is full, or no item has come for `idle_s`. With no board in the line file, feed by hand."""
+    line, link = machine.line, None
+    check_scale(lesson.folder, line.camera.mm_per_px)
+    with ExitStack() as stack:
+        stack.enter_context(hold_devices(line, machine.path))
+        if line.board.port:
+            link = stack.enter_context(stack.enter_context(open_board(line, stand_ins)))
+            link.set_outputs(light=True)
+        feeding = False
+        camera = stack.enter_context(open_camera(line, machine.path.parent, stand_ins, lambda: feeding))
+        capture = stack.enter_context(CaptureThread(camera, live=True, depth=16))
+        if misfits := machine.misfits(camera.settings):
+            raise SorterError(" ".join(misfits))
+        background = machine.background or learn_background(capture, line)
+        # The runner has no link, so nothing can reach a valve.
+        runner = Runner(Pipeline(line, no_grading(machine), background), live=False)
+        if link:
+            link.clear_fault()
+            link.arm()
+            stack.callback(link.disarm)
+            link.set_outputs(feeder=True)
+        feeding = True
+        on_ready()
+        steps = _steps(capture, runner, link, idle_s)
+        lesson.from_steps(steps, machine, background, time.strftime("%Y%m%d-%H%M%S"), not camera.real, machine.identity)
+
+
+def _steps(capture: CaptureThread, runner: Runner, link: BoardLink | None, idle_s: float) -> Iterator[Step]:
+    until_s = time.monotonic() + max(_FIRST_ITEM_S, idle_s)
+    while time.monotonic() < until_s:
+        frame = capture.get(_FRAME_WAIT_S)
+        if frame is None:
+            if capture.ended:
+                break
+            raise SorterError("The camera has stopped giving frames. Check its cable, and teach the rest again.")
+        for part in sliced([frame], runner.pipeline.line.camera.lines_per_s):
+            step = runner.step(part)
+            if step.settled:
+                until_s = time.monotonic() + idle_s
+            if link:
+                link.heartbeat()
+                if fault := link.status.fault:
+                    raise SorterError(f"The board stopped: {fault.cause} {fault.remedy}")
+            yield step
+    yield runner.flush()

@@ -1,0 +1,1 @@
+"""Sets of class folders: keeping, loading and splitting them."""

@@ -1,0 +1,1 @@
+"""Crops that are varied or made up, for training."""

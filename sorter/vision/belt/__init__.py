@@ -1,0 +1,1 @@
+"""Finding items on a belt whose background is known."""

@@ -1,0 +1,76 @@
+"""What sets an item off from the belt."""
+
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from sorter.items import Pixels
+from sorter.vision.levels import greatest_channel
+
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+_SATURATED = ((0, 110, 40), (255, 255, 255))  # hue, saturation and value
+_BLUE = ((99, 140, 30), (130, 255, 255))
+_BLUE_SHARE = 0.7
+
+
+class Contrast(Protocol):
+    blur_fattens: bool  # whether the faint rim of a blurred item ends up in its mask
+
+    def of(self, grid: Pixels) -> Pixels:
+        """The channels in which items differ from this belt."""
+
+    def belt_range(self, colour: Pixels) -> tuple[Pixels, Pixels]:
+        """The least and most that the empty belt may be in them, allowing for a belt that wanders."""
+
+
+class Colours:
+    """Any difference in any channel."""
+
+    blur_fattens = True
+    # On a coloured belt the hue gives an item away, so it may be this much darker or brighter and still be belt.
+    _SHADOW, _GLINT = 0.8, 1.15
+
+    def of(self, grid: Pixels) -> Pixels:
+        return grid
+
+    def belt_range(self, colour: Pixels) -> tuple[Pixels, Pixels]:
+        low, high = (np.asarray(spread(colour, _NEIGHBOURS), np.uint8) for spread in (cv2.erode, cv2.dilate))
+        coloured = cv2.inRange(cv2.cvtColor(colour, cv2.COLOR_BGR2HSV), *_SATURATED)
+        cv2.copyTo(cv2.convertScaleAbs(low, alpha=self._SHADOW), coloured, low)
+        cv2.copyTo(cv2.convertScaleAbs(high, alpha=self._GLINT), coloured, high)
+        return low, high
+
+
+class NotBlue:
+    """No produce is blue, while a blue belt stays so in its shadows, grooves and glints."""
+
+    blur_fattens = False
+    _RED_WEIGHT, _NEUTRAL = 1.4, 128
+    _BLUE_LEFT = 0.27  # belt keeps at least this share of its blueness
+
+    def of(self, grid: Pixels) -> Pixels:
+        blue, _, red = cv2.split(grid)
+        return np.asarray(cv2.addWeighted(red, self._RED_WEIGHT, blue, -1, self._NEUTRAL), np.uint8)
+
+    def belt_range(self, colour: Pixels) -> tuple[Pixels, Pixels]:
+        blue, _, red = cv2.split(colour)
+        share = self._BLUE_LEFT
+        faded = cv2.addWeighted(red, share * self._RED_WEIGHT, blue, -share, self._NEUTRAL)
+        high = np.asarray(cv2.dilate(cv2.max(faded, self.of(colour)), _NEIGHBOURS), np.uint8)
+        return np.zeros_like(high), high
+
+
+def is_blue(belt: Pixels) -> bool:
+    blue = cv2.inRange(cv2.cvtColor(belt, cv2.COLOR_BGR2HSV), *_BLUE)
+    return cv2.countNonZero(blue) >= _BLUE_SHARE * blue.size
+
+
+def contrast_with(belt: Pixels) -> Contrast:
+    return NotBlue() if is_blue(belt) else Colours()
+
+
+def outside(values: Pixels, low: Pixels, high: Pixels) -> Pixels:
+    """How far each pixel is outside the range, in its furthest channel."""
+    levels = np.maximum(values, low) - np.minimum(values, high)
+    return levels if levels.ndim == 2 else greatest_channel(levels)

@@ -1,0 +1,176 @@
+"""From a frame to a mask of what is not belt, and from the mask to outlines."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import compress
+
+import cv2
+import numpy as np
+
+from sorter.config.line import Line
+from sorter.errors import SorterError
+from sorter.items import Flags, Floats, Pixels
+from sorter.vision.belt.background import Background, on_grid
+from sorter.vision.belt.contrast import contrast_with
+from sorter.vision.outlines import Contour, Outlines
+from sorter.vision.touching.splitter import Splitter
+
+_SPECK_SHARE, _MAX_SPECK_MM2 = 0.1, 10.0  # of the typical item
+_MAX_SPECK_WITHOUT_ITEMS_MM2, _SPECK_CELLS = 4.0, 16
+BLOCKED = 0.6  # with more of the picture covered, items cannot be told from what they lie on
+_CROWDED, _BETTER_FIT, _MOST_GAIN = 0.22, 0.08, 2.0
+_PROBES = np.outer(np.arange(256), (0.7548777, 0.5698403)) % 1  # spread evenly over a picture, in step with no groove
+_DRIFT_BANDS = 8
+_DRIFT_ROUND_S = 0.5  # each pixel may move by one level in this time
+_STUCK_ROUNDS = 10  # what covers a pixel unchanged for this long is dirt on the window
+_STUCK_TOLERANCE = 6
+
+
+class Segmenter:
+    def __init__(self, line: Line, background: Background) -> None:
+        self.background = background
+        self.step = step = background.step
+        self.colour = background.colour.copy()  # as it is now, after drift
+        self._vision, self._scans = line.vision, line.camera.kind == "line"
+        if self._scans == bool(background.height_px):
+            raise SorterError("The stored background is from another kind of camera. Run `sorter calibrate`.")
+        self._threshold = background.threshold(line.vision.threshold)
+        self._halo_px = background.halo_px if self._threshold == background.auto else 0.0
+        self._splitter = Splitter() if line.vision.split_touching else None
+
+        rows, columns = self.colour.shape[:2]
+        left, top, right, bottom = (side // step for side in line.vision.region_px or (0, 0, 2**30, 2**30))
+        self._columns = slice(max(left, 0), min(right, columns))
+        self._rows = slice(0, None) if self._scans else slice(max(top, 0), min(bottom, rows))
+        self._seen = self.colour[self._rows, self._columns]
+        if not self._seen.size:
+            raise SorterError("`vision.region_px` lies outside the picture. Give it as [left, top, right, bottom].")
+        self.columns = self._seen.shape[1]
+        self.origin_px = (self._columns.start * step, self._rows.start * step)
+        self.end_px = (self.origin_px[0] + self.columns * step, self.origin_px[1] + len(self._seen) * step)
+        self._contrast = contrast_with(background.colour)
+        self._low, self._high = self._limits(self._seen)
+
+        px_mm2 = line.camera.mm_per_px * (
+            1000 * line.transport.speed_m_s / line.camera.lines_per_s
+            if line.camera.lines_per_s
+            else line.camera.mm_per_px
+        )
+        learned_mm2 = min(_SPECK_SHARE * background.typical_area_px * px_mm2, _MAX_SPECK_MM2)
+        unlearned_mm2 = min(_SPECK_CELLS * step**2 * px_mm2, _MAX_SPECK_WITHOUT_ITEMS_MM2)
+        self._min_cells = (line.vision.min_area_mm2 or learned_mm2 or unlearned_mm2) / px_mm2 / step**2
+
+        self.covered = 0.0  # the share of the last mask that was not belt
+        self._band, self._next_drift_s = 0, -np.inf
+        self._last_sample = self._seen.copy()
+        self._stuck_rounds = np.zeros(self._seen.shape[:2], np.uint8)
+
+    def check_size(self, image: Pixels) -> None:
+        rows, columns = image.shape[:2]
+        learned = self.background
+        if columns != learned.width_px or not (self._scans or rows == learned.height_px):
+            raise SorterError(
+                f"A frame is {columns}x{rows}, but the background is {learned.width_px}x{learned.height_px or rows}. "
+                "Use frames of one size, or calibrate the background again."
+            )
+
+    def segment(self, image: Pixels, time_s: float) -> tuple[Pixels, Pixels]:
+        """The region on the grid, and its mask."""
+        grid = self._grid(image)
+        mask = self._noted(self._mask(grid))
+        if self._vision.follow_drift:
+            if self.covered > _CROWDED and self._follow_step_in_light(grid):
+                mask = self._noted(self._mask(grid))
+            if time_s >= self._next_drift_s:
+                self._follow_drift(grid, mask, time_s)
+        return grid, mask
+
+    def mask_of(self, image: Pixels) -> Pixels:
+        """A look that changes nothing, so that a replay need not repeat it."""
+        return self._mask(self._grid(image))
+
+    def items_among(
+        self,
+        contours: list[Contour],
+        mask: Pixels,
+        grid: Pixels,
+        known_single: Callable[[Floats, Floats, Floats], Flags] | None = None,
+    ) -> tuple[list[Contour], Flags]:
+        """Without the specks, and with touching items apart; and which are clumps.
+
+        `known_single` spares blobs the examination. It gets their boxes' two corners and their areas, in pixels.
+        """
+        areas = [cv2.contourArea(contour) for contour in contours]
+        contours = [contour for contour, area in zip(contours, areas, strict=True) if area >= self._min_cells]
+        if not self._splitter or not contours:
+            return contours, np.zeros(len(contours), bool)
+        if not known_single:
+            return self._splitter.split(contours, mask, grid)
+        boxes_px = np.array([cv2.boundingRect(contour) for contour in contours], float) * self.step
+        low_px = boxes_px[:, :2] + self.origin_px
+        areas_px = np.array([area for area in areas if area >= self._min_cells]) * self.step**2
+        single = known_single(low_px, low_px + boxes_px[:, 2:], areas_px)
+        spared = list(compress(contours, single.tolist()))
+        examined, clumps = self._splitter.split(list(compress(contours, (~single).tolist())), mask, grid)
+        return spared + examined, np.concatenate((np.zeros(len(spared), bool), clumps))
+
+    def outlines(self, contours: list[Contour]) -> Outlines:
+        traced = Outlines.from_contours(contours, self.step, self.origin_px)
+        return replace(traced, inset_px=traced.inset_px - self._halo_px)
+
+    def _grid(self, image: Pixels) -> Pixels:
+        return on_grid(image, self.step)[self._rows, self._columns]
+
+    def _mask(self, grid: Pixels) -> Pixels:
+        if len(self._low) < len(grid):
+            self._low, self._high = (limit[:1].repeat(len(grid), axis=0) for limit in (self._low, self._high))
+        mask = np.asarray(
+            cv2.inRange(self._contrast.of(grid), self._low[: len(grid)], self._high[: len(grid)]), np.uint8
+        )
+        cv2.bitwise_not(mask, mask)
+        return mask
+
+    def _noted(self, mask: Pixels) -> Pixels:
+        self.covered = cv2.countNonZero(mask) / mask.size
+        return mask
+
+    def _follow_step_in_light(self, grid: Pixels) -> bool:
+        """If the belt has only become brighter or darker all over, scale the background to it at once."""
+        rows, columns = (_PROBES * grid.shape[:2]).astype(np.intp).T
+        seen, expected = grid[rows, columns] + 1.0, self._seen[0 if self._scans else rows, columns] + 1.0
+        gain = np.median(seen / expected, axis=0)
+        before, after = ((np.abs(seen - expected * each).max(axis=1) < self._threshold).mean() for each in (1, gain))
+        if after < max(before + _BETTER_FIT, 0.5) or not 1 / _MOST_GAIN < gain.min() <= gain.max() < _MOST_GAIN:
+            return False
+        cv2.transform(self.colour, np.column_stack((np.diag(gain), gain - 1)), self.colour)
+        self._low, self._high = self._limits(self._seen)
+        return True
+
+    def _limits(self, colour: Pixels) -> tuple[Pixels, Pixels]:
+        low, high = self._contrast.belt_range(colour)
+        margin = np.full_like(low, self._threshold)
+        return np.asarray(cv2.subtract(low, margin)), np.asarray(cv2.add(high, margin))
+
+    def _follow_drift(self, grid: Pixels, mask: Pixels, time_s: float) -> None:
+        """Nudge one band of the background towards this frame, so that no frame pays for all of it."""
+        rows = len(self._seen)
+        bands = min(_DRIFT_BANDS, rows)
+        self._band = (self._band + 1) % bands
+        self._next_drift_s = time_s + _DRIFT_ROUND_S / bands
+        band = slice(rows * self._band // bands, rows * (self._band + 1) // bands)
+        sample, colour, stuck = grid[band], self._seen[band], self._stuck_rounds[band]
+        one = np.ones_like(colour)
+        nudged = cv2.min(cv2.max(sample, cv2.subtract(colour, one)), cv2.add(colour, one))
+        cv2.copyTo(nudged, cv2.bitwise_not(mask[band]), colour)
+
+        # An item that passes over dirt sets its count back a little; a glimpse of belt clears it.
+        unchanged = cv2.inRange(cv2.absdiff(sample, self._last_sample[band]), (0,) * 3, (_STUCK_TOLERANCE,) * 3)
+        stuck[:] = np.where(unchanged, stuck + 1, np.maximum(stuck, 1) - 1) & mask[band]
+        cv2.copyTo(sample, (stuck == 0).view(np.uint8), self._last_sample[band])
+        cv2.copyTo(sample, (stuck >= _STUCK_ROUNDS).view(np.uint8), colour)
+        limited = slice(None) if self._scans else band
+        self._low[limited], self._high[limited] = self._limits(colour)
+
+
+def trace(mask: Pixels) -> list[Contour]:
+    return list(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])

@@ -1,0 +1,1 @@
+"""Finding items in a photo, with no stored background."""

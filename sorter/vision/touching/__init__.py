@@ -1,0 +1,1 @@
+"""Telling touching items apart. Start with `splitter.py`."""
