@@ -17,7 +17,7 @@ from sorter.ejection.driver import BoardLink
 from sorter.items import ShotResult
 from sorter.simulation.board.virtual import VirtualBoard
 from tests.firmware import boards
-from tests.firmware.bridge import Bridge
+from tests.firmware.bridge import Bridge, connection_waits_s
 from tests.firmware.fuzz import fuzz_board, fuzz_host
 from tests.firmware.hosts import DrivenBoard, RawHost, edge_errors_s, make_line, random_shots, valve_pulses
 
@@ -26,7 +26,7 @@ app = typer.Typer(add_completion=False)
 RUN_TOGETHER_S = 0.001  # pulses nearer than this may merge when the clock fit moves between them
 
 
-def start(name: str = "mega") -> boards.Board:
+def start(name: str = "mega2560") -> boards.Board:
     return boards.start(name, boards.build(boards.FIRMWARE / "build" / "500000"))
 
 
@@ -43,14 +43,33 @@ def tally(results: np.ndarray) -> dict[str, int]:
 
 
 @app.command()
-def edges(seconds: float = 30, shots_per_s: int = 1000) -> None:
-    """The simulated Mega's pins against the ticks asked for."""
-    with start() as board:
+def edges(seconds: float = 30, shots_per_s: int = 1000, chip: str = "mega2560") -> None:
+    """A simulated chip's pins against the ticks asked for."""
+    with start(chip) as board:
         host = RawHost(board)
         shots = host.feed(np.random.default_rng(0), seconds, shots_per_s)
         errors_s = edge_errors_s(valve_pulses(shots), board.pulses, gap_s=200e-6)
         masked_us = board.masked_cycles / 16
         show(shots=len(shots), counters=host.poll()[1], error_us=spread_us(errors_s), interrupts_off_us=masked_us)
+
+
+@app.command()
+def capacity(chip: str, shots_per_s: int, seconds: float = 30) -> None:
+    """Whether a chip keeps up with the driver at a rate, which may be beyond the one that it reports."""
+    with start(chip) as board:
+        reported = RawHost(board).identity.shots_per_s
+        line = make_line(board.channels, shots_per_s=min(shots_per_s, reported), max_duty=1)
+        driven = DrivenBoard(board, line, reply_delay_s=0.016).start()
+        driven.run(seconds, shots_per_s)
+        show(reported=reported, **tally(driven.finish()[1]), stack_room_bytes=board.stack_room_bytes)
+
+
+@app.command()
+def connect(arduino: str) -> None:
+    """How long the driver takes to connect behind the bootloader of `mega`, `uno` or `nano-old`, in real time."""
+    with start(arduino) as board:
+        waits_s = connection_waits_s(board, hardware_watchdog=arduino != "nano-old")
+    show(**{after: round(wait_s, 1) for after, wait_s in waits_s.items()})
 
 
 @app.command()
@@ -136,9 +155,9 @@ def cost(seconds: float = 5, shots_per_s: int = 3000) -> None:
 
 
 @app.command()
-def serve() -> None:
-    """Puts the simulated Mega on a pty until Ctrl-C, and prints its pulses as channel, open_s, close_s."""
-    with start() as board, Bridge(board) as bridge:
+def serve(arduino: str = "mega") -> None:
+    """Puts a simulated Arduino on a pty until Ctrl-C, and prints its pulses as channel, open_s, close_s."""
+    with start(arduino) as board, Bridge(board) as bridge:
         print(bridge.port, flush=True)
         while True:
             bridge.pump()

@@ -16,9 +16,11 @@ enum { ONLY_WHILE_ARMED = FLAG_FEEDER | FLAG_ACCEPT, ALL_OUTPUTS = ONLY_WHILE_AR
 
 #define MAX_PULSE_TICKS 0xFFFFFFu
 #define MAX_SPAN_TICKS 0x10000000u
+#define ANNOUNCE_TICKS (BOARD_TICK_HZ / 10)
 
 static struct {
     uint32_t boot_id, heartbeat;
+    uint32_t quiet_since; /* the last poll or announcement */
     uint8_t flags, fault, command;
     bool owes_identity;
 } board;
@@ -48,6 +50,7 @@ void board_init(uint32_t boot_id, uint8_t fault) {
     board.boot_id = boot_id;
     board.fault = fault;
     board.owes_identity = true;
+    board.quiet_since = port_now();
     port_set_outputs(0);
     frame_init();
     tally_forget_shots();
@@ -60,6 +63,10 @@ void board_service(void) {
     if (!cause && now - board.heartbeat >= limits.heartbeat_ticks) cause = FAULT_HEARTBEAT;
     if (cause && board.flags & FLAG_ARMED) halt(cause);
     shots_service(now);
+    if (now - board.quiet_since >= ANNOUNCE_TICKS) { /* so that a host need not speak first, perhaps to a bootloader */
+        board.quiet_since = now;
+        board.owes_identity = true;
+    }
 }
 
 static void send_identity(uint8_t *at) {
@@ -75,11 +82,13 @@ static void send_identity(uint8_t *at) {
     at = put16(at, BOARD_QUEUE);
     at = put16(at, BOARD_WINDOW);
     at = put16(at, BOARD_LEAD_TICKS);
+    at = put32(at, BOARD_SHOTS_PER_S);
     *at++ = board.command;
     frame_send(at);
 }
 
 static void answer_poll(const uint8_t *poll) {
+    board.quiet_since = port_now();
     uint8_t *at = frame_begin();
     if (!at) return;
     *at++ = STATUS;

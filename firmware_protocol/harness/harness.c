@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-uint8_t open_interlocks;
+uint8_t open_interlocks, active_low_relays;
 uint32_t encoder_counts_per_s;
 
 static uint8_t sent[1 << 16];
@@ -46,7 +46,7 @@ static void receive(const char *hex) {
 int main(int argc, char **argv) {
     char *line = NULL;
     size_t capacity = 0;
-    target_start(argc > 1 ? argv[1] : "");
+    target_start(argv + (argc > 0));
     while (getline(&line, &capacity, stdin) > 0) {
         const char *verb = strtok(line, " \n"), *argument = strtok(NULL, " \n");
         if (!argument) continue;
@@ -54,6 +54,7 @@ int main(int argc, char **argv) {
         if (!strcmp(verb, "run")) run(number);
         if (!strcmp(verb, "rx")) receive(argument);
         if (!strcmp(verb, "interlocks")) open_interlocks = (uint8_t)number;
+        if (!strcmp(verb, "relays")) active_low_relays = (uint8_t)number;
         if (!strcmp(verb, "encoder")) encoder_counts_per_s = (uint32_t)number;
         if (!strcmp(verb, "reset")) target_reset();
         if (!strcmp(verb, "hang")) target_hang(number);

@@ -44,8 +44,8 @@ static void transmit(void) {
     for (uint8_t byte; board_transmit(&byte);) harness_note_sent(byte);
 }
 
-void target_start(const char *image) {
-    (void)image;
+void target_start(char **arguments) {
+    (void)arguments;
     target_reset();
 }
 
@@ -60,6 +60,7 @@ void target_run(uint64_t until_ns) {
             note_pins(edges[edges_out].ns);
         }
         board_service();
+        transmit();
     }
 }
 

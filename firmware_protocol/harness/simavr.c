@@ -1,21 +1,41 @@
-/* The Mega's image under simavr, wired as in README.md: shift registers, pull resistors, contacts and an encoder.
+/* simavr-board CHIP IMAGE.elf [BOOTLOADER.hex]
+ *
+ * An image under simavr, wired as in README.md: shift registers, relays, pull resistors, contacts and an encoder.
  * It links simavr, which is GPL, so it is a test program of its own and no part of the firmware or of sorter.
  */
 #include <avr_ioport.h>
 #include <avr_uart.h>
 #include <sim_avr.h>
 #include <sim_elf.h>
+#include <sim_hex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "../mega2560/pins.h"
-#include "../mega2560/port_config.h"
+#include "../avr/clock_config.h"
 #include "harness.h"
 
-enum { HZ = 16000000, CYCLES_PER_BYTE = HZ / (BOARD_BAUD / 10), UNUSED_FLASH = 0x1F000 };
-enum { DDRA = 0x21, PORTA, DDRC = 0x27, PORTC, TCCR3B = 0x91, PINK = 0x106, PORTK = 0x108 };
+enum { HZ = 16000000, CYCLES_PER_BYTE = HZ / (BOARD_BAUD / 10), UNUSED_FLASH = 0x7000 };
+enum { PIN, DDR, PORT }; /* a port's registers, from its address */
+enum { CHAIN_DATA = 1, CHAIN_CLOCK = 2, CHAIN_LATCH = 4 };
+enum { VALVES_OFF = 1, FEEDER = 2, ACCEPT = 4, LIGHT = 8 };
+enum { PORT_A = 0x20, PORT_B = 0x23, PORT_C = 0x26, PORT_D = 0x29, PORT_K = 0x106, TCCR1B = 0x81, TCCR3B = 0x91 };
+enum { CLOCK_RUNNING = 3, RESET_BY_POWER = 1, RESET_BY_PIN = 2, MCUSR = 0x54 };
 
+typedef struct {
+    const char *name, *mcu;
+    uint64_t valves;
+    uint16_t chain, outputs, contacts, clock_control;
+    uint8_t first_contact, encoder_port, encoder_bit;
+} Wiring;
+
+static const Wiring WIRINGS[] = {
+    {"mega2560", "atmega2560", UINT64_MAX, PORT_A, PORT_C, PORT_K, TCCR3B, 0, 'L', 2},
+    {"atmega328p", "atmega328p", UINT16_MAX, PORT_B, PORT_C, PORT_D, TCCR1B, 5, 'D', 4},
+};
+
+static Wiring wiring;
+static elf_firmware_t firmware;
 static avr_t *avr;
 static avr_uart_t *uart;
 static uint8_t wire[1 << 20];
@@ -25,27 +45,45 @@ static avr_cycle_count_t unmasked_at;
 
 static uint64_t now_ns(void) { return avr->cycle * 125 / 2; }
 
+/* A pin that floats is held at its resistor's level. At worst, the chip's own pull-up outdoes that. */
+static uint8_t output_levels(void) {
+    uint8_t pulled_up = VALVES_OFF | active_low_relays * FEEDER;
+    return avr->data[wiring.outputs + PORT] | (pulled_up & ~avr->data[wiring.outputs + DDR]);
+}
+
 static void watch_outputs(void) {
     static uint8_t last_chain;
-    static int last_levels = -1;
-    uint8_t chain = avr->data[PORTA] & avr->data[DDRA], rose = chain & ~last_chain;
-    uint8_t levels = (avr->data[PORTC] & avr->data[DDRC]) | (VALVES_OFF & ~avr->data[DDRC]);
+    static int last_on = -1;
+    uint8_t chain = avr->data[wiring.chain + PORT] & avr->data[wiring.chain + DDR], rose = chain & ~last_chain;
+    uint8_t on = output_levels() ^ active_low_relays * FEEDER;
     if (rose & CHAIN_LATCH) latched = shifted;
     if (rose & CHAIN_CLOCK) shifted = shifted << 1 | (last_chain & CHAIN_DATA); /* data must be set up beforehand */
-    if (rose & CHAIN_LATCH || levels != last_levels) {
-        uint64_t valves = levels & VALVES_OFF ? 0 : latched;
-        harness_note_pins(now_ns(), valves, levels & FEEDER_ON, !(levels & DIVERT_OFF), levels & LIGHT_ON);
+    if (rose & CHAIN_LATCH || on != last_on) {
+        uint64_t valves = on & VALVES_OFF ? 0 : latched & wiring.valves;
+        harness_note_pins(now_ns(), valves, on & FEEDER, !(on & ACCEPT), on & LIGHT);
     }
     last_chain = chain;
-    last_levels = levels;
+    last_on = on;
+}
+
+static void watch_clock(void) {
+    static bool was_running;
+    bool running = avr->data[wiring.clock_control] == CLOCK_RUNNING;
+    if (running && !was_running) harness_note_clock(now_ns(), FIRST_TICK);
+    if (!running) unmasked_at = 0;
+    was_running = running;
+}
+
+static void watch_stack(void) {
+    static int least = INT16_MAX;
+    int variables_end = avr->ioend + 1 + firmware.datasize + firmware.bsssize + sizeof(uint32_t); /* and .noinit */
+    int room = (avr->data[R_SPH] << 8 | avr->data[R_SPL]) - variables_end;
+    if (room < least) printf("stack %d\n", least = room);
 }
 
 /* simavr's UART never overruns, so the tests check how long the real one would have had to wait. */
-static void watch_clock_and_interrupts(void) {
-    static bool ticking;
+static void watch_interrupts(void) {
     static avr_cycle_count_t longest;
-    if (avr->data[TCCR3B] && !ticking) harness_note_clock(now_ns(), FIRST_TICK);
-    ticking = avr->data[TCCR3B];
     if (!avr->sreg[S_I]) return;
     if (unmasked_at && avr->state != cpu_Sleeping && avr->cycle - unmasked_at > longest) {
         longest = avr->cycle - unmasked_at;
@@ -64,7 +102,7 @@ static avr_cycle_count_t pass_byte(avr_t *chip, avr_cycle_count_t when, void *un
 
 static avr_cycle_count_t turn_encoder(avr_t *chip, avr_cycle_count_t when, void *unused) {
     (void)unused;
-    avr_irq_t *pin = avr_io_getirq(chip, AVR_IOCTL_IOPORT_GETIRQ('L'), __builtin_ctz(ENCODER));
+    avr_irq_t *pin = avr_io_getirq(chip, AVR_IOCTL_IOPORT_GETIRQ(wiring.encoder_port), wiring.encoder_bit);
     if (!encoder_counts_per_s) return 0;
     avr_raise_irq(pin, !pin->value);
     return when + HZ / 2 / encoder_counts_per_s;
@@ -84,11 +122,6 @@ static void on_byte(avr_irq_t *irq, uint32_t byte, void *unused) {
     harness_note_sent((uint8_t)byte);
 }
 
-static void on_reset(avr_io_t *io) {
-    (void)io;
-    unmasked_at = 0;
-}
-
 static void skip_sleep(avr_t *chip, avr_cycle_count_t cycles) { (void)chip, (void)cycles; }
 
 static void log_errors(avr_t *chip, const int level, const char *format, va_list arguments) {
@@ -96,18 +129,32 @@ static void log_errors(avr_t *chip, const int level, const char *format, va_list
     if (level <= LOG_ERROR) vfprintf(stderr, format, arguments);
 }
 
-void target_start(const char *image) {
-    static elf_firmware_t firmware;
-    static avr_io_t reset_watcher = {.kind = "harness", .reset = on_reset};
+/* As Arduino's fuses have it, every reset then starts in the bootloader. */
+static void load_bootloader(const char *path) {
+    ihex_chunk_p code; /* a later chunk holds only a version number */
+    if (read_ihex_chunks(path, &code) < 1) exit(EXIT_FAILURE);
+    /* Debian's build of Optiboot is 20 bytes too long for its place. Its jumps are relative, so it can go lower. */
+    uint32_t start = code->baseaddr;
+    if (start + code->size > avr->flashend + 1) start -= avr->flashend + 1 - start;
+    memcpy(avr->flash + start, code->data, code->size);
+    avr->pc = avr->reset_pc = start;
+    avr->codeend = avr->flashend;
+}
+
+void target_start(char **arguments) {
     uint32_t no_flags = 0;
     avr_global_logger_set(log_errors);
-    if (elf_read_firmware(image, &firmware)) exit(EXIT_FAILURE);
-    avr = avr_make_mcu_by_name("atmega2560");
+    for (size_t index = 0; index < sizeof WIRINGS / sizeof *WIRINGS; index++) {
+        if (arguments[0] && !strcmp(arguments[0], WIRINGS[index].name)) wiring = WIRINGS[index];
+    }
+    if (!wiring.name || !arguments[1] || elf_read_firmware(arguments[1], &firmware)) exit(EXIT_FAILURE);
+    avr = avr_make_mcu_by_name(wiring.mcu);
     avr_init(avr);
     firmware.frequency = HZ;
     avr_load_firmware(avr, &firmware);
     avr->sleep = skip_sleep;
-    avr_register_io(avr, &reset_watcher);
+    avr->data[MCUSR] = RESET_BY_POWER;
+    if (arguments[2]) load_bootloader(arguments[2]);
     for (avr_io_t *io = avr->io_port; io; io = io->next) {
         if (!strcmp(io->kind, "uart") && ((avr_uart_t *)io)->name == '0') uart = (avr_uart_t *)io;
     }
@@ -123,11 +170,14 @@ void target_run(uint64_t until_ns) {
     avr_cycle_timer_register(avr, until - avr->cycle, wake, NULL);
     while (avr->cycle < until) {
         /* An open contact reads high only if the firmware has switched its pull-up on. */
-        avr->data[PINK] = open_interlocks & avr->data[PORTK];
+        uint8_t *contacts = avr->data + wiring.contacts, mask = 7 << wiring.first_contact;
+        contacts[PIN] = (contacts[PIN] & ~mask) | (open_interlocks << wiring.first_contact & contacts[PORT]);
         int state = avr_run(avr);
         if (state == cpu_Done || state == cpu_Crashed) abort();
         watch_outputs();
-        watch_clock_and_interrupts();
+        watch_clock();
+        watch_stack();
+        watch_interrupts();
     }
 }
 
@@ -135,7 +185,10 @@ void target_receive(uint8_t byte) {
     if (wire_in - wire_out < sizeof wire) wire[wire_in++ % sizeof wire] = byte;
 }
 
-void target_reset(void) { avr_reset(avr); }
+void target_reset(void) {
+    avr_reset(avr);
+    avr->data[MCUSR] |= RESET_BY_PIN;
+}
 
 void target_hang(bool with_interrupts_off) {
     static const uint8_t JUMP_TO_SELF[] = {0xFF, 0xCF};

@@ -1,6 +1,7 @@
 """The ejector board on a serial port."""
 
 import dataclasses
+import math
 import os
 import threading
 import time
@@ -11,13 +12,16 @@ import serial
 
 from sorter.config.line import Line
 from sorter.ejection.session import BoardSession
-from sorter.ejection.status import BoardStatus
+from sorter.ejection.status import BoardRefusedError, BoardStatus
 from sorter.ejection.wire import Fault
 from sorter.errors import SorterError
 from sorter.items import Rows
 
 CONNECT_S = 8.0  # opening the port resets an Arduino, which then waits in its bootloader
+STALE_S = 0.1  # for this long after opening, a USB adapter may hand over what the board said before its reset
+SILENT_S = 0.5  # a running board announces itself five times in this
 REOPEN_S = 0.25
+REFUSED_S = 5.0  # each try resets the board, and each boot wears its EEPROM
 COMMAND_S = 1.0
 READ_BYTES = 65_536
 WRITE_S = 1e-6  # one try. With 0, pyserial 3.5 spins for as long as the port is full
@@ -148,11 +152,12 @@ class BoardLink:
 
     def _attend(self) -> None:
         while not self._closing.is_set():
-            problem = None
+            problem, pause_s = None, REOPEN_S
             try:
                 self._converse(self._open())
             except SorterError as error:
                 problem = str(error)
+                pause_s = REFUSED_S if isinstance(error, BoardRefusedError) else REOPEN_S
             except OSError as error:
                 problem = f"Lost the board on {self.port} ({error}). Check its USB cable."
             finally:
@@ -162,7 +167,7 @@ class BoardLink:
                     self._stepped.notify_all()
                 if port is not None:
                     port.close()
-            self._closing.wait(REOPEN_S)
+            self._closing.wait(pause_s)
 
     def _open(self) -> serial.SerialBase:
         try:
@@ -179,16 +184,26 @@ class BoardLink:
         return port
 
     def _converse(self, port: serial.SerialBase) -> None:
-        connected_s = time.monotonic()
+        """Ends with an error when the port should be opened anew, which resets the board."""
+        self._closing.wait(STALE_S)
+        port.read(READ_BYTES)
+        connected_s, heard_s = time.monotonic(), math.inf
         while not self._closing.is_set():
             with self._stepped:
                 self._session.step(port.read(READ_BYTES))
                 if self._session.connected:
                     connected_s, self._problem = time.monotonic(), None
+                if self._session.hears_board:
+                    heard_s = time.monotonic()
                 self._stepped.notify_all()
+            # After a reset, our polls have trapped it in its bootloader. Another reset, in silence, frees it.
+            if not self._session.hears_board and time.monotonic() - heard_s > SILENT_S:
+                raise SorterError(
+                    f"The board on {self.port} fell silent. If this lasts, check its cable and its power."
+                )
             if time.monotonic() - connected_s > CONNECT_S:
                 raise SorterError(
-                    f"No ejector board answers on {self.port} at {self._settings.baud} baud. Check `board.port`, that"
-                    " the firmware is flashed, and that it was built for `board.baud`."
+                    f"No ejector board answers on {self.port} at {self._settings.baud} baud. Check `board.port`, and"
+                    " flash the firmware that came with this sorter, built for `board.baud`."
                 )
             time.sleep(self._session.poll_s)

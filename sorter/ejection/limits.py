@@ -4,6 +4,7 @@ import math
 
 from sorter.config.line import Line
 from sorter.ejection import wire
+from sorter.ejection.status import BoardRefusedError
 from sorter.errors import SorterError
 
 BITS_PER_BYTE = 10
@@ -49,12 +50,21 @@ def check_baud(line: Line) -> None:
         )
 
 
-def board_limits(line: Line, board: wire.Identity) -> wire.Limits:
+def check_board(line: Line, board: wire.Identity) -> None:
     if line.channels > board.channels:
-        raise SorterError(
+        raise BoardRefusedError(
             f"The line has {line.channels} nozzles and the board drives {board.channels}."
             " Check `nozzles` in the line file, or use a larger board."
         )
+    if shots_per_s(line) > board.shots_per_s:
+        raise BoardRefusedError(
+            f"The board carries {board.shots_per_s} shots a second, and this line may need"
+            f" {math.ceil(shots_per_s(line))}. Use a faster board or a slower belt, or set `board.shots_per_s` to the"
+            " most that the line really ejects."
+        )
+
+
+def board_limits(line: Line, board: wire.Identity) -> wire.Limits:
     pulse_ticks = min(round(max_pulse_s(line) * board.tick_hz), wire.MAX_PULSE_TICKS - 1)  # the top value is 'too long'
     cost = math.ceil(wire.DUTY_UNIT / line.board.max_duty)
     return wire.Limits(

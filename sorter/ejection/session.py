@@ -10,13 +10,14 @@ from sorter.config.line import Line
 from sorter.ejection import limits, wire
 from sorter.ejection.clock import ClockFit
 from sorter.ejection.ledger import NUMBERS, Ledger
-from sorter.ejection.status import BoardFault, BoardStatus
+from sorter.ejection.status import BoardFault, BoardRefusedError, BoardStatus
 from sorter.ejection.wire import Fault, Flag, Kind
-from sorter.errors import SorterError
 from sorter.items import Rows
 
-# A bootloader stays put while bytes keep coming, so greetings soon become rare. A board that boots speaks first.
-HELLO_GAPS_S = (0.05, 0.1, 2.5)
+# Any byte keeps a bootloader listening, so the host waits for the board to announce itself. An older firmware does
+# not, and is greeted once no bootloader can be listening any more.
+BOOTLOADER_S = 2.5  # left in peace, each of Arduino's is done within 1.5 s
+DISTURBED_BOOTLOADER_S = 12.0  # the Mega's stays for 5 to 7 s after the last byte
 HEARTBEATS_PER_TIMEOUT = 8
 POLLS_BEFORE_LOST = 5  # so that a pause of the host itself is not blamed on the link
 MAX_WIRE_BACKLOG_S = 0.02  # a heartbeat must not wait behind more than this
@@ -59,8 +60,12 @@ class BoardSession:
         self._commands: deque[tuple[Kind, bytes]] = deque()
         self._encoder: deque[tuple[int, int]] = deque(maxlen=ENCODER_REPORTS)
         self._outputs &= Flag.LIGHT
-        self._hellos, self._hello_due_s = 0, -np.inf
+        self._listening_since_s = np.inf
         self.ledger.abandon()
+
+    @property
+    def hears_board(self) -> bool:
+        return self._board is not None
 
     @property
     def connected(self) -> bool:
@@ -113,7 +118,7 @@ class BoardSession:
         self._release(self._board)
 
     def lose(self, cause: Fault) -> None:
-        """Gives up on the board, which may still be listening, and starts the handshake again."""
+        """Gives up on the board, which may still be listening, and waits for it to announce itself again."""
         if self.armed:
             self._fault = self._fault or cause
         if self._board is not None:
@@ -171,22 +176,23 @@ class BoardSession:
         self._write_bytes(frames)
 
     def _greet(self) -> None:
-        if self._now() >= self._hello_due_s:
-            self._hello_due_s = self._now() + HELLO_GAPS_S[min(self._hellos, len(HELLO_GAPS_S) - 1)]
-            self._hellos += 1
+        now_s = self._now()
+        self._listening_since_s = min(self._listening_since_s, now_s)
+        if now_s >= max(self._listening_since_s + BOOTLOADER_S, self._wire_free_s + DISTURBED_BOOTLOADER_S):
             self._write(wire.frame(Kind.HELLO))
 
     def _meet(self, body: bytes) -> None:
         if body[0] != wire.VERSION:
             fix = "Update sorter." if body[0] > wire.VERSION else "Flash the firmware that came with this sorter."
-            raise SorterError(f"The board speaks protocol {body[0]} and this sorter speaks {wire.VERSION}. {fix}")
+            raise BoardRefusedError(f"The board speaks protocol {body[0]} and this sorter speaks {wire.VERSION}. {fix}")
         if len(body) != wire.IDENTITY.size:
             return
         board = wire.Identity(*wire.IDENTITY.unpack(body))
         if self._board is not None and self._board.boot_id == board.boot_id:
             return
         if not (1000 <= board.tick_hz <= wire.MAX_SPAN_TICKS // 10 and board.queue and board.window >= 16):
-            raise SorterError(f"The board describes itself impossibly ({board}). Flash its firmware again.")
+            raise BoardRefusedError(f"The board describes itself impossibly ({board}). Flash its firmware again.")
+        limits.check_board(self._line, board)
         settings = wire.LIMITS.pack(*limits.board_limits(self._line, board))
         self.lose(Fault.BOARD_RESET)
         self._board, self._clock = board, ClockFit(board.tick_hz)
@@ -223,7 +229,7 @@ class BoardSession:
             self._commands.popleft()
             self._command_number = (self._command_number + 1) % 256
             if not configured:
-                raise SorterError("The board refused the line's limits. Lower `board.max_pulse_ms`.")
+                raise BoardRefusedError("The board refused the line's limits. Lower `board.max_pulse_ms`.")
         elif self._report is None:
             return  # still as an earlier host left it
         self._follow_state(report)
@@ -236,7 +242,7 @@ class BoardSession:
 
     def _follow_state(self, report: wire.StatusHead) -> None:
         was_armed, self._report = self.armed, report
-        explains_reset = self._fault == Fault.BOARD_RESET and report.fault == Fault.WATCHDOG
+        explains_reset = self._fault in (Fault.BOARD_RESET, Fault.LINK_LOST) and report.fault == Fault.WATCHDOG
         if (not self._fault or explains_reset) and all(kind != Kind.CLEAR for kind, _ in self._commands):
             self._fault = Fault(report.fault)
         if was_armed and not self.armed:

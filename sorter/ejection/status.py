@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from sorter.ejection.wire import Fault
+from sorter.errors import SorterError
 
 CAUSES_AND_REMEDIES = {
     Fault.HEARTBEAT: (
@@ -23,12 +24,19 @@ CAUSES_AND_REMEDIES = {
         "The board hung and its watchdog restarted it.",
         "Check its supply and the valves' suppression diodes.",
     ),
-    Fault.LINK_LOST: ("The board stopped answering.", "Check its USB cable and its power."),
+    Fault.LINK_LOST: (
+        "The board stopped answering.",
+        "Check its USB cable and its power, and that nothing resets it.",
+    ),
     Fault.BOARD_RESET: (
         "The board restarted while it was armed.",
         "Check its supply, and keep the valves' wiring away from it: a switching solenoid can reset it.",
     ),
 }
+
+
+class BoardRefusedError(SorterError):
+    """The board answers, but does not suit this sorter or this line."""
 
 
 @dataclass(frozen=True, slots=True)

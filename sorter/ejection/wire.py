@@ -83,6 +83,7 @@ class Identity(NamedTuple):
     queue: int
     window: int
     lead_ticks: int
+    shots_per_s: int  # the most that it keeps up with
     command: int
 
 
@@ -108,7 +109,7 @@ class StatusHead(NamedTuple):
     command: int
 
 
-IDENTITY = struct.Struct("<4B3I4HB")
+IDENTITY = struct.Struct("<4B3I4HIB")
 LIMITS = struct.Struct("<HIIIHI")
 POLL = struct.Struct("<HHB")  # token, first shot, bytes of states
 STATUS_HEAD = struct.Struct("<HIIH4B")

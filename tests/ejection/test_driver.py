@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -10,9 +11,13 @@ from sorter.ejection.driver import BoardLink
 from sorter.ejection.wire import Fault
 from sorter.errors import SorterError
 from sorter.items import SHOT, ShotResult
+from sorter.simulation.board.server import DISTURBED_BOOTLOADER_S
+from sorter.simulation.board.usb import UsbPort
 from sorter.simulation.board.virtual import VirtualBoard
 from tests.firmware.hosts import make_line, random_shots
+from tests.firmware.vectors import VECTORS
 
+PROTOCOL_1_IDENTITY = bytes.fromhex("c081010100000100000080841e000000000040002c010008d00700e643be20c0")
 PATIENT = make_line(nozzles=1024, heartbeat_ms=10_000, max_pulse_ms=10_000, max_duty=1, encoder_mm_per_count=0.5)
 
 
@@ -89,10 +94,39 @@ def test_it_reconnects_after_a_replug_but_stays_disarmed(board, link):
     assert (link.status.fault.code, board.outputs()[-1][1:3]) == (Fault.LINK_LOST, (False, True))
 
 
-def test_it_waits_out_a_bootloader_and_reports_a_watchdog_reset(board):
-    board.reset(boot_s=0.7, watchdog=True)
-    with BoardLink(PATIENT, board.port) as link:
-        assert link.status.fault.code == Fault.WATCHDOG
+def test_it_reports_a_watchdog_reset(board, link):
+    board.reset(watchdog=True)
+    wait_for(lambda: link.status.fault and link.status.fault.code == Fault.WATCHDOG)
+
+
+def test_it_frees_a_board_that_its_polls_have_trapped_in_the_bootloader(board, monkeypatch):
+    monkeypatch.setattr("sorter.ejection.driver.CONNECT_S", 60)
+    with BoardLink(make_line(heartbeat_ms=500), board.port) as link:
+        boot_id, pressed_s = link.status.boot_id, time.monotonic()
+        board.press_reset()
+        wait_for(lambda: link.status.connected and link.status.boot_id != boot_id)
+        assert time.monotonic() - pressed_s < DISTURBED_BOOTLOADER_S
+
+
+def test_it_does_not_answer_what_the_board_said_before_the_port_was_opened(monkeypatch):
+    monkeypatch.setattr("sorter.ejection.driver.STALE_S", 0.5)
+    monkeypatch.setattr("sorter.ejection.driver.CONNECT_S", 0.2)
+    with closing(UsbPort()) as usb, closing(BoardLink(make_line(), usb.path)) as link:
+        link.start()
+        wait_for(lambda: usb.read()[0])
+        time.sleep(0.05)  # past the flush that comes with opening
+        usb.write(VECTORS["identity"])
+        wait_for(lambda: "not answering yet" not in (link.status.problem or ""))
+        assert usb.read()[1] == b""
+
+
+def test_an_old_firmware_that_only_answers_a_greeting_is_refused(monkeypatch):
+    monkeypatch.setattr("sorter.ejection.session.BOOTLOADER_S", 0.1)
+    with closing(UsbPort()) as usb, closing(BoardLink(make_line(), usb.path)) as link:
+        link.start()
+        wait_for(lambda: usb.read()[1] == VECTORS["hello"])
+        usb.write(PROTOCOL_1_IDENTITY)
+        wait_for(lambda: "protocol 1 and this sorter speaks 2. Flash the firmware" in link.status.problem)
 
 
 def test_a_full_port_never_blocks(board, link):

@@ -26,6 +26,15 @@ def test_a_version_mismatch_says_which_side_to_update(version, fix):
         BoardSession(make_line(), len, float).step(wire.frame(Kind.IDENTITY, bytes([version]) + b"another layout"))
 
 
+def test_a_silent_board_is_greeted_only_when_no_bootloader_can_be_listening():
+    greeted_s, now_s = [], 0.0
+    session = BoardSession(make_line(), lambda _: greeted_s.append(now_s), lambda: now_s)
+    for tenths in range(300):
+        now_s = tenths / 10
+        session.step(b"")
+    assert greeted_s == [2.5, 14.5, 26.5]
+
+
 def test_a_line_too_fast_for_its_baud_rate_is_refused():
     with pytest.raises(SorterError, match=r"115200 baud carries 701 shots a second.* 1000.*board.baud"):
         armed(make_line(baud=115_200))

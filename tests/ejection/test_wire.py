@@ -43,7 +43,7 @@ def test_the_handshake_is_that_of_the_vectors():
     session.step(b"")
     session.step(VECTORS["identity"])
     session.heartbeat()
-    assert written == [VECTORS[name] for name in ("hello", "configure", "poll", "heartbeat")]
+    assert written == [VECTORS[name] for name in ("configure", "poll", "heartbeat")]
 
 
 def test_shots_and_their_states_are_those_of_the_vectors():

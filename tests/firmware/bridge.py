@@ -1,15 +1,15 @@
-"""A simulated board's UART on a pty, paced to real time, so that any program can drive it."""
+"""A simulated board's UART on a pty, paced to real time, for any program to drive. Opening it resets the board."""
 
-import contextlib
-import os
-import select
 import subprocess
 import sys
 import time
-import tty
+from contextlib import closing
 
+from sorter.ejection.driver import BoardLink
 from sorter.simulation.board.cable import Cable
+from sorter.simulation.board.usb import UsbPort
 from tests.firmware.boards import FIRMWARE
+from tests.firmware.hosts import make_line
 
 # Holds a valve open with the feeder on, and starts again if a loaded machine lets the heartbeat lapse.
 HOST_IN_MID_PULSE = """
@@ -20,7 +20,7 @@ from sorter.errors import SorterError
 from sorter.items import SHOT
 from tests.firmware.hosts import make_line
 
-link = BoardLink(make_line(max_pulse_ms=5000, max_duty=1), sys.argv[1])
+link = BoardLink(make_line(16, 1, max_pulse_ms=5000, max_duty=1), sys.argv[1])
 link.start()
 while True:
     time.sleep(0.01)
@@ -37,10 +37,8 @@ class Bridge:
     def __init__(self, board, clock_error=0.0, reply_delay_s=0.0):
         self.board, self._rate = board, 1 + clock_error
         self._to_host = Cable(seed=1, delay_s=reply_delay_s)
-        self._board_end, self._host_end = os.openpty()
-        tty.setraw(self._host_end)
-        os.set_blocking(self._board_end, False)
-        self.port = os.ttyname(self._host_end)
+        self._usb = UsbPort()
+        self.port = self._usb.path
         board.run(0.001)
         self._started_s = time.monotonic() - board.now_s
 
@@ -48,8 +46,7 @@ class Bridge:
         return self
 
     def __exit__(self, *_):
-        os.close(self._board_end)
-        os.close(self._host_end)
+        self._usb.close()
 
     def host_s(self, board_s):
         return self._started_s + board_s / self._rate
@@ -59,13 +56,24 @@ class Bridge:
 
     def pump(self):
         """The board catches up with real time before it gets new bytes, so it never hears them early."""
-        ready = select.select([self._board_end], [], [], 0.001)[0]
-        received = os.read(self._board_end, 65_536) if ready else b""
+        self._usb.wait(0.001)
+        opened, received = self._usb.read()
         now_s = time.monotonic()
-        self._to_host.put(self.board.run((now_s - self._started_s) * self._rate), now_s)
+        sent = self.board.run((now_s - self._started_s) * self._rate)
+        if opened:
+            self.board.reset()
+        else:
+            self._to_host.put(sent, now_s)
         self.board.write(received)
-        with contextlib.suppress(BlockingIOError):
-            os.write(self._board_end, self._to_host.take(now_s))
+        self._usb.write(self._to_host.take(now_s))
+
+    def pump_until(self, condition, most_s=30):
+        """Returns the seconds that it took."""
+        started_s = time.monotonic()
+        while not condition():
+            assert time.monotonic() - started_s < most_s
+            self.pump()
+        return time.monotonic() - started_s
 
     def kill_host_in_mid_pulse(self, after_s=0.0):
         """Runs the real driver in a process and kills it with a valve open. Returns the time just before the kill."""
@@ -83,3 +91,18 @@ class Bridge:
             self.pump()
         self.pump()
         return killed_s
+
+
+def connection_waits_s(board, hardware_watchdog):
+    """How long the real driver takes to connect, after opening the port and after each kind of restart."""
+    mishaps = {"reset button": board.reset, "hang": lambda: board.hang(with_interrupts_off=False)}
+    if hardware_watchdog:
+        mishaps["hardware watchdog"] = lambda: board.hang(with_interrupts_off=True)
+    with Bridge(board) as bridge, closing(BoardLink(make_line(16, speed_m_s=0.5), bridge.port)) as link:
+        link.start()
+        waits_s = {"opening": bridge.pump_until(lambda: link.status.connected)}
+        for name, mishap in mishaps.items():
+            boot_id = link.status.boot_id
+            mishap()
+            waits_s[name] = bridge.pump_until(lambda old=boot_id: link.status.connected and link.status.boot_id != old)
+    return waits_s

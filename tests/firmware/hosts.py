@@ -16,12 +16,12 @@ def make_line(nozzles=64, speed_m_s=3, **board):
     return Line(camera=camera, transport={"speed_m_s": speed_m_s}, ejectors=[bank], board=board)
 
 
-def random_shots(random, first_id, count, soonest_s, spread_s=0.02):
+def random_shots(random, first_id, count, soonest_s, spread_s=0.02, channels=64):
     """One to three valves for 1 to 8 ms."""
     shots = np.zeros(count, SHOT)
     shots["item_id"] = first_id + np.arange(count)
     shots["channels"] = random.integers(1, 4, count)
-    shots["first_channel"] = random.integers(0, 65 - shots["channels"])
+    shots["first_channel"] = random.integers(0, channels + 1 - shots["channels"])
     shots["open_s"] = soonest_s + random.uniform(0, spread_s, count)
     shots["close_s"] = shots["open_s"] + random.uniform(0.001, 0.008, count)
     return shots
@@ -73,7 +73,7 @@ class RawHost:
         self.meet()
 
     def meet(self):
-        (body,) = [body for kind, body in self.wait(0.04) if kind == Kind.IDENTITY]
+        *_, body = [body for kind, body in self.wait(0.04) if kind == Kind.IDENTITY]
         self.identity = wire.Identity(*wire.IDENTITY.unpack(body))
 
     def wait(self, seconds):
@@ -98,7 +98,8 @@ class RawHost:
     def tick_at(self, time_s):
         return (self.board.clock[1] + self.ticks(time_s - self.board.clock[0])) % 2**32
 
-    def configure(self, channels=64, heartbeat_s=10, horizon_s=2, max_pulse_s=0.3, duty_cost=16, credit_s=1):
+    def configure(self, channels=None, heartbeat_s=10, horizon_s=2, max_pulse_s=0.3, duty_cost=16, credit_s=1):
+        channels = self.board.channels if channels is None else channels
         spans = map(self.ticks, (heartbeat_s, horizon_s, max_pulse_s))
         self.command(Kind.CONFIGURE, wire.LIMITS.pack(channels, *spans, duty_cost, self.ticks(credit_s)))
         self._number = 0
@@ -125,7 +126,8 @@ class RawHost:
         batches, count, start_s = [], shots_per_s // 100, self.board.now_s
         for index in range(round(seconds * 100)):
             self.wait_until(start_s + index / 100)
-            batches.append(np.sort(random_shots(random, 0, count, self.board.now_s + 0.06), order="open_s"))
+            shots = random_shots(random, 0, count, self.board.now_s + 0.06, channels=self.board.channels)
+            batches.append(np.sort(shots, order="open_s"))
             self.shoot(*[(first, n, opens, closes - opens) for _, first, n, opens, closes in batches[-1].tolist()])
             self.send(Kind.POLL, wire.POLL.pack(0, 0, 2 * count))
         self.wait(0.1)
@@ -133,7 +135,10 @@ class RawHost:
 
     def poll(self, first=0, shots=0):
         """Returns the report, the counters that are not 0, and the shots' states."""
-        replies = self.send(Kind.POLL, wire.POLL.pack(7, first, -(-shots // 4))) + self.wait(0.008)
+        request = wire.POLL.pack(7, first, -(-shots // 4))
+        replies = self.send(Kind.POLL, request) + self.wait(0.008)
+        if [kind for kind, _ in replies] == [Kind.IDENTITY]:  # it was busy announcing itself
+            replies = self.send(Kind.POLL, request) + self.wait(0.008)
         (body,) = [body for kind, body in replies if kind == Kind.STATUS]
         counts = zip(wire.COUNTERS, wire.COUNTS.unpack_from(body, wire.STATUS_HEAD.size), strict=True)
         states = [ShotState(byte >> shift & 3) for byte in body[wire.STATUS_BYTES :] for shift in (0, 2, 4, 6)]
@@ -155,7 +160,9 @@ class DrivenBoard:
         self.to_host = Cable(seed + 2, noise, reply_delay_s)
         self.random = np.random.default_rng(seed)
         self.session = BoardSession(
-            line or make_line(), lambda sent: self.to_board.put(sent, self.now_s), lambda: self.now_s
+            line or make_line(board.channels, speed_m_s=3 if board.channels == 64 else 1),
+            lambda sent: self.to_board.put(sent, self.now_s),
+            lambda: self.now_s,
         )
         self.sent = [np.zeros(0, SHOT)]
 
@@ -183,7 +190,9 @@ class DrivenBoard:
             if shots_per_s:
                 first_id = int(self.sent[-1]["item_id"].max(initial=-1)) + 1
                 count = round(shots_per_s * self.session.poll_s)
-                self.send(random_shots(self.random, first_id, count, self.now_s + ahead_s))
+                self.send(
+                    random_shots(self.random, first_id, count, self.now_s + ahead_s, channels=self.board.channels)
+                )
             self._pass(self.session.poll_s - before_s)
 
     def send(self, shots):

@@ -1,4 +1,4 @@
-"""PROTOCOL.md, asked of the virtual board, the C core on the host and the Mega's image alike."""
+"""PROTOCOL.md, asked of the virtual board, the C core on the host and each chip's image alike."""
 
 import random
 
@@ -31,7 +31,7 @@ def test_nothing_moves_until_configured_and_armed(board, host):
     for prepare in (lambda: host.command(Kind.ARM), host.configure):
         prepare()
         host.command(Kind.OUTPUTS, bytes([Flag.FEEDER | Flag.ACCEPT | Flag.ARMED]))
-        host.shoot((0, 64, board.now_s + 0.01, 0.005))
+        host.shoot((0, board.channels, board.now_s + 0.01, 0.005))
         host.wait(0.02)
     report, counts, states = host.poll(0, 1)
     assert (report.flags, counts, states) == (Flag.CONFIGURED, {"cancelled": 2}, [State.REFUSED])
@@ -42,11 +42,18 @@ def test_nothing_moves_until_configured_and_armed(board, host):
 def test_says_what_it_is(board, host):
     ((kind, body),) = host.send(Kind.HELLO, b"from a later version") + host.wait(0.005)
     assert (kind, wire.IDENTITY.unpack(body)) == (Kind.IDENTITY, host.identity)
-    assert (host.identity.protocol, host.identity.channels) == (wire.VERSION, 64)
+    assert (host.identity.protocol, host.identity.channels) == (wire.VERSION, board.channels)
     asked_s = board.now_s
     report = host.poll()[0]
     assert (report.token, report.boot_id) == (7, host.identity.boot_id)
     assert 0 <= wire.signed(report.tick - host.tick_at(asked_s), 32) <= host.ticks(0.001)
+
+
+def test_announces_itself_ten_times_a_second_until_it_is_polled(host):
+    heard = [message for _ in range(100) for message in host.wait(0.01)]
+    assert heard == [(Kind.IDENTITY, wire.IDENTITY.pack(*host.identity))] * 10
+    heard = [message for _ in range(30) for message in host.send(Kind.POLL, bytes(wire.POLL.size)) + host.wait(0.01)]
+    assert [kind for kind, _ in heard] == [Kind.STATUS] * 30
 
 
 def test_outputs_follow_commands(board, host):
@@ -78,12 +85,13 @@ def test_impossible_limits_leave_it_unconfigured(host, limits):
 def test_fires_in_any_order_across_the_wrap(board, host):
     host.start()
     wrap_s = board.clock[0] + (2**32 - board.clock[1]) / host.identity.tick_hz
-    shots = [(channel, 1, wrap_s + (channel - 32) * 0.0007, 0.003) for channel in range(64)]
+    count = board.channels
+    shots = [(channel, 1, wrap_s + (channel - count / 2) * 0.0007, 0.003) for channel in range(count)]
     random.Random(1).shuffle(shots)
     host.shoot(*shots)
     host.wait_until(wrap_s + 0.03)
     assert_pulses(board, [(channel, open_s, open_s + length_s) for channel, _, open_s, length_s in shots])
-    assert host.poll(0, 65)[1:] == ({"fired": 64}, [State.FIRED] * 64 + [State.UNKNOWN])
+    assert host.poll(0, count + 1)[1:] == ({"fired": count}, [State.FIRED] * count + [State.UNKNOWN])
 
 
 def test_overlapping_and_touching_pulses_merge(board, host):
@@ -94,12 +102,13 @@ def test_overlapping_and_touching_pulses_merge(board, host):
     assert host.poll()[1] == {"fired": 5}
 
 
-@pytest.mark.parametrize(("shots", "width"), [(1, 64), (16, 4)])
-def test_a_row_of_items_fires_together(board, host, shots, width):
+@pytest.mark.parametrize("shots", [1, 16])
+def test_a_row_of_items_fires_together(board, host, shots):
     host.start()
+    width = board.channels // shots
     host.shoot(*[(index * width, width, 0.1, 0.004) for index in range(shots)])
     host.wait_until(0.11)
-    assert_pulses(board, [(channel, 0.1, 0.104) for channel in range(64)])
+    assert_pulses(board, [(channel, 0.1, 0.104) for channel in range(board.channels)])
 
 
 def test_a_shot_is_fired_only_once_it_has_closed(board, host):
@@ -138,10 +147,10 @@ def test_a_state_does_not_outlive_its_window(host):
 
 
 def test_refuses_and_counts_what_it_cannot_fire(board, host):
-    host.start(channels=32, horizon_s=0.1, max_pulse_s=0.02)
+    host.start(channels=8, horizon_s=0.1, max_pulse_s=0.02)
     soon_s = board.now_s + 0.02
     late, far, too_long = (0, 1, board.now_s, 0.001), (0, 1, soon_s + 0.1, 0.001), (0, 1, soon_s, 0.021)
-    host.shoot(late, far, too_long, (31, 2, soon_s, 0.001), (4095, 4095, soon_s, 0.001), (0, 0, soon_s, 0.001))
+    host.shoot(late, far, too_long, (7, 2, soon_s, 0.001), (4095, 4095, soon_s, 0.001), (0, 0, soon_s, 0.001))
     host.shoot((0, 1, soon_s, 0))
     host.wait(0.2)
     assert not board.pulses
@@ -151,7 +160,7 @@ def test_refuses_and_counts_what_it_cannot_fire(board, host):
 def test_a_full_queue_refuses_the_newest(host):
     host.start()
     queue = host.identity.queue
-    host.shoot(*[(index % 64, 1, 1.5 + index * 1e-4, 0.001) for index in range(queue + 2)])
+    host.shoot(*[(index % 16, 1, 1.5 + index * 1e-4, 0.001) for index in range(queue + 2)])
     host.wait(0.02)
     assert host.poll(queue - 4, 6)[1:] == ({"overflow": 2}, [State.QUEUED] * 4 + [State.REFUSED] * 2)
 
@@ -168,7 +177,9 @@ def test_duty_is_limited_for_each_valve(board, host):
     host.start(duty_cost=64, credit_s=0.05)
     greedy = [(0, 1, 0.1 + index * 0.01, 0.008) for index in range(50)]
     modest = [(1, 1, 0.1 + index * 0.01, 0.002) for index in range(50) for _ in "ab"]  # overlap is paid for once
-    host.shoot(*greedy, *modest)
+    for start in range(0, 50, 5):  # a little at a time, for a board with a short queue
+        host.wait_until(0.06 + start * 0.01)
+        host.shoot(*greedy[start : start + 5], *modest[2 * start : 2 * start + 10])
     host.wait_until(0.61)
     open_s = [sum(closed - opened for at, opened, closed in board.pulses if at == channel) for channel in (0, 1)]
     assert 0.5 / 4 <= open_s[0] <= (0.5 + 0.05) / 4
@@ -193,11 +204,11 @@ def test_a_stopped_heartbeat_makes_it_safe(board, host):
 @pytest.mark.parametrize("interlock", Interlock)
 def test_an_interlock_makes_it_safe_and_the_first_cause_is_kept(board, host, interlock):
     host.start(heartbeat_s=0.15)
-    host.shoot((0, 64, 0.08, 0.1))
+    host.shoot((0, board.channels, 0.08, 0.1))
     host.wait_until(0.1)
     board.set_interlocks(interlock)
     host.wait(0.003)
-    assert not board.open_valves and len(board.pulses) == 64
+    assert not board.open_valves and len(board.pulses) == board.channels
     assert board.outputs[-1][1:3] == SAFE
     board.set_interlocks(~interlock)
     host.wait(0.15)
@@ -265,7 +276,9 @@ def test_counts_the_encoder(board, host):
 
 def test_obeys_the_vectors_and_drops_the_bad_ones(board, host):
     wrong_size = [wire.frame(kind, b"abc") for kind in Kind if kind != Kind.HELLO]
-    board.write(b"".join([*BAD_FRAMES, *wrong_size, VECTORS["configure"], VECTORS["arm"], VECTORS["outputs"]]))
+    ((_, limits),) = wire.Deframer().feed(VECTORS["configure"])
+    configure = wire.frame(Kind.CONFIGURE, limits[:1] + bytes([board.channels]) + limits[2:])
+    board.write(b"".join([*BAD_FRAMES, *wrong_size, configure, VECTORS["arm"], VECTORS["outputs"]]))
     assert not host.wait(0.02)
     report, counts, _ = host.poll()
     assert (report.flags, report.command, counts) == (31, 3, {"bad_frames": len(BAD_FRAMES) + len(wrong_size)})

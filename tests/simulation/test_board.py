@@ -11,25 +11,49 @@ from sorter.simulation.board.cable import Cable
 from sorter.simulation.board.virtual import VirtualBoard
 
 
+def hear(port, kind):
+    """The body of the next message of that kind."""
+    deframer = wire.Deframer()
+    while byte := port.read(1):
+        for heard, body in deframer.feed(byte):
+            if heard == kind:
+                return body
+    return None
+
+
 def poll(port):
     """The report, and the host's time just before and just after."""
     before_s = time.monotonic()
     port.write(wire.frame(wire.Kind.POLL, wire.POLL.pack(0, 0, 0)))
-    ((_, body),) = wire.Deframer().feed(port.read(1) + port.read_until(wire.END))
+    body = hear(port, wire.Kind.STATUS)
     return wire.StatusHead(*wire.STATUS_HEAD.unpack_from(body)), before_s, time.monotonic()
+
+
+def test_opening_its_port_resets_it_and_one_early_byte_keeps_it_in_the_bootloader():
+    with VirtualBoard() as board:
+        identities = set()
+        for _ in range(2):
+            with serial.Serial(board.port, timeout=30) as port:
+                identities.add(hear(port, wire.Kind.IDENTITY))
+            board.outputs()  # so that it has seen the port closed
+        assert len(identities) == 2
+        with serial.Serial(board.port, timeout=4 * board_server.BOOTLOADER_S) as port:
+            port.write(b"x")
+            assert not port.read(1)
 
 
 def test_its_clock_can_be_made_wrong_and_its_wires_cut():
     with VirtualBoard() as board, serial.Serial(board.port, timeout=30) as port:
+        hear(port, wire.Kind.IDENTITY)
         board.set_clock_error(1.0)
         first, _, second = poll(port), time.sleep(0.2), poll(port)
         seconds = wire.signed(second[0].tick - first[0].tick, 32) / 2e6
         assert second[1] - first[2] <= seconds <= second[2] - first[1]
 
         board.cut_wires(to_board=True, to_host=False)
-        port.timeout = 0.1
-        port.write(wire.frame(wire.Kind.HELLO))
-        assert not port.read(1)
+        port.timeout = 0.3
+        port.write(wire.frame(wire.Kind.POLL, wire.POLL.pack(0, 0, 0)))
+        assert wire.Kind.STATUS not in dict(wire.Deframer().feed(port.read(1000)))
     assert not Path(board.port).parent.exists()
 
 

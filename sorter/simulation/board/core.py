@@ -15,6 +15,8 @@ from sorter.ejection.wire import Fault, Flag, Interlock, Kind, ShotState
 TICK_HZ = 1_000_000
 QUEUE = 4096
 WINDOW = 16_384
+SHOTS_PER_S = 100_000  # the most that a line file can ask for
+ANNOUNCE_TICKS = TICK_HZ // 10
 NUMBERS = 1 << 16
 NEVER = -(1 << 62)
 
@@ -61,12 +63,23 @@ class BoardCore:
         self._counters: Counter[str] = Counter()
         self._limits = wire.Limits(0, 0, 0, 0, 0, 0)
         self._command = self._heartbeat = self._window_end = 0
+        self._quiet_since = NEVER  # the last poll or announcement
         self._states: dict[int, int] = {}  # by unwrapped shot number
         self._events: list[tuple[int, int, int, int, range]] = []  # tick, OPENING or CLOSING, number, close, channels
 
     def identity(self) -> bytes:
-        board = (wire.VERSION, 2, 0, 0, self._boot_id, TICK_HZ, 0, len(self.valves), QUEUE, WINDOW, 0, self._command)
-        return wire.frame(Kind.IDENTITY, wire.IDENTITY.pack(*board))
+        version = (wire.VERSION, 2, 0, 0)
+        capacity = (len(self.valves), QUEUE, WINDOW, 0, SHOTS_PER_S)
+        return wire.frame(
+            Kind.IDENTITY, wire.IDENTITY.pack(*version, self._boot_id, TICK_HZ, 0, *capacity, self._command)
+        )
+
+    def announcement(self) -> bytes:
+        """What the board says unasked by now: its identity, at boot and while nobody polls it."""
+        if self.tick - self._quiet_since < ANNOUNCE_TICKS:
+            return b""
+        self._quiet_since = self.tick
+        return self.identity()
 
     def advance(self, tick: int) -> None:
         starved = self._heartbeat + self._limits.heartbeat_ticks
@@ -103,6 +116,7 @@ class BoardCore:
         if kind == Kind.HELLO:
             return self.identity()
         if kind == Kind.POLL and len(body) == wire.POLL.size:
+            self._quiet_since = self.tick
             return self._status(*wire.POLL.unpack(body))
         if kind == Kind.HEARTBEAT and not body:
             self._heartbeat = self.tick

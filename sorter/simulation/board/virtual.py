@@ -69,9 +69,13 @@ class VirtualBoard:
         """`name` is "emergency_stop", "door" or "air"."""
         self._ask("set_interlock", Interlock[name.upper()], opened)
 
-    def reset(self, boot_s: float = 0, watchdog: bool = False) -> None:
-        """Restarts with a new boot id, deaf for `boot_s`."""
-        self._ask("reset", boot_s, watchdog)
+    def reset(self, watchdog: bool = False) -> None:
+        """Starts the firmware again at once, as after a hang or a dip in an Uno's supply."""
+        self._ask("reset", watchdog)
+
+    def press_reset(self) -> None:
+        """Restarts through the bootloader, which any byte keeps for 7 s. Opening the port does the same."""
+        self._ask("press_reset")
 
     def unplug(self) -> None:
         """The port vanishes; the board keeps its power."""

@@ -1,7 +1,6 @@
-/* The port for the Arduino Mega 2560: 64 valves on a chain of eight shift registers.
+/* The port for 16 MHz AVRs, with the valves on a chain of shift registers. A chip's pins and timers are in its chip.h.
  *
- * Timer 3 is the clock and times the edges; it yields to the UART, where timer 1 would not. Timer 5 counts the
- * encoder, and timer 0 wakes the loop.
+ * One timer is the clock and times the edges, one counts the encoder, and one wakes the loop.
  */
 #include <avr/eeprom.h>
 #include <avr/interrupt.h>
@@ -12,7 +11,7 @@
 #include <util/atomic.h>
 
 #include "board.h"
-#include "pins.h"
+#include "chip.h"
 
 #define BAUD BOARD_BAUD
 #define BAUD_TOL 3 /* 115200 is 2.1% off at 16 MHz */
@@ -20,14 +19,16 @@
 
 _Static_assert(BOARD_BAUD <= 500000, "above 500000 baud the UART can overrun while the valves are shifted out");
 
+/* The bits of CHAIN_PORT and of OUTPUT_PORT. The Makefile's ACTIVE_LOW is made of the last three. */
+enum { CHAIN_DATA = 1, CHAIN_CLOCK = 2, CHAIN_LATCH = 4 };
+enum { VALVES_OFF = 1, FEEDER = 2, ACCEPT = 4, LIGHT = 8 };
+
 enum {
-    SHIFT_TICKS = 6, /* from the timer's match to the latch */
     MERGE_TICKS = 9, /* edges nearer than one interrupt's length go out together */
     EDGES = 64,
     WAKE_TICKS = 50,
     WAKES_UNTIL_HUNG = 125, /* 25 ms */
     DEBOUNCE_TICKS = BOARD_TICK_HZ / 500,
-    RECEIVED_BYTES = 1024,
     BYTES_PER_SERVICE = 16,
 };
 _Static_assert(BOARD_LEAD_TICKS / MERGE_TICKS < EDGES - 1, "the edges of one lead must fit");
@@ -50,7 +51,7 @@ static uint32_t EEMEM boots;
 uint32_t port_now(void) {
     static uint32_t now = FIRST_TICK;
     uint16_t count;
-    ATOMIC_BLOCK(ATOMIC_RESTORESTATE) { count = TCNT3; }
+    ATOMIC_BLOCK(ATOMIC_RESTORESTATE) { count = CLOCK_COUNT; }
     return now += (uint16_t)(count - (uint16_t)now); /* the watchdog is shorter than the timer's wrap */
 }
 
@@ -61,13 +62,13 @@ uint32_t port_frame_ended(void) {
     return now - (uint16_t)((uint16_t)now - ended);
 }
 
-uint16_t port_encoder(void) { return TCNT5; }
+uint16_t port_encoder(void) { return chip_encoder(); }
 
 /* A contact must be open for 2 ms, so that a solenoid's spike does not stop the line. */
 uint8_t port_interlocks(void) {
     static enum { CLOSED, OPENING, OPEN } state = OPEN;
     static uint16_t opened;
-    uint8_t open = PINK & INTERLOCKS;
+    uint8_t open = chip_open_contacts();
     if (!open) {
         state = CLOSED;
     } else if (state == CLOSED) {
@@ -79,11 +80,11 @@ uint8_t port_interlocks(void) {
     return state == OPEN ? open : 0;
 }
 
-#define SHIFT_BIT(byte, bit)                           \
-    do {                                               \
-        PORTA = 0;                                     \
-        if ((byte) & 1 << (bit)) PORTA = CHAIN_DATA;   \
-        PINA = CHAIN_CLOCK; /* writing PIN toggles */  \
+#define SHIFT_BIT(byte, bit)                               \
+    do {                                                   \
+        CHAIN_PORT = 0;                                    \
+        if ((byte) & 1 << (bit)) CHAIN_PORT = CHAIN_DATA;  \
+        CHAIN_PIN = CHAIN_CLOCK; /* writing PIN toggles */ \
     } while (0)
 
 /* Unrolled and inlined, since the UART waits meanwhile. The last channel goes first. */
@@ -99,22 +100,22 @@ static inline __attribute__((always_inline)) void shift_out(const uint8_t *valve
         SHIFT_BIT(byte, 1);
         SHIFT_BIT(byte, 0);
     }
-    PORTA = 0;
-    PORTA = CHAIN_LATCH;
-    PORTA = 0;
+    CHAIN_PORT = 0;
+    CHAIN_PORT = CHAIN_LATCH;
+    CHAIN_PORT = 0;
 }
 
 /* With interrupts off. A match that has already gone by would not come for another 262 ms. */
 static inline __attribute__((always_inline)) void time_edge(uint16_t tick) {
-    uint16_t match = tick - SHIFT_TICKS, soonest = TCNT3 + 2;
-    OCR3A = (int16_t)(match - soonest) < 0 ? soonest : match;
+    uint16_t match = tick - SHIFT_TICKS, soonest = CLOCK_COUNT + 2;
+    CLOCK_MATCH = (int16_t)(match - soonest) < 0 ? soonest : match;
 }
 
 /* Always enabled, so it also comes once a wrap with nothing to do. */
-ISR(TIMER3_COMPA_vect) {
+ISR(CLOCK_MATCH_vect) {
     uint8_t out = edges_out;
     if (out == edges_in) return;
-    if ((int16_t)(edges[out].tick - TCNT3) <= SHIFT_TICKS) {
+    if ((int16_t)(edges[out].tick - CLOCK_COUNT) <= SHIFT_TICKS) {
         shift_out(edges[out].valves);
         edges_out = out = (out + 1) % EDGES;
     }
@@ -138,31 +139,44 @@ void port_schedule_valves(uint32_t tick, const uint8_t valves[BOARD_VALVE_BYTES]
     }
 }
 
+/* A relay's pin is driven only while it is on. Off, it floats as it does in a reset, so a relay that is on at the other
+ * level than this image was built for never switches on. */
+static void drive_outputs(uint8_t flags) {
+    uint8_t on = 0;
+    if (flags & FLAG_FEEDER) on |= FEEDER;
+    if (flags & FLAG_ACCEPT) on |= ACCEPT;
+    if (flags & FLAG_LIGHT) on |= LIGHT;
+    OUTPUT_DDR &= on | VALVES_OFF;
+    OUTPUT_PORT = (on & ~ACTIVE_LOW) | (flags & FLAG_ARMED ? 0 : VALVES_OFF);
+    OUTPUT_DDR = on | VALVES_OFF;
+}
+
 void port_set_outputs(uint8_t flags) {
     static const uint8_t ALL_CLOSED[BOARD_VALVE_BYTES];
-    uint8_t others = (flags & FLAG_FEEDER ? FEEDER_ON : 0) | (flags & FLAG_LIGHT ? LIGHT_ON : 0);
-    PORTC = others | (flags & FLAG_ACCEPT ? DIVERT_OFF : 0) | (flags & FLAG_ARMED ? 0 : VALVES_OFF);
+    drive_outputs(flags);
     if (flags & FLAG_ARMED) return;
     ATOMIC_BLOCK(ATOMIC_RESTORESTATE) { edges_out = edges_in = 0; }
     shift_out(ALL_CLOSED); /* the registers power up holding anything */
 }
 
 /* An overrun spoils frames, which the checksum catches. */
-ISR(USART0_RX_vect) {
+ISR(RECEIVE_vect) {
     uint16_t in = received_in;
     uint8_t byte = UDR0;
-    if (byte == BOARD_FRAME_END) frame_ended = TCNT3;
+    if (byte == BOARD_FRAME_END) frame_ended = CLOCK_COUNT;
     received[in] = byte;
     received_in = (in + 1) % RECEIVED_BYTES;
 }
 
-/* The watchdog resets a hung chip by itself. This only leaves the cause, since the Arduino bootloader clears MCUSR. */
-ISR(TIMER0_COMPA_vect) {
+/* Ends a hang by starting the program again, before the hardware watchdog does. That would go through the bootloader,
+ * which hides the cause and which the host's polls can trap. It is left for hangs with interrupts off. */
+ISR(WAKE_vect) {
     if (++wakes_missed < WAKES_UNTIL_HUNG) return;
-    PORTC = VALVES_OFF;
+    drive_outputs(0);
+    CLOCK_CONTROL = 0;
     last_words = HUNG;
-    for (;;) {
-    }
+    wdt_reset();
+    __asm__ volatile("jmp 0");
 }
 
 static uint8_t start_watchdog(void) {
@@ -174,21 +188,15 @@ static uint8_t start_watchdog(void) {
 }
 
 static void start_pins(void) {
-    PORTC = VALVES_OFF;
-    DDRC = VALVES_OFF | FEEDER_ON | DIVERT_OFF | LIGHT_ON;
-    DDRA = CHAIN_DATA | CHAIN_CLOCK | CHAIN_LATCH;
-    PORTK = INTERLOCKS;
-    PORTL = ENCODER;
+    drive_outputs(0);
+    CHAIN_DDR = CHAIN_DATA | CHAIN_CLOCK | CHAIN_LATCH;
+    chip_start_inputs();
 }
 
+/* After a bootloader or a hang, the registers are not as a reset leaves them. */
 static void start_timers_and_uart(void) {
-    TCCR3B = _BV(CS31) | _BV(CS30);
-    TIMSK3 = _BV(OCIE3A);
-    TCCR5B = _BV(CS52) | _BV(CS51) | _BV(CS50);
-    TCCR0A = _BV(WGM01);
-    TCCR0B = _BV(CS01) | _BV(CS00);
-    OCR0A = WAKE_TICKS - 1;
-    TIMSK0 = _BV(OCIE0A);
+    chip_start_timers(WAKE_TICKS);
+    CLOCK_COUNT = 0;
     UCSR0A = USE_2X ? _BV(U2X0) : 0;
     UCSR0C = _BV(UCSZ01) | _BV(UCSZ00);
     UBRR0 = UBRR_VALUE;
@@ -229,6 +237,7 @@ int main(void) {
     for (;;) {
         wdt_reset();
         wakes_missed = 0;
+        chip_encoder(); /* a narrow counter must not wrap unseen */
         board_service();
         bool receiving = receive_some();
         if (!transmit_some() && !receiving) sleep_mode();
