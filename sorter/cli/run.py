@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,11 @@ import typer
 from sorter.errors import SorterError
 
 commands = typer.Typer()
+
+_STOP_ANSWER_S = 1.5
+_NOT_STOPPED = (
+    "The daemon has not confirmed the Stop, so the line may be running. Use the emergency stop. Still waiting."
+)
 
 Data = Annotated[
     Path | None,
@@ -59,7 +65,16 @@ def start(dry: Dry = False, data: Data = None) -> None:
 @commands.command()
 def stop(data: Data = None) -> None:
     """Stop the feeder, sort what is still in flight, and disarm."""
-    _show_state(_tell(data, "stop"))
+    from sorter.runtime.control import Control, NoAnswer, find_socket
+
+    try:
+        found = Control(find_socket(data), _STOP_ANSWER_S).ask("stop", by=operator(), wait=False)
+    except NoAnswer:
+        print(_NOT_STOPPED, file=sys.stderr, flush=True)
+        found = None
+    if found is None or found["stopping"]:
+        found = _tell(data, "stop")
+    _show_state(found)
 
 
 @commands.command()

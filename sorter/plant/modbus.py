@@ -19,6 +19,7 @@ from sorter.errors import SorterError
 from sorter.plant.gateway import Gateway
 from sorter.plant.peers import Address, may_drive, owner_of
 from sorter.plant.registers import COMMAND, PRODUCT, SIZE, product_number, registers_of
+from sorter.runtime.control import NoAnswer
 
 log = logging.getLogger(__name__)
 
@@ -54,12 +55,15 @@ class Device:
             status, settings = await self._gateway.status(), self._settings
         except SorterError as error:
             if values:
-                log.warning("A Modbus write was refused. %s", error)
+                log.warning(
+                    "A Modbus write was %s. %s", "not answered" if isinstance(error, NoAnswer) else "refused", error
+                )
             return ExcCodes.DEVICE_FAILURE
         registers[:SIZE] = registers_of(status, settings.products, self._command or 0, settings.writable)
         return None
 
     async def _write(self, written: dict[int, int]) -> ExcCodes | None:
+        asked_s = self._gateway.arrivals.earliest_s
         products, number = self._settings.products, written.get(PRODUCT, 0)
         if number > len(products) or written.get(COMMAND, 0) > max(Command):
             return ExcCodes.ILLEGAL_VALUE
@@ -68,10 +72,9 @@ class Device:
         if COMMAND in written:
             self._command = Command(written[COMMAND])
         command = self._command if COMMAND in written else Command.NONE
-        status = await self._gateway.status()
+        # A Stop is sent whatever the state, since it also cancels Starts that are still on their way.
+        status = await (self._gateway.stop("modbus") if command == Command.STOP else self._gateway.status())
         moving = status["state"] in ("starting", "running") and not status["stopping"]
-        if command == Command.STOP and (moving or before != command):
-            await self._gateway.command("stop", "modbus", wait=False)
         if number and number != product_number(status, products):
             await self._gateway.command("product", "modbus", name=products[number - 1])
         # A PLC writes its outputs over and over. That must not undo a stop, clear an alarm or outlast a restart.
@@ -83,7 +86,8 @@ class Device:
         elif command in (Command.START, Command.START_DRY):
             if not is_edge:
                 return None if moving else ExcCodes.ILLEGAL_VALUE
-            await self._gateway.command("start", "modbus", dry=command == Command.START_DRY, wait=False)
+            product = products[number - 1] if number else None
+            await self._gateway.start("modbus", asked_s, dry=command == Command.START_DRY, product=product)
         return None
 
 

@@ -1,8 +1,10 @@
 """The addresses that are served: the page, what it asks, metrics and health."""
 
+import asyncio
 import base64
 import json
-from pathlib import Path
+import time
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -11,24 +13,24 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import FileResponse, Response
+from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from sorter.errors import SorterError
 from sorter.plant.gateway import Busy, Gateway, Shared, state_of
 from sorter.plant.metrics import exposition
-from sorter.runtime.control import NoDaemon
+from sorter.runtime.control import NoAnswer, NoDaemon, StartRefused
+from sorter.web.page import STATIC, page_response
 from sorter.web.reports import Reports
 
-STATIC = Path(__file__).with_name("static")
 MAX_BODY_BYTES = 4096
+_REMEMBERED_COMMANDS = 64
 
 # What a browser may send on. The daemon checks the values. It takes more, such as a path, from the command line.
 _QUERIES = {"preview": {"grade", "value"}, "review": {"grade"}}
 _COMMANDS = {
-    "start": {"dry"},
-    "stop": set(),
+    "start": {"dry", "asked_s", "product"},
     "reset": set(),
     "product": {"name"},
     "sensitivity": {"grade", "value"},
@@ -47,12 +49,13 @@ class BadRequest(SorterError):
 def build_app(gateway: Gateway) -> Starlette:
     pages = _Pages(gateway)
     routes = [
-        Route("/", lambda _: FileResponse(STATIC / "index.html")),
+        Route("/", lambda _: page_response()),
         Route("/health", pages.health),
         Route("/metrics", pages.metrics),
         Route("/report.{kind}", pages.report),
         Route("/api/status", pages.status),
         Route("/api/picture", pages.picture),
+        Route("/api/stop", pages.stop, methods=["POST"]),
         Route("/api/{name}", pages.ask, methods=["GET", "POST"]),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
@@ -68,6 +71,7 @@ class _Pages:
         self._gateway, self._reports = gateway, Reports(gateway)
         self._lists: dict[str, Shared[Any]] = {name: getattr(gateway, name) for name in ("trend", "lots", "products")}
         self._metrics = Shared(lambda: exposition(gateway), 0.2)
+        self._commands: dict[str, asyncio.Task[Any]] = {}  # by their idempotency keys
 
     async def health(self, _: Request) -> Response:
         try:
@@ -82,13 +86,20 @@ class _Pages:
 
     async def status(self, _: Request) -> Response:
         status = await self._gateway.status()
-        return _json(status | {"shown_state": state_of(status), "signals": self._gateway.problems})
+        # The daemon's clock is this PC's, and its status may be some tenths of a second old.
+        own = {"shown_state": state_of(status), "signals": self._gateway.problems, "clock_s": time.monotonic()}
+        return _json(status | own)
 
     async def picture(self, _: Request) -> Response:
         jpeg = (await self._gateway.picture())["jpeg"]
         return Response(base64.b64decode(jpeg), media_type="image/jpeg") if jpeg else Response(status_code=204)
 
+    async def stop(self, request: Request) -> Response:
+        """The body is not read, so it stops the line also if the client has left or stalled."""
+        return _json(await self._gateway.stop(_client_name(request)))
+
     async def ask(self, request: Request) -> Response:
+        arrived_s = self._gateway.arrivals.earliest_s
         name = request.path_params["name"]
         allowed = _COMMANDS if request.method == "POST" else _QUERIES | {name: set() for name in self._lists}
         if name not in allowed:
@@ -100,10 +111,21 @@ class _Pages:
             return _json(await self._lists[name]())
         if name in _QUERIES:
             return _json(await self._gateway.query(name, **arguments))
-        if name in ("start", "stop"):
-            arguments["wait"] = False
-        by = f"web {request.client.host}" if request.client else "web"
-        return _json(await self._gateway.command(name, by, **arguments))
+        if name == "start" and arguments.get("asked_s") is None:
+            arguments["asked_s"] = arrived_s
+        return _json(await self._obey_once(request, name, arguments))
+
+    async def _obey_once(self, request: Request, name: str, arguments: dict[str, Any]) -> Any:
+        """A request that is sent again with the same key gets the first one's answer."""
+        obey = self._gateway.start if name == "start" else partial(self._gateway.command, name)
+        key = request.headers.get("idempotency-key")
+        if key is None:
+            return await obey(_client_name(request), **arguments)
+        if key not in self._commands:
+            if len(self._commands) >= _REMEMBERED_COMMANDS:
+                del self._commands[next(iter(self._commands))]
+            self._commands[key] = asyncio.create_task(obey(_client_name(request), **arguments))
+        return await asyncio.shield(self._commands[key])
 
     async def report(self, request: Request) -> Response:
         kind, lot = request.path_params["kind"], request.query_params.get("lot")
@@ -115,6 +137,10 @@ class _Pages:
         if kind == "html":
             headers["Content-Security-Policy"] = _REPORT_POLICY
         return Response(content, headers=headers, media_type=f"text/{kind}")
+
+
+def _client_name(request: Request) -> str:
+    return f"web {request.client.host}" if request.client else "web"
 
 
 async def _arguments(request: Request) -> dict[str, Any]:
@@ -130,8 +156,9 @@ async def _arguments(request: Request) -> dict[str, Any]:
 
 
 def _refused(_: Request, error: Exception) -> Response:
-    codes: dict[type, int] = {BadRequest: 400, Busy: 429, NoDaemon: 503}
-    return _json({"error": str(error)}, codes.get(type(error), 409))
+    codes: dict[type, int] = {BadRequest: 400, Busy: 429, NoDaemon: 503, NoAnswer: 504}
+    reason = {"code": error.code} if isinstance(error, StartRefused) else {}
+    return _json({"error": str(error)} | reason, codes.get(type(error), 409))
 
 
 def _json(value: Any, code: int = 200) -> Response:

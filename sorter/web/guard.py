@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import logging
 import re
+import secrets
 import socket
 import time
 from dataclasses import dataclass
@@ -20,10 +21,13 @@ from sorter.plant.peers import may_drive, owner_of
 
 log = logging.getLogger(__name__)
 
+# Trusted types make the browser refuse any string that a script would turn into markup.
+CONTENT_POLICY = (
+    "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
 HEADERS = {
-    # Trusted types make the browser refuse any string that a script would turn into markup.
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'none'; require-trusted-types-for 'script'",
+    "Content-Security-Policy": CONTENT_POLICY,
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Frame-Options": "DENY",
     "X-Content-Type-Options": "nosniff",
@@ -32,6 +36,7 @@ HEADERS = {
 }
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]+)?")
 _PROXIED = ("forwarded", "x-forwarded-for", "x-real-ip")
+_MAY_BE_OPEN = ("/health", "/metrics")
 _FREE_GUESSES, _LONGEST_WAIT_S, _FORGET_S = 5, 60, 900
 _MOST_GUESSERS = 100
 
@@ -56,6 +61,26 @@ class _Guesses:
         return self.at_s + min(pause_s, _LONGEST_WAIT_S) - time.monotonic()
 
 
+class Screens:
+    """Marks a browser that has given the password, so that its wrong tries are counted apart from its address's.
+
+    The mark admits nobody: the password is still asked.
+    """
+
+    def __init__(self) -> None:
+        self._key = secrets.token_bytes()
+
+    def new_mark(self) -> str:
+        return self._signed(secrets.token_hex(4))
+
+    def name_in(self, mark: str) -> str | None:
+        name = mark.partition(".")[0]
+        return name if hmac.compare_digest(mark.encode(), self._signed(name).encode()) else None
+
+    def _signed(self, name: str) -> str:
+        return f"{name}.{hmac.digest(self._key, name.encode(), 'sha256').hex()}"
+
+
 class Password:
     """HTTP Basic, with any user's name. Browsers keep it for this port alone, which they would not do for a cookie."""
 
@@ -63,7 +88,7 @@ class Password:
         self._digest = hashlib.sha256(password.encode()).digest()
         self._guessers: dict[str, _Guesses] = {}
 
-    def refusal(self, authorization: str, who: str) -> Response | None:
+    def refusal(self, authorization: str, who: str, screen: str | None = None) -> Response | None:
         challenge = {"WWW-Authenticate": 'Basic realm="sorter", charset="UTF-8"'}
         scheme, _, encoded = authorization.partition(" ")
         try:
@@ -72,7 +97,9 @@ class Password:
             given = b""
         if not given:
             return PlainTextResponse("Give the password of `web.password`, with any user name.", 401, challenge)
-        if who not in self._guessers and len(self._guessers) >= _MOST_GUESSERS:
+        if screen:
+            who = f"the screen {screen}"
+        elif who not in self._guessers and len(self._guessers) >= _MOST_GUESSERS:
             self._forget_old()
             who = "all others"
         guesses, digest = self._guessers.get(who, _Guesses()), hashlib.sha256(given).digest()
@@ -97,6 +124,7 @@ class Guard:
     def __init__(self, app: ASGIApp, settings: Web, control_group: str | None) -> None:
         self._app, self._settings, self._group = app, settings, control_group
         self._password = Password(settings.password.get_secret_value()) if settings.password else None
+        self._screens, self._cookie = Screens(), f"sorter-screen-{settings.port}"
         own = socket.gethostname().lower()
         self._names = {"localhost", *settings.names, *(() if settings.is_local else (own, f"{own}.local"))}
 
@@ -106,10 +134,15 @@ class Guard:
                 headers = MutableHeaders(scope=message)
                 for name, value in HEADERS.items():
                     headers.setdefault(name, value)
+                if mark:
+                    headers.append("Set-Cookie", f"{self._cookie}={mark}; Path=/; HttpOnly; SameSite=Strict")
             await send(message)
 
         request = Request(scope)
-        refusal = self._other_site(request) or self._other_user(request)
+        screen = self._screens.name_in(request.cookies.get(self._cookie, ""))
+        refusal = self._other_site(request) or self._other_user(request, screen)
+        gave_password = self._password and not refusal and scope["path"] not in _MAY_BE_OPEN
+        mark = self._screens.new_mark() if gave_password and not screen else None
         await (refusal or self._app)(scope, receive, send_guarded)
 
     def _other_site(self, request: Request) -> Response | None:
@@ -136,7 +169,7 @@ class Guard:
         except ValueError:
             return match[2] in self._names
 
-    def _other_user(self, request: Request) -> Response | None:
+    def _other_user(self, request: Request, screen: str | None) -> Response | None:
         path, peer = request.scope["path"], request.client
         if path == "/health" or (path == "/metrics" and self._settings.open_metrics):
             return None
@@ -147,4 +180,4 @@ class Guard:
         if self._password is None or peer is None:
             return PlainTextResponse(_NOT_THIS_USER, 403)
         who = peer.host if uid is None else f"user {uid} of this PC"
-        return self._password.refusal(request.headers.get("authorization", ""), who)
+        return self._password.refusal(request.headers.get("authorization", ""), who, screen)

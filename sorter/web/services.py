@@ -26,6 +26,7 @@ async def serve_all(socket: Path, line_file: Path, ending: asyncio.Event) -> Non
     if (line.web.password or (line.mqtt and line.mqtt.password)) and line_file.stat().st_mode & stat.S_IROTH:
         log.warning("%s holds a password, and its mode lets every user read it. Run `chmod o-r` on it.", line_file)
     async with AsyncExitStack() as stack:
+        stack.callback(asyncio.create_task(gateway.keep_time()).cancel)
         while not ending.is_set():
             for name in list(waiting):
                 try:

@@ -1,13 +1,17 @@
 """The real daemon with its page on a free port, and the programs that talk to it."""
 
+import base64
 import http.client
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 from contextlib import closing, contextmanager, suppress
+from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -53,6 +57,20 @@ def fetch(port, path, body=None, headers=(), owner=None):
         return Reply(reply.status, reply.headers, reply.read())
 
 
+def basic(password):
+    return {"Authorization": "Basic " + base64.b64encode(f"anyone:{password}".encode()).decode()}
+
+
+@contextmanager
+def paused(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_for(lambda: "State:\tT" in Path(f"/proc/{pid}/status").read_text())
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 def listens(port):
     with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
         return True
@@ -83,6 +101,23 @@ class Station(Rig):
         self.launch()
         wait_for(lambda: listens(self.port), self._story)
         return self
+
+    @property
+    def pids(self):
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            with suppress(OSError):
+                if f"sorter.web\0--socket\0{self.data}/".encode() in path.read_bytes():
+                    return {"daemon": self.process.pid, "web": int(path.parent.name)}
+        raise LookupError("The web process does not run.")
+
+    def come_to_rest(self):
+        """Stopped and ready to start. A pause while sorting leaves an alarm."""
+        self.ask("stop")
+        self.recover()
+
+    def feeder_starts(self, since_s):
+        changes = pairwise(self.board.outputs())
+        return [now.time_s for was, now in changes if now.feeder and not was.feeder and now.time_s >= since_s]
 
     def halt(self):
         """Gives the counts once they are final."""

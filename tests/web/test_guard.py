@@ -1,4 +1,3 @@
-import base64
 import grp
 import os
 import pwd
@@ -7,9 +6,9 @@ import socket
 import pytest
 
 from sorter.plant.peers import may_drive, owner_of
-from sorter.web.guard import Password
+from sorter.web.guard import Password, Screens
 from tests.daemon.rig import wait_for
-from tests.web.stations import NOBODY, Station, fetch, free_port, listens
+from tests.web.stations import NOBODY, Station, basic, fetch, free_port, listens
 
 SECRET = "花生: seven beans"
 
@@ -18,10 +17,6 @@ SECRET = "花生: seven beans"
 def station(tmp_path_factory):
     with Station(tmp_path_factory.mktemp("guard"), web={"names": "Sorter.Plant"}) as station:
         yield station.serve()
-
-
-def basic(password):
-    return {"Authorization": "Basic " + base64.b64encode(f"anyone:{password}".encode()).decode()}
 
 
 @pytest.mark.parametrize("host", ["localhost", "LOCALHOST:9", "127.0.0.1:8040", "[::1]:80", "sorter.plant"])
@@ -131,6 +126,16 @@ def test_guessing_locks_out_only_the_guesser():
     assert [code(number, "guesser") for number in range(6)] == [401] * 5 + [429]
     assert (code(SECRET, "guesser"), code(SECRET, "panel")) == (429, None)
     assert [code(number, f"address {number}") for number in range(1000)].count(401) < 120
+
+
+def test_a_screens_mark_cannot_be_made_up_and_does_not_allow_guessing():
+    screens, password = Screens(), Password(SECRET)
+    mark = screens.new_mark()
+    name = screens.name_in(mark)
+    assert name
+    assert not any(screens.name_in(other) for other in ("", name, f"0{mark}", "花.生", Screens().new_mark()))
+    codes = [password.refusal(basic(number)["Authorization"], "panel", name).status_code for number in range(6)]
+    assert codes == [401] * 5 + [429]
 
 
 def test_a_connection_has_its_owner_until_it_is_closed():

@@ -8,22 +8,16 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.daemon.rig import PATIENCE_S, wait_for
-from tests.web.stations import Station, program
+from tests.web.browsing import go_to, shows, tap
+from tests.web.stations import Station
 
 pytestmark = pytest.mark.browser
 
 DEFECT = "<img src=x>mouldy"
 LOT = "=1+1 <script>alert(1)</script> 花生/&#?"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=1000 * PATIENCE_S)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
 
 
 @pytest.fixture(scope="module")
@@ -43,18 +37,6 @@ def page(browser, station):
         yield page
         assert not errors
         assert all(address.startswith((station.url, "blob:", "data:")) for address in addresses)
-
-
-def tap(page, name):
-    page.get_by_role("button", name=name, exact=True).last.tap()
-
-
-def go_to(page, name):
-    page.get_by_role("link", name=name, exact=True).tap()
-
-
-def shows(page, state):
-    expect(page.locator("#state")).to_have_text(state)
 
 
 def test_start_shows_the_live_line_and_stop_leaves_the_daemons_counts(page, station):
@@ -213,11 +195,12 @@ def test_the_page_goes_stale_without_the_daemon_and_recovers_after_a_restart(pag
     expect(page.locator("#offline")).to_contain_text("Everything below is old")
     expect(page.locator("#start")).to_be_disabled()
     tap(page, "Stop")
-    expect(page.locator("#toast")).to_contain_text("NOT stopped")
+    expect(page.locator("#not-stopped")).to_be_visible()
 
     station.serve()
     shows(page, "Fault")
     expect(page.locator("#offline")).to_be_hidden()
+    expect(page.locator("#not-stopped")).to_be_hidden()
     station.until(lambda status: status["camera"]["connected"] and status["board"]["connected"])
     tap(page, "Reset alarm")
     tap(page, "Start")

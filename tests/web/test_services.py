@@ -17,7 +17,7 @@ from sorter.errors import SorterError
 from sorter.monitors.notices import TEXTS
 from sorter.plant.gateway import Busy, Gateway
 from sorter.plant.registers import CODES
-from sorter.web.app import STATIC
+from sorter.web.page import STATIC
 from tests.daemon.rig import LINE, ROOT, wait_for
 from tests.web.stations import Station, fetch, free_port, listens
 
@@ -98,13 +98,14 @@ def test_however_many_ask_the_daemon_is_asked_at_a_bounded_rate(tmp_path):
     def preview(value: int) -> None:
         asked.append("preview")
 
-    def stop(by: str) -> None:
+    def stop(by: str, wait: bool) -> dict:
         asked.append("stop")
+        return {"clock_s": time.monotonic()}
 
     async def crowd():
         gateway = Gateway(tmp_path / "control.sock")
         previews = asyncio.gather(*(gateway.query("preview", value=n) for n in range(100)), return_exceptions=True)
-        await gateway.command("stop", "test")
+        await asyncio.gather(*(gateway.stop("test") for _ in range(100)))
         while not previews.done():
             await asyncio.gather(*(gateway.status() for _ in range(20)), asyncio.sleep(0.01))
         return previews.result()
@@ -114,6 +115,7 @@ def test_however_many_ask_the_daemon_is_asked_at_a_bounded_rate(tmp_path):
         answers = asyncio.run(crowd())
     assert 0 < asked.count("status") <= 5 * (time.monotonic() - started_s) + 1
     assert (asked.count("preview"), sum(isinstance(answer, Busy) for answer in answers)) == (16, 84)
+    assert asked.count("stop") == 1
     assert "preview" in asked[asked.index("stop") :]
 
 
@@ -133,5 +135,5 @@ def test_every_alarm_has_chinese_words_and_a_documented_number():
 def test_every_word_on_the_page_is_in_both_languages():
     english, chinese = ({key: fields(text) for key, text in book["page"].items()} for book in BOOKS.values())
     assert english == chinese
-    source = "".join(path.read_text() for path in (STATIC / "index.html", *STATIC.glob("js/*.js")))
+    source = "".join(path.read_text() for path in (STATIC / "index.html", *STATIC.glob("*/*.js")))
     assert set(re.findall(r'(?:say\(|data-text=)"([\w-]+)"', source)) <= set(english)

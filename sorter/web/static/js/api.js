@@ -5,26 +5,83 @@ import { address } from "./dom.js";
 import { say } from "./language.js";
 
 const READ_TIMEOUT_MS = 3000;
+const COMMAND_TIMEOUT_MS = 8000;
+const MOST_AT_ONCE = 4; // a browser opens six connections to a server, and Stop needs two
+const NO_ANSWER = 504;
 
-export async function request(name, options = {}) {
-  const response = await fetch(address(`api/${name}`), { signal: AbortSignal.timeout(READ_TIMEOUT_MS), ...options });
-  if (response.ok) return response;
-  const isJson = response.headers.get("content-type") === "application/json";
-  throw new Error(isJson ? (await response.json()).error : await response.text());
+/** The server's word that it did not do what was asked. After any other error, it may have. */
+class Refusal extends Error {
+  constructor({ error, code }) {
+    super(error);
+    this.code = code;
+  }
 }
 
-export const read = async (name, values = {}) => (await request(`${name}?${new URLSearchParams(values)}`)).json();
+let underWay = 0;
+const waiting = [];
 
-/** Gives the answer, or null once the operator has been told why there is none. */
-export async function command(name, values = {}) {
-  const headers = { "Content-Type": "application/json" };
+async function inTurn(work) {
+  if (underWay < MOST_AT_ONCE) underWay += 1;
+  else await new Promise((resolve) => waiting.push(resolve));
   try {
-    return await (await request(name, { method: "POST", headers, body: JSON.stringify(values), signal: null })).json();
+    return await work();
+  } finally {
+    if (waiting.length) waiting.shift()();
+    else underWay -= 1;
+  }
+}
+
+/** `form` is "json" or "blob". The time limit covers the wait for a turn. */
+function request(name, form, options = { signal: AbortSignal.timeout(READ_TIMEOUT_MS) }) {
+  return inTurn(async () => {
+    const response = await fetch(address(`api/${name}`), options);
+    if (response.ok) return response[form]();
+    const isJson = response.headers.get("content-type") === "application/json";
+    const problem = isJson ? await response.json() : { error: await response.text() };
+    // A proxy's own 5xx says nothing of what the sorter did.
+    const isRefusal = response.status < 500 || (isJson && response.status !== NO_ANSWER);
+    throw isRefusal ? new Refusal(problem) : new Error(say("no-answer"));
+  });
+}
+
+export const read = (name, values = {}) => request(`${name}?${new URLSearchParams(values)}`, "json");
+export const readPicture = () => request("picture", "blob");
+
+let clockOffset_s;
+
+export async function readStatus() {
+  const status = await read("status");
+  clockOffset_s = status.clock_s - performance.now() / 1000;
+  return status;
+}
+
+/** Never ahead of the daemon's clock, since the status took time to come. */
+export const daemonClock_s = () => clockOffset_s + performance.now() / 1000;
+
+/** Gives the answer, or null once the operator has been told why there is none. Aborting `control` drops it quietly. */
+export async function command(name, values = {}, control = new AbortController()) {
+  // A browser sends a request again by itself if the connection breaks before the reply.
+  const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const headers = { "Content-Type": "application/json", "Idempotency-Key": key };
+  const timer = setTimeout(() => control.abort(new Error(say("no-answer"))), COMMAND_TIMEOUT_MS);
+  try {
+    return await request(name, "json", { method: "POST", headers, body: JSON.stringify(values), signal: control.signal });
   } catch (error) {
-    toast(say(`failed-${name}`), error instanceof TypeError ? say("no-answer") : error.message, "failure");
+    if (control.signal.reason?.name !== "AbortError") tellWhy(name, error);
     return null;
   } finally {
+    clearTimeout(timer);
     document.dispatchEvent(new Event("commanded"));
+  }
+}
+
+function tellWhy(name, error) {
+  if (error instanceof Refusal) {
+    toast(say(`failed-${name}`), error.code ? say(`refused-${error.code}`) : error.message, "failure");
+  } else if (name === "start") {
+    toast(say("unknown-start"), say("unknown-start-note"), "unknown");
+  } else {
+    toast(say("unknown"), say("unknown-note"), "unknown");
   }
 }
 

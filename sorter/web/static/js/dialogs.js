@@ -3,7 +3,7 @@
 import { byId, html, prose } from "./dom.js";
 import { say } from "./language.js";
 
-const SHOWN_MS = { success: 3000, failure: 10000 };
+const SHOWN_MS = { success: 3000, failure: 10000, unknown: 10000 };
 let hiding;
 
 export function toast(title, detail = "", kind = "success") {
@@ -12,7 +12,7 @@ export function toast(title, detail = "", kind = "success") {
   node.className = kind;
   node.hidden = false;
   clearTimeout(hiding);
-  hiding = setTimeout(() => (node.hidden = true), SHOWN_MS[kind]);
+  hiding = setTimeout(hideToast, SHOWN_MS[kind]);
 }
 
 /** Gives the `value` of the choice that was tapped, or undefined. */
@@ -44,5 +44,7 @@ export function choose(title, content, choices) {
 
 export const confirmed = (title, detail, verb) =>
   choose(title, [html("p", {}, detail)], [{ text: verb, value: true, look: "primary" }]);
+
+export const hideToast = () => (byId("toast").hidden = true);
 
 export const dismiss = () => byId("dialog").close();

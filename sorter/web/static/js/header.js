@@ -1,25 +1,33 @@
-// What is on every view: the state, start and stop, alarms and warnings.
+// What is on every view: the state, Start, alarms and warnings. Stop is in inline/stop.js.
 
-import { command } from "./api.js";
-import { choose, dismiss } from "./dialogs.js";
+import { command, daemonClock_s } from "./api.js";
+import { choose, dismiss, hideToast } from "./dialogs.js";
 import { byId, html, prose, redraw, setText } from "./dom.js";
 import { clock, explain, say } from "./language.js";
 
+let lastStart;
+
 export function begin() {
   byId("start").onclick = start;
-  byId("stop").onclick = () => {
+  document.addEventListener("stop-tapped", () => {
     dismiss();
-    command("stop");
-  };
+    hideToast();
+    byId("start").disabled = true;
+    lastStart?.abort();
+  });
 }
 
 async function start() {
   const notes = [html("p", {}, say("start-note")), html("p", { class: "hint" }, say("dry-note"))];
-  const dry = await choose(say("start-question", { product: byId("product").textContent }), notes, [
+  const product = byId("product").textContent;
+  const dry = await choose(say("start-question", { product }), notes, [
     { text: say("start-sorting"), value: false, look: "go" },
     { text: say("dry-run"), value: true },
   ]);
-  if (dry !== undefined) await command("start", { dry });
+  if (dry === undefined) return;
+  lastStart?.abort();
+  lastStart = new AbortController();
+  await command("start", { dry, product, asked_s: daemonClock_s() }, lastStart);
 }
 
 export function draw(status) {
@@ -43,7 +51,7 @@ export function drawLink(status, isLive, heard_s) {
   document.body.dataset.state = state;
   document.title = `${say(state)} · ${status?.line ?? "sorter"}`;
   setText(byId("state"), say(state));
-  byId("start").disabled = state !== "stopped";
+  byId("start").disabled = state !== "stopped" || ["sent", "unanswered"].includes(document.body.dataset.stop);
   byId("offline").hidden = isLive;
   if (isLive) return;
   const cause = status ? say("offline-since", { time: clock(heard_s) }) : say("no-answer");

@@ -1,10 +1,9 @@
 // Joins the views to the daemon's status, and says so plainly when that is stale.
 
-import { poll, read } from "./api.js";
+import { poll, readStatus } from "./api.js";
 import { dismiss } from "./dialogs.js";
 import { byId } from "./dom.js";
 import * as header from "./header.js";
-import { loadLanguages, switchLanguage } from "./language.js";
 import * as lots from "./lots.js";
 import * as review from "./review.js";
 import * as run from "./run.js";
@@ -32,7 +31,7 @@ function draw() {
 
 async function hear() {
   try {
-    const latest = await read("status");
+    const latest = await readStatus();
     const isNew = latest.started !== status?.started;
     const isNewAlarm = latest.alarms.length && latest.alarms[0].time !== status?.alarms[0]?.time;
     [status, heard_ms, refused] = [latest, Date.now(), false];
@@ -56,11 +55,7 @@ function showView() {
   draw();
 }
 
-await loadLanguages();
-byId("language").onclick = () => {
-  switchLanguage();
-  draw();
-};
+byId("language").addEventListener("click", draw);
 header.begin();
 for (const [name, view] of views) view.begin(() => status && isLive() && name === shown && !document.hidden);
 const hearNow = poll(STATUS_MS, hear);
@@ -69,3 +64,5 @@ document.addEventListener("visibilitychange", hearNow);
 addEventListener("hashchange", showView);
 setInterval(() => isLive() || draw(), STATUS_MS);
 showView();
+document.body.dataset.loaded = "yes";
+byId("incomplete").hidden = true;

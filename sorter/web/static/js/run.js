@@ -1,6 +1,6 @@
 // The Run view: figures, the live picture and the share of each grade.
 
-import { poll, read, request } from "./api.js";
+import { poll, read, readPicture } from "./api.js";
 import { nozzleChart, trendChart } from "./charts.js";
 import { byId, html, meter, redraw, setText } from "./dom.js";
 import { dayAndTime, named, number, own, percent, say } from "./language.js";
@@ -35,7 +35,7 @@ async function showPicture() {
   const picture = byId("picture");
   let jpeg;
   try {
-    jpeg = await (await request("picture")).blob();
+    jpeg = await readPicture();
   } finally {
     picture.hidden = !jpeg?.size; // an old picture would pass for a live one
     byId("no-picture").hidden = !picture.hidden;
