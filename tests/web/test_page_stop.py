@@ -116,6 +116,9 @@ def test_an_unanswered_stop_is_told_in_two_seconds_and_sent_again(browser, stati
         expect(page.get_by_text(news)).to_be_visible()
         expect(page.get_by_text(warning)).to_be_hidden()
         wait_for(lambda: not station.outputs.feeder, timeout_s=1)
+        station.come_to_rest()
+        station.ask("start")
+        expect(page.get_by_text(news)).to_be_hidden(timeout=2500)
 
 
 def test_a_start_that_the_network_holds_up_expires(browser, station, network):
