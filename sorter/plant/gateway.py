@@ -110,7 +110,8 @@ class Stops:
         await asyncio.sleep(self._free_s - time.monotonic())
         self._unsent, self._free_s = None, time.monotonic() + _STOP_PAUSE_S
         ask = partial(self._control.ask, "stop", by=by, wait=False)
-        return await asyncio.get_running_loop().run_in_executor(self._threads, ask)
+        status: Status = await asyncio.get_running_loop().run_in_executor(self._threads, ask)
+        return status
 
 
 class Gateway:
