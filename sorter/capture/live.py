@@ -4,13 +4,9 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
-import cv2
-import numpy as np
-
 from sorter.capture.frame import Frame
 from sorter.config.camera import Camera
 from sorter.errors import SorterError
-from sorter.items import Pixels
 
 # Keys of `LiveCamera.settings` that are keys of the line file's `camera` too.
 LOCKED = (
@@ -45,12 +41,16 @@ class FoundCamera(NamedTuple):
     name: str
 
 
+class SettingsNotTaken(SorterError):
+    """The camera works, but has other values than it was asked for: as a rule, the nearest that it offers."""
+
+    def __init__(self, message: str, instead: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.instead = instead
+
+
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    return [
-        f"{name} is {now[name]}, not {before[name]}"
-        for name in LOCKED
-        if before.get(name) is not None and name in now and not _same(before[name], now[name])
-    ]
+    return [f"{name} is {value}, not {before[name]}" for name, value in _changed(before, now).items()]
 
 
 def require_settings(camera: Camera, settings: Mapping[str, Any]) -> None:
@@ -61,10 +61,16 @@ def require_settings(camera: Camera, settings: Mapping[str, Any]) -> None:
             f"The camera {camera.shown_source} has no setting for {', '.join(missing)}. Remove it from the line file."
         )
     if wrong := differences(asked, settings):
-        raise SorterError(
+        raise SettingsNotTaken(
             f"The camera {camera.shown_source} did not take its settings: {'; '.join(wrong)}. "
-            "Choose a mode and values that it offers."
+            "Choose a mode and values that it offers.",
+            _changed(asked, settings),
         )
+
+
+def _changed(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+    shared = (name for name in LOCKED if before.get(name) is not None and name in now)
+    return {name: now[name] for name in shared if not _same(before[name], now[name])}
 
 
 def _same(before: Any, now: Any) -> bool:
@@ -97,14 +103,8 @@ class Numbering:
         self._period_s = period_s
         self._sequence, self._time_s = -1, -math.inf
 
-    def next(self, time_s: float) -> int:
+    def next(self, time_s: float, known_lost: int = 0) -> int:
         elapsed_s, self._time_s = time_s - self._time_s, time_s
-        self._sequence += max(round(elapsed_s / self._period_s), 1) if self._period_s and elapsed_s < math.inf else 1
+        periods = round(elapsed_s / self._period_s) if self._period_s and elapsed_s < math.inf else 1
+        self._sequence += max(periods, known_lost + 1)
         return self._sequence
-
-
-def read_image(capture: cv2.VideoCapture, source: str, to_check: str) -> Pixels:
-    delivered, image = capture.read()
-    if not delivered:
-        raise SorterError(f"No pictures come from {source}. Check {to_check}.")
-    return np.asarray(image, np.uint8)

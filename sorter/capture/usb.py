@@ -1,35 +1,51 @@
-"""USB and other V4L2 cameras, through OpenCV."""
+"""USB and other V4L2 cameras."""
 
+import errno
 import time
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import cv2
-
+from sorter.capture import videodev2 as api
 from sorter.capture.frame import Frame
-from sorter.capture.live import FoundCamera, Numbering, StampClock, read_image, require_settings
+from sorter.capture.live import FoundCamera, StampClock, require_settings
+from sorter.capture.modes import CameraMode
+from sorter.capture.v4l2 import BUFFERS, V4l2Device
+from sorter.capture.v4l2_pixels import DECODERS, BufferLayout, decode_buffer
 from sorter.config.camera import Camera
 from sorter.errors import SorterError
-from sorter.items import Pixels
 
 NAMES = Path("/dev/v4l")
-_MANUAL_EXPOSURE = 1  # the often-quoted 0.25 means automatic
+# For a line file that names no mode. Its calibration was made in this one.
+_USUAL_WIDTH_PX, _USUAL_HEIGHT_PX, _USUAL_FRAMES_PER_S = 640, 480, 30
+# Each with the value that switches it off.
 _AUTOMATICS = {
-    "exposure": (cv2.CAP_PROP_AUTO_EXPOSURE, _MANUAL_EXPOSURE),
-    "white balance": (cv2.CAP_PROP_AUTO_WB, 0),
-    "focus": (cv2.CAP_PROP_AUTOFOCUS, 0),
+    "exposure": (api.CID_EXPOSURE_AUTO, api.EXPOSURE_MANUAL),
+    "gain": (api.CID_AUTOGAIN, 0),
+    "white balance": (api.CID_AUTO_WHITE_BALANCE, 0),
+    "focus": (api.CID_FOCUS_AUTO, 0),
 }
 # Each with the driver's units in one of ours.
 _CONTROLS = {
-    "exposure_ms": (cv2.CAP_PROP_EXPOSURE, 10),
-    "gain": (cv2.CAP_PROP_GAIN, 1),
-    "white_balance": (cv2.CAP_PROP_WB_TEMPERATURE, 1),
-    "focus": (cv2.CAP_PROP_FOCUS, 1),
+    "exposure_ms": (api.CID_EXPOSURE_ABSOLUTE, 10),
+    "gain": (api.CID_GAIN, 1),
+    "white_balance": (api.CID_WHITE_BALANCE_TEMPERATURE, 1),
+    "focus": (api.CID_FOCUS_ABSOLUTE, 1),
 }
-_UNSUPPORTED = -1
-_STALE_FRAMES = 4  # the driver's buffers, exposed before the controls were set
+_PATIENCE_S = 5  # for a whole picture
 _SAME_CLOCK_S = 5
+_SEQUENCE_RANGE = 1 << 32
+_CHECK_CABLE = "Check its cable and its power. `sorter cameras` lists what is plugged in."
+_FIXES: dict[int | None, str] = {
+    errno.EACCES: "Put this user in the `video` group.",
+    errno.EBUSY: "Close the other program that has it.",
+    errno.ENOSPC: "Its USB bus is full. Give it a port of its own, or choose a smaller mode or MJPG.",
+    errno.ENOTTY: "That is not a camera. `sorter cameras` lists them.",
+}
+_NEEDS_LIBCAMERA = (
+    "It seems to be a bare sensor that needs libcamera, as a Raspberry Pi's ribbon camera does. Use a USB camera."
+)
 
 
 def list_usb_cameras() -> list[FoundCamera]:
@@ -47,75 +63,135 @@ def stable_path(source: str) -> str:
     return str(next((name for name in names if name.resolve() == path), path))
 
 
+def list_usb_modes(source: str) -> list[CameraMode]:
+    """Those in a pixel format that can be read."""
+    path = stable_path(source)
+    with _explained(path), closing(V4l2Device(path)) as device:
+        return [mode for name in device.pixel_formats() if name in DECODERS for mode in device.modes(name)]
+
+
 class UsbCamera:
     real = True
-    damaged_frames = 0
 
     def __init__(self, camera: Camera) -> None:
         self._camera, self._path = camera, stable_path(camera.source or "")
+        self._numbering = _DriverNumbering()
+        self.damaged_frames = 0
         if isinstance(camera.white_balance, tuple):
             raise SorterError("A USB camera's `white_balance` is one number. Give it in kelvin.")
-        self._capture = cv2.VideoCapture(self._path, cv2.CAP_V4L2)
-        if not self._capture.isOpened():
-            raise SorterError(
-                f"Cannot open the camera {self._path}. Check its cable, that no other program has it, and that this "
-                "user is in the `video` group. `sorter cameras` lists what is plugged in."
-            )
+        with _explained(self._path):
+            self._device = V4l2Device(self._path)
         try:
-            self._set_mode()
-            self._read()  # controls can reset when streaming starts
-            self._lock_controls()
-            for _ in range(_STALE_FRAMES):
-                image = self._read()
-            self.settings = self._read_back(image)
+            with _explained(self._path, _NEEDS_LIBCAMERA if self._device.has_media_controller else _CHECK_CABLE):
+                self._layout = self._set_mode()
+                self._device.start()
+                self._read()  # controls can reset when streaming starts
+                self._lock_controls()
+                for _ in range(BUFFERS):  # these may have been exposed before the controls were set
+                    self._read()
+                self.settings = self._read_back()
             require_settings(camera, self.settings)
-        except SorterError:
+        except BaseException:
             self.close()
             raise
+        self._numbering = _DriverNumbering()
+        self.damaged_frames = 0  # many cameras begin with a few
 
     def __iter__(self) -> Iterator[Frame]:
-        rate = self.settings["frames_per_s"]
-        numbering, clock = Numbering(1 / rate if rate > 0 else None), StampClock()
-        while True:
-            image, arrived_s = self._read(), time.monotonic()
-            stamp_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000  # the driver's, normally on our own clock
-            time_s = stamp_s if 0 <= arrived_s - stamp_s < _SAME_CLOCK_S else clock.place(stamp_s, arrived_s)
-            yield Frame(image, time_s, numbering.next(time_s))
+        clock = StampClock()
+        with _explained(self._path):
+            while True:
+                frame, arrived_s = self._read()
+                if 0 <= arrived_s - frame.time_s < _SAME_CLOCK_S:  # as a driver's stamp normally is
+                    yield frame
+                else:
+                    yield Frame(frame.image, clock.place(frame.time_s, arrived_s), frame.sequence)
 
     def close(self) -> None:
-        self._capture.release()
+        self._device.close()
 
-    def _read(self) -> Pixels:
-        return read_image(self._capture, f"the camera {self._path}", "its cable and its power")
+    def _read(self) -> tuple[Frame, float]:
+        """The next whole picture with the driver's stamp, and when it arrived."""
+        deadline_s, damaged_before = time.monotonic() + _PATIENCE_S, self.damaged_frames
+        while (left_s := deadline_s - time.monotonic()) > 0:
+            if (buffer := self._device.next_buffer(left_s)) is None:
+                continue
+            arrived_s, sequence = time.monotonic(), self._numbering.next(buffer.sequence)
+            image = None if buffer.flagged else decode_buffer(buffer.content, self._layout)
+            if image is not None:
+                return Frame(image, buffer.stamp_s, sequence), arrived_s
+            self.damaged_frames += 1
+        if self.damaged_frames > damaged_before:
+            raise SorterError(
+                f"Every picture from the camera {self._path} arrives damaged. Use a shorter cable and a port of its "
+                "own, or choose a smaller mode."
+            )
+        raise SorterError(f"No pictures come from the camera {self._path}. {_CHECK_CABLE}")
 
-    def _set_mode(self) -> None:
-        camera = self._camera
-        code = cv2.VideoWriter.fourcc(*f"{camera.pixel_format.upper():4.4}") if camera.pixel_format else None
-        for key, value in (
-            (cv2.CAP_PROP_FOURCC, code),
-            (cv2.CAP_PROP_FRAME_WIDTH, camera.width_px),
-            (cv2.CAP_PROP_FRAME_HEIGHT, camera.height_px),
-            (cv2.CAP_PROP_FPS, camera.frames_per_s),
-        ):
-            if value:
-                self._capture.set(key, value)
+    def _set_mode(self) -> BufferLayout:
+        camera, offered = self._camera, self._device.pixel_formats()
+        readable = [name for name in DECODERS if name in offered]
+        if not readable:
+            fix = _NEEDS_LIBCAMERA if self._device.has_media_controller else "`sorter cameras` lists the cameras."
+            raise SorterError(f"{self._path} has no pixel format that sorter reads ({_listing(offered)}). {fix}")
+        name = (camera.pixel_format or readable[0]).strip().upper()
+        if name not in readable:
+            raise SorterError(
+                f"The camera {self._path} cannot be read as {name}. Set `camera.pixel_format` to: {_listing(readable)}."
+            )
+        layout = self._device.set_format(name, camera.width_px or _USUAL_WIDTH_PX, camera.height_px or _USUAL_HEIGHT_PX)
+        if layout.pixel_format != name:
+            raise SorterError(f"The camera {self._path} gives {layout.pixel_format}, not {name}. Choose another mode.")
+        self._device.set_rate(camera.frames_per_s or _USUAL_FRAMES_PER_S)
+        return layout
 
     def _lock_controls(self) -> None:
-        for name, (key, manual) in _AUTOMATICS.items():
-            self._capture.set(key, manual)
-            if self._capture.get(key) not in (manual, _UNSUPPORTED):
+        for name, (control, manual) in _AUTOMATICS.items():
+            self._device.set_control(control, manual)
+            if self._device.control(control) not in (manual, None):
                 raise SorterError(f"The camera {self._path} keeps its {name} automatic. Use one that can lock it.")
-        for name, (key, units) in _CONTROLS.items():
+        for name, (control, units) in _CONTROLS.items():
             if (value := getattr(self._camera, name)) is not None:
-                self._capture.set(key, round(value * units))
+                self._device.set_control(control, round(value * units))
 
-    def _read_back(self, image: Pixels) -> dict[str, Any]:
-        code = int(self._capture.get(cv2.CAP_PROP_FOURCC)) & 0xFFFFFFFF
-        readings = {name: (self._capture.get(key), units) for name, (key, units) in _CONTROLS.items()}
-        return {
+    def _read_back(self) -> dict[str, Any]:
+        settings: dict[str, Any] = {
             "identity": self._path,
-            "width_px": image.shape[1],
-            "height_px": image.shape[0],
-            "pixel_format": code.to_bytes(4, "little").decode("ascii", "replace").strip(),
-            "frames_per_s": self._capture.get(cv2.CAP_PROP_FPS),
-        } | {name: value / units for name, (value, units) in readings.items() if value != _UNSUPPORTED}
+            "width_px": self._layout.width_px,
+            "height_px": self._layout.height_px,
+            "pixel_format": self._layout.pixel_format,
+        }
+        if rate := self._device.rate():
+            settings["frames_per_s"] = rate
+        for name, (control, units) in _CONTROLS.items():
+            if (value := self._device.control(control)) is not None:
+                settings[name] = value / units
+        return settings
+
+
+class _DriverNumbering:
+    """The driver's sequence numbers, from 0 and always rising. They wrap, and some drivers repeat or never set them."""
+
+    def __init__(self) -> None:
+        self._last: int | None = None
+        self._counted, self._sequence = 0, -1
+
+    def next(self, driver_sequence: int) -> int:
+        step = 0 if self._last is None else (driver_sequence - self._last) % _SEQUENCE_RANGE
+        self._last = driver_sequence
+        self._counted += step if step < _SEQUENCE_RANGE // 2 else 1
+        self._sequence = max(self._counted, self._sequence + 1)
+        return self._sequence
+
+
+@contextmanager
+def _explained(path: str, usual_fix: str = _CHECK_CABLE) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        fix = _FIXES.get(error.errno, usual_fix)
+        raise SorterError(f"Cannot use the camera {path} ({error.strerror}). {fix}") from None
+
+
+def _listing(pixel_formats: list[str]) -> str:
+    return ", ".join(pixel_formats) or "it offers none"
