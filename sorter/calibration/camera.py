@@ -1,6 +1,5 @@
 """The camera step: exposure and white balance from a white card, then rate, flicker, blur and focus."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from sorter.calibration.scale import offer_target
 from sorter.calibration.session import Session
 from sorter.calibration.watching import still_picture
 from sorter.capture.frame import Frame
+from sorter.capture.live import SettingsNotTaken
 from sorter.config.line import Line
 from sorter.items import Floats, Pixels
 from sorter.runtime.machine import with_values
@@ -22,10 +22,12 @@ _WHITE, _WHITE_RANGE = 225, (170, 250)
 _NEAR_ENOUGH, _MOST_CAST = 0.025, 0.1
 _ROUNDS = 8
 _KELVINS = (2800, 6500)  # what USB cameras offer
-_SHORTEST_EXPOSURE_MS = {"v4l2": 0.1}  # and its step
+_SOUGHT = {"exposure_ms", "white_balance"}
 _LOCKED = ("width_px", "height_px", "exposure_ms", "gain", "white_balance", "focus")
 _TIMED_S, _TIMED_FRAMES = 1.0, 2000
-_MOST_FLICKER, _MOST_DROPPED = 0.015, 0.01
+_LOSSY_TIMED_S = 5.0  # in a second, one lost frame would look like a large share
+_MOST_FLICKER = 0.015
+_SOME_DROPPED, _MOST_DROPPED = 0.01, 0.05
 _SHARP_PX, _SHARP_MM = 3.5, 0.8  # an edge's width; either will do
 _SOME_BLUR_MM, _MOST_BLUR_MM = 0.7, 2.0
 
@@ -40,8 +42,8 @@ def measure_camera(session: Session) -> Finding:
     offer_target(session)
     session.do(Task.WHITE_CARD, "Stop the belt and switch the light on. Cover the middle of the view with white card.")
     line, white = _expose(session)
-    with session.watch(line) as view:
-        settings, steadiness = view.settings, None if session.rig.still else time_frames(view.frames, line)
+    with session.watch(line) as feed:
+        settings, steadiness = feed.settings, None if session.rig.still else time_frames(feed.frames, line)
     session.do(Task.STILL_TARGET, "Replace the card with the printed target, face up, and turn the lens until sharp.")
     picture = still_picture(session, line)
 
@@ -76,17 +78,29 @@ def measure_camera(session: Session) -> Finding:
 
 def _expose(session: Session) -> tuple[Line, Floats]:
     """The line with the exposure and white balance that suit the card, and the card's colour under them."""
-    line = session.line
-    for rounds_left in reversed(range(_ROUNDS)):
-        picture = still_picture(session, line)
+    asked, before = session.line, None
+    for _ in range(_ROUNDS):
+        line, picture = _look_at_nearest(session, asked)
         rows, columns = picture.shape[:2]
         middle = picture[rows // 3 : rows - rows // 3, columns // 3 : columns - columns // 3]
         white = np.quantile(middle.reshape(-1, 3), 0.9, axis=0).clip(1)
         changes = _better_settings(white, session.readings, line)
-        if not changes or not rounds_left:
+        at_its_limits = session.readings == before
+        if not changes or at_its_limits:
             break
-        line = with_values(line, changes)
+        asked, before = with_values(line, changes), session.readings
     return line, white
+
+
+def _look_at_nearest(session: Session, line: Line) -> tuple[Line, Pixels]:
+    """Each camera has its own range and steps. Asked for a value that it lacks, it shows its nearest, which is used."""
+    try:
+        return line, still_picture(session, line)
+    except SettingsNotTaken as refusal:
+        if not refusal.instead.keys() <= _SOUGHT:
+            raise
+        line = with_values(line, {f"camera.{name}": value for name, value in refusal.instead.items()})
+    return line, still_picture(session, line)
 
 
 def _better_settings(white: Floats, settings: dict[str, Any], line: Line) -> dict[str, Any]:
@@ -94,13 +108,13 @@ def _better_settings(white: Floats, settings: dict[str, Any], line: Line) -> dic
     clipped, (blue, green, red) = white.max() >= 254, white.tolist()
     if (exposure_ms := settings.get("exposure_ms")) and abs(white.max() / _WHITE - 1) > _NEAR_ENOUGH:
         longest_ms = 900 / (line.camera.lines_per_s or settings.get("frames_per_s") or 30)
-        step_ms = _SHORTEST_EXPOSURE_MS.get(line.camera.driver or "", 0.001)
         # A little more than in proportion, since most cameras compress bright tones.
         wanted_ms = min(exposure_ms * (0.4 if clipped else (_WHITE / white.max()) ** 1.3), longest_ms)
-        if not math.isclose(wanted_ms := max(round(wanted_ms / step_ms), 1) * step_ms, exposure_ms):
+        if (wanted_ms := max(round(wanted_ms, 3), 0.001)) != exposure_ms:
             changes["camera.exposure_ms"] = wanted_ms
+    # Even from a clipped card: at the shortest exposure, only the balance can bring its brightest colour down.
     balance = settings.get("white_balance")
-    if clipped or balance is None:
+    if balance is None:
         return changes
     if isinstance(balance, list | tuple):
         if np.ptp(white) / white.max() > _NEAR_ENOUGH:
@@ -115,13 +129,14 @@ def _better_settings(white: Floats, settings: dict[str, Any], line: Line) -> dic
 
 
 def time_frames(frames: Iterator[Frame], line: Line) -> Steadiness | None:
-    """From about a second of a scene that does not change."""
+    """From about a second of a scene that does not change, or from five if frames are lost."""
     times_s, sequences, profiles = [], [], []
     for frame in frames:
         times_s.append(frame.time_s)
         sequences.append(frame.sequence)
         profiles.append(np.median(frame.image[:, :: max(frame.image.shape[1] // 64, 1)].mean(axis=2), axis=1))
-        if times_s[-1] - times_s[0] >= _TIMED_S or len(times_s) >= _TIMED_FRAMES:
+        lossy = sequences[-1] - sequences[0] >= len(sequences)
+        if times_s[-1] - times_s[0] >= (_LOSSY_TIMED_S if lossy else _TIMED_S) or len(times_s) >= _TIMED_FRAMES:
             break
     if len(times_s) < 2:
         return None
@@ -149,7 +164,13 @@ def steadiness_checks(steadiness: Steadiness, line: Line, settings: dict[str, An
         fix = f"It should give {stated:g}. Shorten the exposure, use a USB 3 port, or set `camera.pixel_format: MJPG`."
     return [
         check(fact, holds, fix),
-        check(f"{dropped:.1%} of frames were lost.", dropped <= _MOST_DROPPED, "Check the cable and the PC's load."),
+        check(
+            f"{dropped:.1%} of frames were lost or damaged.",
+            dropped <= _SOME_DROPPED,
+            "Check the cable and the PC's load.",
+            # An area camera sees each item several times. A line camera's lost rows are never seen.
+            "warning" if dropped <= _MOST_DROPPED and not line.camera.lines_per_s else "bad",
+        ),
         check(
             f"The light varies by {flicker:.1%}.",
             flicker <= _MOST_FLICKER,
@@ -163,7 +184,8 @@ def blur_check(exposure_ms: float, speed_m_s: float) -> Check:
     return check(
         f"At {speed_m_s:.2f} m/s, the exposure of {exposure_ms:.3g} ms blurs items by {blur_mm:.2f} mm.",
         blur_mm <= _SOME_BLUR_MM,
-        "Small spots will be lost. Add light and run the camera step again, or slow the belt.",
+        "Small spots will be lost. Slow the belt, or add light and run the camera step again. "
+        "If the exposure then stays as it is, the camera has no shorter one.",
         "warning" if blur_mm <= _MOST_BLUR_MM else "bad",
     )
 

@@ -34,6 +34,7 @@ class Finding:
     background: Background | None = None
     product: ProductResults | None = None
     line_file: str | None = None  # the text of a new one
+    private: bool = False  # that text may hold a password
     adjust: Callable[[], "Finding"] | None = None  # asks for changes, and judges the same pictures again
 
     @property

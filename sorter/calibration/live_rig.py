@@ -9,10 +9,13 @@ from pathlib import Path
 from serial.tools.list_ports import comports
 
 from sorter.calibration.finding import NotSeen
-from sorter.calibration.rig import ArmedBoard, View
+from sorter.calibration.rig import ArmedBoard, CameraFeed
 from sorter.capture.cameras import list_cameras
 from sorter.capture.live import FoundCamera
+from sorter.capture.modes import CameraMode
 from sorter.capture.thread import CaptureThread
+from sorter.capture.usb import list_usb_modes
+from sorter.config.camera import Camera
 from sorter.config.line import Line
 from sorter.ejection.driver import BoardLink
 from sorter.errors import SorterError
@@ -41,6 +44,9 @@ class LiveRig(ExitStack):
     def cameras(self) -> list[FoundCamera]:
         return list_cameras()
 
+    def modes(self, camera: Camera) -> list[CameraMode]:
+        return list_usb_modes(camera.source or "") if camera.driver == "v4l2" else []
+
     def ports(self) -> list[tuple[str, str]]:
         lasting = {str(name.resolve()): str(name) for name in _PORT_NAMES.glob("*")}
         # Most PCs have a built-in port, which would be offered as the board whenever that is unplugged.
@@ -63,7 +69,7 @@ class LiveRig(ExitStack):
         return self._link
 
     @contextmanager
-    def watch(self, line: Line) -> Iterator[View]:
+    def watch(self, line: Line) -> Iterator[CameraFeed]:
         self.hold(line)
         if line.board.port and not self._tried_board:
             with suppress(SorterError):  # looking needs the board only for the light, and darkness is reported anyway
@@ -72,7 +78,7 @@ class LiveRig(ExitStack):
             open_camera(line, self._line_file.parent, self._stand_ins) as camera,
             CaptureThread(camera, live=True, depth=_QUEUED_FRAMES) as capture,
         ):
-            yield View(camera.settings, iter(capture))
+            yield CameraFeed(camera.settings, iter(capture))
 
     @contextmanager
     def armed(self, line: Line, *, feeder: bool) -> Iterator[ArmedBoard]:

@@ -8,14 +8,16 @@ from typing import Any, NamedTuple, Protocol
 
 from sorter.capture.frame import Frame
 from sorter.capture.live import FoundCamera
+from sorter.capture.modes import CameraMode
 from sorter.capture.pictures import PICTURE_SUFFIXES, read_picture
 from sorter.capture.recordings import open_recording
+from sorter.config.camera import Camera
 from sorter.config.line import Line
 from sorter.errors import SorterError
 from sorter.items import Rows
 
 
-class View(NamedTuple):
+class CameraFeed(NamedTuple):
     settings: dict[str, Any]  # as the camera has them
     frames: Iterator[Frame]
 
@@ -37,10 +39,13 @@ class Rig(Protocol):
 
     def cameras(self) -> list[FoundCamera]: ...
 
+    def modes(self, camera: Camera) -> list[CameraMode]:
+        """Empty for a camera that has no list of them."""
+
     def ports(self) -> list[tuple[str, str]]:
         """Each with its description."""
 
-    def watch(self, line: Line) -> AbstractContextManager[View]: ...
+    def watch(self, line: Line) -> AbstractContextManager[CameraFeed]: ...
 
     def armed(self, line: Line, *, feeder: bool) -> AbstractContextManager[ArmedBoard]: ...
 
@@ -60,16 +65,19 @@ class Recorded:
     def cameras(self) -> list[FoundCamera]:
         return [FoundCamera(f"recording:{self.paths[0].resolve()}", "this recording")]
 
+    def modes(self, camera: Camera) -> list[CameraMode]:
+        return []
+
     def ports(self) -> list[tuple[str, str]]:
         return []
 
     @contextmanager
-    def watch(self, line: Line) -> Iterator[View]:
+    def watch(self, line: Line) -> Iterator[CameraFeed]:
         path = self.paths[min(self._looks, len(self.paths) - 1)]
         self._looks += 1
         frames = iter([Frame(read_picture(path), 0, 0)] if self.still else open_recording(path, line.camera))
         first = next(frames)
-        yield View({"width_px": first.image.shape[1], "height_px": first.image.shape[0]}, chain([first], frames))
+        yield CameraFeed({"width_px": first.image.shape[1], "height_px": first.image.shape[0]}, chain([first], frames))
 
     def armed(self, line: Line, *, feeder: bool) -> AbstractContextManager[ArmedBoard]:
         raise SorterError("The ejectors need the machine itself. Run this step without a recording or a photo.")

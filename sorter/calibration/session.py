@@ -9,7 +9,7 @@ from typing import Any
 from sorter import shipped
 from sorter.calibration.finding import Finding
 from sorter.calibration.operator import Operator, Task
-from sorter.calibration.rig import Rig, View
+from sorter.calibration.rig import CameraFeed, Rig
 from sorter.config.calibration import (
     Calibration,
     CalibrationStore,
@@ -81,7 +81,7 @@ class Session:
             self.operator.do(task, text)
 
     @contextmanager
-    def watch(self, line: Line | None = None, cue: str | None = None) -> Iterator[View]:
+    def watch(self, line: Line | None = None, cue: str | None = None) -> Iterator[CameraFeed]:
         """`cue` is said once the camera is running."""
         with self.rig.watch(line or self.line) as view:
             self.readings = view.settings
@@ -92,7 +92,7 @@ class Session:
     def save(self, step: str, finding: Finding) -> None:
         if finding.line_file is not None:
             self.line_file.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(self.line_file, finding.line_file.encode())
+            write_atomically(self.line_file, finding.line_file.encode(), private=finding.private)
         else:
             self.store.save(step, lambda current: self._amended(current, step, finding))
         self.machine = self._load()

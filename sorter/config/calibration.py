@@ -138,9 +138,12 @@ def now() -> datetime:
     return datetime.now().astimezone().replace(microsecond=0)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes, *, private: bool = False) -> None:
+    """Only its owner can ever read a `private` file."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
+        partial.unlink(missing_ok=True)  # one left by a crash would keep its permissions
+        partial.touch(0o600 if private else 0o666, exist_ok=False)
         with partial.open("wb") as file:
             file.write(content)
             file.flush()

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from sorter.calibration.rig import ArmedBoard, View
+from sorter.calibration.rig import ArmedBoard, CameraFeed
 from sorter.capture.frame import Frame
 from sorter.capture.live import FoundCamera
+from sorter.capture.modes import CameraMode
+from sorter.config.camera import Camera
 from sorter.config.line import Line
 from sorter.items import ACCEPT, SHOT, SHOT_RESULT, Rows, ShotResult
 from sorter.simulation.feed.layout import lay_out
@@ -80,6 +82,9 @@ class HiddenMachine:
     def cameras(self) -> list[FoundCamera]:
         return [FoundCamera("simulator", "Practice camera")]
 
+    def modes(self, camera: Camera) -> list[CameraMode]:
+        return []
+
     def ports(self) -> list[tuple[str, str]]:
         return [("virtual", "Practice board")]
 
@@ -87,7 +92,7 @@ class HiddenMachine:
         return self.truth.speed_m_s if self.truth.has_encoder else None
 
     @contextmanager
-    def watch(self, line: Line) -> Iterator[View]:
+    def watch(self, line: Line) -> Iterator[CameraFeed]:
         balance = line.camera.white_balance
         self.camera.set(line.camera.exposure_ms, balance if isinstance(balance, tuple) else None)
         settings: dict[str, Any] = {
@@ -101,7 +106,7 @@ class HiddenMachine:
             if self.truth.lines_per_s
             else {"frames_per_s": self.truth.frames_per_s}
         )
-        yield View(settings | rate, self._stream())
+        yield CameraFeed(settings | rate, self._stream())
 
     def _stream(self) -> Iterator[Frame]:
         truth = self.truth
