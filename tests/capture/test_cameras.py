@@ -59,6 +59,13 @@ def test_a_stream_with_keyframes_10_s_apart_opens():
     assert np.median(np.diff([frame.time_s for frame in frames])) == pytest.approx(0.05, abs=0.002)
 
 
+def test_a_streams_damaged_frames_are_dropped_and_counted():
+    with fake_rtsp.streaming(keyframes_apart_s=0.5) as server, closing(rtsp_camera(server.url)) as camera:
+        server.garbling = True
+        frames = list(islice(camera, 15))
+    assert frames[-1].sequence - frames[0].sequence - 14 >= camera.damaged_frames > 0
+
+
 def test_a_stream_without_keyframes_says_so(monkeypatch):
     monkeypatch.setattr("sorter.capture.stream._KEYFRAME_S", 0.3)
     with fake_rtsp.streaming(keyframes_apart_s=5) as server, pytest.raises(SorterError, match="keyframe"):
