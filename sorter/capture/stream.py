@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -77,22 +77,23 @@ class StreamCamera:
         return video
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
-        """From the first keyframe on. Some decoders would paint what comes before it on grey."""
-        deadline_s, keyed = time.monotonic() + _KEYFRAME_S, False
+        """Frames build on those before them, so at first, and after any damage, none is whole until a keyframe."""
+        deadline_s, whole = time.monotonic() + _KEYFRAME_S, False
         while time.monotonic() < deadline_s:
             for picture in self._decode_next_packet():
-                keyed = keyed or picture.key_frame
-                if picture.is_corrupt:
+                if picture is None or picture.is_corrupt or not (whole or picture.key_frame):
+                    whole = False
                     self.damaged_frames += 1
-                elif keyed:
+                else:
                     yield picture
-                    deadline_s = time.monotonic() + _KEYFRAME_S
+                    deadline_s, whole = time.monotonic() + _KEYFRAME_S, True
         raise SorterError(
             f"{self._camera.shown_source} sends data, but no whole picture in {_KEYFRAME_S:g} s. On the camera's own "
             "page, set the keyframe (I-frame) interval to about a second."
         )
 
-    def _decode_next_packet(self) -> list[av.VideoFrame]:
+    def _decode_next_packet(self) -> Sequence[av.VideoFrame | None]:
+        """None stands for a frame that cannot be decoded."""
         with self._lock, self._explained():
             asked_s = time.monotonic()
             packet = None if self._closed else next(self._packets, None)
@@ -105,8 +106,7 @@ class StreamCamera:
             try:
                 return self._video.decode(packet)
             except av.FFmpegError:
-                self.damaged_frames += 1
-                return []
+                return [None]
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

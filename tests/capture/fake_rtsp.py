@@ -35,7 +35,7 @@ def _encode(frames):
 
 class FakeRtsp:
     def __init__(self, keyframes_apart_s):
-        self.silent = self.garbling = False
+        self.silent = self.garble_next_keyframe = False
         self._frames = list(_encode(round(keyframes_apart_s * FRAMES_PER_S)))
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"rtsp://127.0.0.1:{self.listener.getsockname()[1]}/video"
@@ -66,8 +66,9 @@ class FakeRtsp:
         for number in count(1):
             time.sleep(max(began_s + number / FRAMES_PER_S - time.monotonic(), 0))
             units, ticks = self._frames[number % len(self._frames)], number * _TICKS_PER_S // FRAMES_PER_S
-            if self.garbling and number % len(self._frames) == 0:
-                units = [*units[:-1], units[-1][: len(units[-1]) // 2]]  # half a keyframe
+            if self.garble_next_keyframe and number % len(self._frames) == 0:
+                self.garble_next_keyframe = False
+                units = [*units[:-1], units[-1][: len(units[-1]) // 2]]
             for unit in () if self.silent else units:
                 ends_frame = 0x80 if unit is units[-1] else 0
                 packet = struct.pack(">BBHII", 0x80, ends_frame | 96, next(packets), ticks, 1) + unit

@@ -59,11 +59,11 @@ def test_a_stream_with_keyframes_10_s_apart_opens():
     assert np.median(np.diff([frame.time_s for frame in frames])) == pytest.approx(0.05, abs=0.002)
 
 
-def test_a_streams_damaged_frames_are_dropped_and_counted():
+def test_a_damaged_frame_and_those_built_on_it_are_dropped_and_counted():
     with fake_rtsp.streaming(keyframes_apart_s=0.5) as server, closing(rtsp_camera(server.url)) as camera:
-        server.garbling = True
+        server.garble_next_keyframe = True
         frames = list(islice(camera, 15))
-    assert frames[-1].sequence - frames[0].sequence - 14 >= camera.damaged_frames > 0
+    assert frames[-1].sequence - frames[0].sequence - 14 >= camera.damaged_frames == 10
 
 
 def test_a_stream_without_keyframes_says_so(monkeypatch):
