@@ -3,11 +3,12 @@
 import os
 import time
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from sorter.ejection.driver import BoardLink
+from sorter.ejection.driver import REOPEN_S, BoardLink
 from sorter.ejection.wire import Fault
 from sorter.errors import SorterError
 from sorter.items import SHOT, ShotResult
@@ -26,6 +27,10 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline_s
         time.sleep(0.01)
+
+
+def held_open(path):
+    return any(os.path.realpath(file) == path for file in Path("/proc/self/fd").iterdir())
 
 
 @pytest.fixture
@@ -127,6 +132,8 @@ def test_an_old_firmware_that_only_answers_a_greeting_is_refused(monkeypatch):
         wait_for(lambda: usb.read()[1] == VECTORS["hello"])
         usb.write(PROTOCOL_1_IDENTITY)
         wait_for(lambda: "protocol 1 and this sorter speaks 2. Flash the firmware" in link.status.problem)
+        time.sleep(3 * REOPEN_S)
+        assert not held_open(usb.path)  # it is left in peace, to be flashed
 
 
 def test_a_full_port_never_blocks(board, link):
