@@ -1,7 +1,10 @@
 """Finding cameras, and opening the one that a line file names. Drivers are slow to load, so each waits for its use."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+from sorter.capture.frame import Frame
+from sorter.capture.frame_clock import clocked
 from sorter.capture.live import FoundCamera, LiveCamera
 from sorter.capture.usb import UsbCamera, list_usb_cameras
 from sorter.config.camera import Camera
@@ -10,19 +13,37 @@ from sorter.errors import SorterError
 NO_SOURCE = "The line file names no camera. Set `camera.source`; `sorter cameras` lists what is plugged in."
 
 
+class ClockedCamera:
+    """A live camera whose frames are on the frame clock."""
+
+    def __init__(self, camera: LiveCamera) -> None:
+        self._camera = camera
+        self.settings, self.real = camera.settings, camera.real
+
+    @property
+    def damaged_frames(self) -> int:
+        return self._camera.damaged_frames
+
+    def __iter__(self) -> Iterator[Frame]:
+        return clocked(self._camera)
+
+    def close(self) -> None:
+        self._camera.close()
+
+
 def connect_camera(camera: Camera, folder: Path) -> LiveCamera:
     """A recording's path is taken from `folder`."""
     match camera.driver:
         case "v4l2":
-            return UsbCamera(camera)
+            return ClockedCamera(UsbCamera(camera))
         case "stream":
             from sorter.capture.stream import StreamCamera
 
-            return StreamCamera(camera)
+            return ClockedCamera(StreamCamera(camera))
         case "genicam":
             from sorter.capture.genicam import GenicamCamera
 
-            return GenicamCamera(camera)
+            return ClockedCamera(GenicamCamera(camera))
         case "recording":
             from sorter.capture.looped import LoopedRecording
 

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from sorter.capture.frame import Frame
+from sorter.capture.frame_clock import fit_stamps
 from sorter.capture.pictures import list_pictures
 from sorter.capture.times import FrameTime, read_times
 from sorter.config.camera import Camera
@@ -25,7 +26,9 @@ class UntimedError(SorterError):
 
 
 class FrameFolder:
-    def __init__(self, folder: Path, camera: Camera) -> None:
+    """With `keep_times`, the table's times are not put on the frame clock."""
+
+    def __init__(self, folder: Path, camera: Camera, *, keep_times: bool = False) -> None:
         self._camera = camera
         self._pictures = list_pictures(folder)
         if not self._pictures:
@@ -33,7 +36,7 @@ class FrameFolder:
             advice = f"Did you mean {folder / inner[0]}?" if inner else "Give a folder of frames or a video file."
             raise SorterError(f"{folder} holds no pictures. {advice}")
         table = next((path for path in folder.iterdir() if path.name.lower() == "frames.csv"), None)
-        self._times = self._match(read_times(table), table) if table else []
+        self._times = self._match(_in_order(table, keep_times), table) if table else []
         if not self._times and not (camera.lines_per_s or camera.frames_per_s):
             raise UntimedError(
                 f"The frames in {folder} have no times. Add frames.csv with the columns file,time_s, "
@@ -65,9 +68,8 @@ class FrameFolder:
                 period_s = len(image) / lines_per_s
 
     def _match(self, times: list[FrameTime], table: Path) -> list[FrameTime]:
-        """Keep the pictures that the table lists, in order of time."""
+        """Keep the pictures that the table lists, in its order."""
         by_name = {path.name.casefold(): path for path in self._pictures}
-        times.sort(key=lambda entry: entry.time_s)
         if not times:
             raise SorterError(f"{table} lists no frames. Add a row for each picture, or remove the file.")
         for entry in times:
@@ -88,6 +90,15 @@ class FrameFolder:
             raise SorterError(f"{table} has no time for {min(unlisted).name}. Add its row, or move the picture away.")
         self._pictures = listed
         return times
+
+
+def _in_order(table: Path, keep_times: bool) -> list[FrameTime]:
+    times = sorted(read_times(table), key=lambda entry: (entry.time_s, entry.sequence or 0))
+    if keep_times:
+        return times
+    sequences = [entry.sequence for entry in times if entry.sequence is not None]
+    fitted_s = fit_stamps([entry.time_s for entry in times], sequences if len(sequences) == len(times) else None)
+    return [entry._replace(time_s=time_s) for entry, time_s in zip(times, fitted_s, strict=True)]
 
 
 def _decoded(paths: list[Path]) -> Iterator[tuple[Path, Pixels]]:

@@ -1,6 +1,9 @@
-"""A video file as a recording, with each frame's own presentation time."""
+"""A video file as a recording, timed by its frames' own stamps."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import av
@@ -9,6 +12,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from sorter.capture.frame import Frame
+from sorter.capture.frame_clock import fit_stamps
 from sorter.errors import SorterError
 
 
@@ -28,6 +32,7 @@ class VideoFile:
     def __iter__(self) -> Iterator[Frame]:
         count, rows, start_s, time_s, longest_s = 0, 0, None, -self._period_s, self._period_s
         reformatter = VideoReformatter()
+        corrections_s = {pts: iter(each) for pts, each in self._corrections_s.items()}
         with self._open() as container:
             stream = container.streams.video[0]
             stream.thread_type = "AUTO"
@@ -36,6 +41,8 @@ class VideoFile:
                     if start_s is None:
                         start_s = picture.time or 0.0
                     stamp_s = -1.0 if picture.time is None else picture.time - start_s
+                    if picture.pts in corrections_s:
+                        stamp_s += next(corrections_s[picture.pts], 0)
                     # Some streams have no stamps, and some containers round two frames onto one.
                     step_s = stamp_s - time_s if stamp_s > time_s else self._period_s
                     time_s, longest_s = time_s + step_s, max(longest_s, step_s)
@@ -48,6 +55,20 @@ class VideoFile:
                 raise self._damaged(f"frame {count} cannot be decoded: {error.strerror}") from None
         if not count or time_s + 3 * longest_s < self._stated_s - (start_s or 0):
             raise self._damaged(f"it ends after {count} frames, at {max(time_s, 0):.2f} of {self._stated_s:.2f} s")
+
+    @cached_property
+    def _corrections_s(self) -> dict[int | None, list[float]]:
+        """From each stamp to the frame clock, for each frame that has it. The stamps are read without decoding."""
+        stamps: list[int] = []
+        with self._open() as container, suppress(av.FFmpegError):  # decoding reports the damage
+            stream = container.streams.video[0]
+            tick_s = float(stream.time_base or 0)
+            stamps.extend(packet.pts for packet in container.demux(stream) if packet.pts is not None)
+        stamps.sort()
+        corrections_s: dict[int | None, list[float]] = defaultdict(list)
+        for pts, time_s in zip(stamps, fit_stamps([pts * tick_s for pts in stamps]), strict=True):
+            corrections_s[pts].append(time_s - pts * tick_s)
+        return {pts: each for pts, each in corrections_s.items() if any(each)}
 
     def _open(self) -> InputContainer:
         try:
