@@ -7,6 +7,7 @@ import numpy as np
 
 from sorter.calibration.edges import Edge
 from sorter.calibration.finding import NotSeen
+from sorter.calibration.frame_times import FrameTimes
 from sorter.calibration.operator import Task, count
 from sorter.calibration.session import Session
 from sorter.calibration.watching import ejecting_pipeline, fed_items, persisting
@@ -44,6 +45,7 @@ class Aiming:
         self._session, self._line, self._index, self._bank = session, line, index, line.ejectors[index]
         self._pipeline = ejecting_pipeline(session, line, self._bank.name)
         self.handfuls = 0
+        self.frame_times = FrameTimes()
         transport = line.transport
         self.speed_m_s = (transport.speed_m_s**2 + transport.acceleration_m_s2 * self._bank.distance_mm / 500) ** 0.5
         unseen = transport.speed_scatter if line.camera.lines_per_s or transport.prediction == "fixed" else 0
@@ -166,7 +168,7 @@ class Aiming:
             )
             seen, sent = [], []
             with session.watch(cue="Feed them now.") as view, session.rig.armed(self._line, feeder=True) as board:
-                for settled in fed_items(view.frames, pipeline, HANDFUL, board.heartbeat):
+                for settled in fed_items(self.frame_times.noted(view.frames), pipeline, HANDFUL, board.heartbeat):
                     arrival = predict_arrival(settled.motion, self._bank.distance_mm)
                     seen.append(np.column_stack([arrival.across_mm, arrival.time_s]))
                     sent.append(shoot(settled, board.now_s()))

@@ -1,4 +1,4 @@
-"""The ejectors step: every valve, the nozzles' places, and the delay and dwell."""
+"""The ejectors step: the feeder, every valve, the nozzles' places, and the delay and dwell."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from sorter.calibration.aiming import HANDFUL, Aiming
 from sorter.calibration.drawing import plotted
+from sorter.calibration.feeder import try_feeder
 from sorter.calibration.finding import Check, Finding, check
 from sorter.calibration.operator import choice
 from sorter.calibration.session import Session
@@ -31,7 +32,10 @@ def measure_ejectors(session: Session) -> Finding:
     if whole:
         session.need_background()
     ask_go_ahead(session)
-    checks = [try_valves(session, index) for index in banks]
+    checks = [try_feeder(session)] if whole else []
+    if not Finding(checks).good:
+        return Finding(checks, {"handfuls": 0})
+    checks += [try_valves(session, index) for index in banks]
     values: dict[str, Any] = {}
     figures: dict[str, Any] = {"handfuls": 0}
     searches: list[Aiming] = []
@@ -60,19 +64,23 @@ def _aim(
         delays_ms = searches[0].delay_ms - _BANKS_DIFFER_MS, searches[0].delay_ms + _BANKS_DIFFER_MS
     session.operator.tell(
         f"\nNow some handfuls of {HANDFUL}, to find when and where the air of `{bank.name}` comes. "
-        "About half of each are meant to be missed."
+        "About half of each are meant to be missed. Those fall into the rework bin, and are not counted."
     )
     searches.append(aiming := Aiming(session, line, index, delays_ms))
     found = aiming.search()
     figures["handfuls"] += aiming.handfuls
+    times = aiming.frame_times.doubt(line, aiming.speed_m_s)
+    checks = [times] if times else []
+
+    def fix(of_the_air: str) -> str:
+        return "The frames' times are the likely cause." if times else of_the_air
+
     if not found:
-        return [
-            Check(
-                "bad",
-                f"No timing makes `{bank.name}` blow items out. Check the air's pressure and the distance that you "
-                "measured. If the camera is slow, move the nozzles further from it.",
-            )
-        ]
+        advice = fix(
+            "Check the air's pressure and the distance that you measured. "
+            "If the camera is slow, move the nozzles further from it."
+        )
+        return [*checks, Check("bad", f"No timing makes `{bank.name}` blow items out. {advice}")]
 
     unexplained_ms = aiming.delay_ms - (bank.open_lag_ms + bank.close_lag_ms) / 2 - line.camera.delay_ms
     lost_ms = aiming.lost_air_ms - (bank.open_lag_ms - bank.close_lag_ms)
@@ -95,16 +103,17 @@ def _aim(
     figures["handfuls"] += 1
     figures["blown"] = blown
     return [
+        *checks,
         check(
             f"Camera and valves of `{bank.name}` together take {aiming.delay_ms:.1f} ± {aiming.delay_doubt_ms:.1f} ms. "
             f"Pulses get {dwell_ms:.1f} ms extra.",
             aiming.delay_doubt_ms * aiming.speed_m_s < _MOST_DOUBT_MM,
-            "The counts disagree. Count with care, and check that the air's pressure is steady.",
+            "The counts disagree. " + fix("Count with care, and check that the air's pressure is steady."),
         ),
         check(
             f"{blown} of the last {seen} were blown out.",
             blown >= _LEAST_BLOWN * min(seen, HANDFUL),
-            "Raise the air's pressure, bring the nozzles nearer to the stream, and check that they span it.",
+            fix("Raise the air's pressure, bring the nozzles nearer to the stream, and check that they span it."),
         ),
     ]
 

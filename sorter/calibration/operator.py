@@ -25,6 +25,7 @@ class Task(Enum):
     TRICKLE = auto()
     CHART = auto()
     GREY_CARD = auto()
+    FULL_FEEDER = auto()
     MARKER = auto()
     HANDFUL = auto()
     COUNTED_SAMPLE = auto()

@@ -43,7 +43,7 @@ STEPS = {
 # Every question's key, so that a misspelt answer is refused before a default can take its place.
 _KEYS = """camera port kind mode lines_per_s view_mm speed_m_s banks bank nozzles span_mm distance_mm printed reference
 target_mm more coin_mm change left_mm top_mm right_mm bottom_mm carrier chute_mm drop_mm passes card grey_level part
-go_ahead silent in_order marker_mm blown retry items grams own_pictures point next same_speed"""
+go_ahead feeder silent in_order marker_mm blown retry items grams own_pictures point next same_speed"""
 _ABOUT_A_PRODUCT = ("weight", "sensitivity")
 
 Result = dict[str, Any]

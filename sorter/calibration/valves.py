@@ -31,8 +31,8 @@ def ask_go_ahead(session: Session) -> None:
         return typed.lower() == _GO_AHEAD
 
     session.operator.tell(
-        "The valves are about to fire, and will fire at times until this step ends. Compressed air throws nuts hard: "
-        "wear goggles, close the guards, and keep everyone's hands and face away from the nozzles."
+        "The valves will fire and the feeder will run at times until this step ends. Compressed air throws nuts "
+        "hard: wear goggles, close the guards, and keep everyone's hands and face away from the nozzles."
     )
     if not session.operator.can_answer("go_ahead"):
         raise SorterError("Nothing was fired. Make the machine safe, and add --fire.")

@@ -156,7 +156,7 @@ class _Stretch:
         """The frame's time. None if an earlier frame was given it."""
         rate, number = self._rate, self._number(stamp)
         late_s, repeated = stamp.time_s - rate.line.at(number), number <= self._numbers[-1]
-        stray = abs(late_s) > rate.furthest_s or (repeated and not self._take_back(number))
+        stray = not rate.explains(late_s) or (repeated and not self._take_back(number))
         self._strays = [place for place in self._strays if place > stamp.place - _STRAY_MEMORY]
         if stray:
             self._strays.append(stamp.place)
@@ -165,6 +165,7 @@ class _Stretch:
             self._slipped |= self._slips(number, stamp)
             self._lasting.add(number, stamp.time_s)
         if number > self._numbers[-1]:
+            self._move_up_stray(number)
             self._skipped |= stamp.sequence > self._stamps[-1].sequence + 1
             self._stamps.append(stamp)
             self._numbers.append(number)
@@ -221,6 +222,14 @@ class _Stretch:
                     self._numbers[-back] = number - back
                 return True
         return False
+
+    def _move_up_stray(self, number: int) -> None:
+        """The last frame seemed late, but the gap after it shows that it followed a drop."""
+        last = self._stamps[-1]
+        if last.place in self._strays:
+            line = self._rate.line
+            periods = round((last.time_s - line.at(self._numbers[-1])) / line.period_s)
+            self._numbers[-1] = min(self._numbers[-1] + max(periods, 0), number - 1)
 
     def _slips(self, number: int, stamp: _Stamp) -> bool:
         if not (grid_s := self._rate.grid_s):

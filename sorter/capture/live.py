@@ -29,7 +29,10 @@ class LiveCamera(Protocol):
 
     settings: dict[str, Any]  # `identity`, and those of LOCKED that it has, as read back after the first frame
     real: bool
-    damaged_frames: int  # dropped because they arrived incomplete; each is a gap in the sequence too
+
+    @property
+    def damaged_frames(self) -> int:
+        """Dropped because they arrived incomplete. Each is a gap in the sequence too."""
 
     def __iter__(self) -> Iterator[Frame]: ...
 

@@ -1,5 +1,6 @@
 """Whether some stamps are a steady frame rate plus noise, and the straight line through them if they are."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +50,11 @@ class SteadyRate(NamedTuple):
     def furthest_s(self) -> float:
         """Stamps that have kept to one side of a grid step can cross to the next."""
         return max(_ROUNDING_SPREAD * self.grid_s or 4.5 * self.noise_s, 3 * _EXACT_S)
+
+    def explains(self, late_s: float) -> bool:
+        """Whether a stamp so far from the line is of this rate. From an exact line, it must be a whole step."""
+        between_steps = self.exact and self.grid_s and abs(math.remainder(late_s, self.grid_s)) > self.grid_s / 8
+        return abs(late_s) <= self.furthest_s and not between_steps
 
 
 def fit_line(numbers: Floats, stamps_s: Floats, grid_s: float) -> tuple[StampLine, Flags]:

@@ -29,6 +29,10 @@ def simulate(
         typer.Option(case_sensitive=False, help="Default: black for pods and corn, else blue."),
     ] = None,
     mm_per_px: Annotated[float, typer.Option(min=0.001, max=20, help="The scale of the photos in DIR.")] = 0.14,
+    dropped: Annotated[float, typer.Option(min=0, max=0.5, help="The share of frames that are lost.")] = 0,
+    stamp_grid_ms: Annotated[
+        float, typer.Option(min=0, max=10, help="How coarse the frames' stamps are. A USB 2 camera's: 4.")
+    ] = 0,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Write a simulated recording to try `sorter replay` on."""
@@ -44,7 +48,7 @@ def simulate(
     from sorter.simulation.recording import write_simulation
     from sorter.simulation.scene import scene_for
 
-    if isnan(seconds + touching + mm_per_px + (items_per_s or 0)):
+    if isnan(seconds + touching + mm_per_px + dropped + stamp_grid_ms + (items_per_s or 0)):
         raise SorterError("An option is `nan`. Give a number.")
     machine, sprites = load_line(line), choose_sprites(items, mm_per_px, seed)
     scene = scene_for(machine, sprites)
@@ -52,6 +56,8 @@ def simulate(
         scene,
         items_per_s=scene.items_per_s if items_per_s is None else items_per_s,
         touching=touching,
+        dropped=dropped,
+        stamp_grid_ms=stamp_grid_ms,
         belt=belt or ("black" if items.lower() in ("pods", "corn") else "blue"),
     )
     feed = Feed(machine, sprites, scene, seconds, seed=seed)

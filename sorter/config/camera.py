@@ -22,6 +22,8 @@ class Simulation(Section):
     belt: Annotated[Literal["black", "blue"], BeforeValidator(fold_case)] = "black"
     lap_s: float = Field(3, gt=0, le=8)  # the same items come round after this long; a lap is held in memory
     seed: int = Field(900, ge=0)
+    dropped: float = Field(0, ge=0, le=0.5)  # the share of frames that never arrive
+    stamp_grid_ms: float = Field(0, ge=0, le=10)  # a USB 2 camera's stamps fall on a grid of 4
 
 
 class Camera(Section):

@@ -39,6 +39,7 @@ class Scene:
     noise: float = 1.5  # standard deviation, in grey levels
     exposure_ms: float = 0.1
     dropped: float = 0  # the share of frames that never arrive
+    stamp_grid_ms: float = 0  # frames' stamps fall on a grid this coarse; a USB 2 camera's is 4
 
 
 def scene_for(line: Line, sprites: Sequence[Sprite]) -> Scene:

@@ -1,7 +1,7 @@
 """A simulated run: frames, and the truth about what is in them."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import ceil, floor, inf
 from typing import Self
@@ -13,6 +13,7 @@ from sorter.config.line import Line
 from sorter.items import Pixels
 from sorter.simulation.feed.camera import SimulatedCamera
 from sorter.simulation.feed.layout import lay_out
+from sorter.simulation.feed.stamps import Stamps
 from sorter.simulation.feed.truth import Truth
 from sorter.simulation.items.sprite import Sprite
 from sorter.simulation.scene import Scene
@@ -25,7 +26,8 @@ class Feed:
     """Items enter for `seconds` (which may be infinite), with `empty_s` of bare belt before and after them.
 
     The same items come round every `lap_s`, so `prerender` can hold a run of any length in one lap's memory.
-    Times start at 0. Frames are stamped `camera.delay_ms` late. The line's `optics` and `colour` are not rendered.
+    Times start at 0. Frames are stamped `camera.delay_ms` late on average, and are not on the frame clock.
+    The line's `optics` and `colour` are not rendered.
     """
 
     def __init__(
@@ -59,10 +61,18 @@ class Feed:
         self.duration_s = self.first_item_s + seconds + self._behind_s + empty_s
 
     def __iter__(self) -> Iterator[Frame]:
+        return self.delivered(self.pictures())
+
+    def pictures(self) -> Iterator[Pixels]:
+        return map(self.picture, itertools.takewhile(lambda n: n * self.frame_s < self.duration_s, itertools.count()))
+
+    def delivered(self, pictures: Iterable[Pixels]) -> Iterator[Frame]:
+        """Pictures taken one after another, as the scene's camera hands them over: stamped, and some never."""
         drops = np.random.default_rng([self._seed, 3])
-        for number in itertools.takewhile(lambda n: n * self.frame_s < self.duration_s, itertools.count()):
+        stamps = Stamps(self.scene.stamp_grid_ms, np.random.default_rng([self._seed, 4]))
+        for number, picture in enumerate(pictures):
             if drops.random() >= self.scene.dropped:
-                yield Frame(self.picture(number), number * self.frame_s + self.line.camera.delay_ms / 1000, number)
+                yield Frame(picture, stamps.stamp_s(number * self.frame_s + self.line.camera.delay_ms / 1000), number)
 
     def truth(self, until_s: float = inf) -> Truth:
         """Every item of the run, or those that have entered by a time. An endless run needs that time."""

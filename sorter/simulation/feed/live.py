@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from sorter.capture.frame import Frame
+from sorter.capture.frame_clock import clocked
 from sorter.capture.pacing import paced
 from sorter.capture.slices import sliced
 from sorter.config.line import Line
 from sorter.errors import SorterError
+from sorter.items import Pixels
 from sorter.simulation.feed import Feed
 from sorter.simulation.produce import KINDS, choose_sprites
 from sorter.simulation.scene import scene_for
 
 _MAX_LAP_BYTES = 4e9
+_SCENE_KEYS = {"items_per_s", "spacing_mm", "mix", "belt", "dropped", "stamp_grid_ms"}
 
 
 class SimulatedFeed:
@@ -31,7 +34,7 @@ class SimulatedFeed:
         sprites = choose_sprites(items, chosen.photo_mm_per_px, chosen.seed)
         scene = scene_for(line, sprites)
         columns, rows = camera.width_px or scene.size_px[0], camera.height_px or scene.size_px[1]
-        given = chosen.model_dump(include={"items_per_s", "spacing_mm", "mix", "belt"}, exclude_none=True)
+        given = chosen.model_dump(include=_SCENE_KEYS, exclude_none=True)
         scene = replace(scene, size_px=(columns, rows), **given)
 
         # The picture must fill before a lap can come round.
@@ -41,7 +44,7 @@ class SimulatedFeed:
             raise SorterError(f"One lap would take over {_MAX_LAP_BYTES / 1e9:g} GB. Lower `camera.simulation.lap_s`.")
         self._feed = Feed(line, sprites, scene, seconds, lap_s=chosen.lap_s, empty_s=0, seed=chosen.seed)
         self._line, self._feeding = line, feeding
-        self._pictures = [frame.image for frame in self._feed.prerender()]
+        self._pictures = list(self._feed.prerender().pictures())
         self._bare = [self._feed.picture(-number) for number in range(1, 5)]
         self.settings: dict[str, Any] = {
             "identity": "simulator",
@@ -52,12 +55,13 @@ class SimulatedFeed:
 
     def __iter__(self) -> Iterator[Frame]:
         lines_per_s = self._line.camera.lines_per_s
-        return paced(sliced(self._frames(), lines_per_s), time.monotonic(), lines_per_s)
+        frames = clocked(self._feed.delivered(self._exposed()))
+        return paced(sliced(frames, lines_per_s), time.monotonic(), lines_per_s)
 
     def close(self) -> None:
         pass
 
-    def _frames(self) -> Iterator[Frame]:
+    def _exposed(self) -> Iterator[Pixels]:
         feed, place = self._feed, None
         lap_frames, lap_end = round(feed.lap_s / feed.frame_s), int(feed.seconds / feed.frame_s) - 1
         for number in itertools.count():
@@ -67,5 +71,4 @@ class SimulatedFeed:
                 place = lap_end - lap_frames
             else:
                 place = place + 1 if place + 1 < len(self._pictures) else None
-            image = self._bare[number % len(self._bare)] if place is None else self._pictures[place]
-            yield Frame(image, number * feed.frame_s + self._line.camera.delay_ms / 1000, number)
+            yield self._bare[number % len(self._bare)] if place is None else self._pictures[place]

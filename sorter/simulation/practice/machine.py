@@ -9,22 +9,25 @@ import numpy as np
 
 from sorter.calibration.rig import ArmedBoard, CameraFeed
 from sorter.capture.frame import Frame
+from sorter.capture.frame_clock import clocked
 from sorter.capture.live import FoundCamera
 from sorter.capture.modes import CameraMode
 from sorter.config.camera import Camera
 from sorter.config.line import Line
 from sorter.items import ACCEPT, SHOT, SHOT_RESULT, Rows, ShotResult
 from sorter.simulation.feed.layout import lay_out
+from sorter.simulation.feed.stamps import Stamps
 from sorter.simulation.feed.truth import TRUE_ITEM, Truth
 from sorter.simulation.items.sprite import Sprite
 from sorter.simulation.practice.camera import HiddenCamera
+from sorter.simulation.practice.feeder import HiddenFeeder
 from sorter.simulation.practice.truth import HiddenTruth
 from sorter.simulation.scene import Scene
 from sorter.simulation.scoring import Valves, landing_bins
 
 _COMPUTE_S = 0.004  # from a frame's arrival to its shots'
 _LINK_S = 0.002
-_LEAD_IN_S = 0.15
+_LEAD_IN_S, _FEEDER_TRAVEL_S = 0.15, 0.4
 _CHANNEL_MARGIN_MM = 6  # guides keep items this far inside the picture
 
 
@@ -39,6 +42,9 @@ class HiddenMachine:
         self._sprites: Sequence[Sprite] = ()
         self._now_s, self._frames = 100.0, 0
         self._results: list[Rows] = []
+        self._camera_rng = np.random.default_rng([truth.seed, 9])
+        self._feeder = HiddenFeeder(truth.feeder_fault)
+        self._in_feeder, self._fed_s = self.scene.items, 0.0  # each leaves once the feeder has run for its `enters_s`
 
     # What the operator's hands do.
 
@@ -60,20 +66,27 @@ class HiddenMachine:
         self._start([sprite], Truth(items, (sprite.label,), 1000 * truth.acceleration_m_s2))
 
     def pour(self, sprites: Sequence[Sprite], items: int, items_per_s: float) -> None:
-        spacing_mm = max(21, 2 * max(sprite.reach_mm for sprite in sprites) + 2)
-        scene = Scene(items_per_s=items_per_s, spacing_mm=spacing_mm, margin_mm=_CHANNEL_MARGIN_MM)
-        self._start(
-            sprites,
-            lay_out(sprites, scene, self.true_line.transport, self.truth.view_mm, items / items_per_s, self.rng),
-        )
+        self._start(sprites, self._laid_out(sprites, items, items_per_s))
+
+    def fill_feeder(self, sprites: Sequence[Sprite], items: int, items_per_s: float) -> None:
+        """Unlike poured items, these come only while the feeder runs."""
+        scene = self._laid_out(sprites, items, items_per_s)
+        self._start(sprites, replace(scene, items=scene.items[:0]))
+        self._in_feeder, self._fed_s = scene.items, 0.0
 
     def clear(self) -> None:
-        self.scene = replace(self.scene, items=self.scene.items[:0])
+        self._start(self._sprites, replace(self.scene, items=self.scene.items[:0]))
 
     def blown(self) -> int:
         return int((landing_bins(self.scene, self.true_line, Valves.from_shots(self.fired)) != ACCEPT).sum())
 
+    def _laid_out(self, sprites: Sequence[Sprite], items: int, items_per_s: float) -> Truth:
+        spacing_mm = max(21, 2 * max(sprite.reach_mm for sprite in sprites) + 2)
+        scene = Scene(items_per_s=items_per_s, spacing_mm=spacing_mm, margin_mm=_CHANNEL_MARGIN_MM)
+        return lay_out(sprites, scene, self.true_line.transport, self.truth.view_mm, items / items_per_s, self.rng)
+
     def _start(self, sprites: Sequence[Sprite], scene: Truth) -> None:
+        self._in_feeder = self._in_feeder[:0]
         scene.items["enters_s"] += self._now_s + _LEAD_IN_S
         self._sprites, self.scene = sprites, scene
 
@@ -106,23 +119,41 @@ class HiddenMachine:
             if self.truth.lines_per_s
             else {"frames_per_s": self.truth.frames_per_s}
         )
-        yield CameraFeed(settings | rate, self._stream())
+        yield CameraFeed(settings | rate, clocked(self._stream()))
 
     def _stream(self) -> Iterator[Frame]:
         truth = self.truth
         period_s = truth.size_px[1] / truth.lines_per_s if truth.lines_per_s else 1 / truth.frames_per_s
+        period_s *= 1 + truth.crystal_ppm / 1e6
+        stamps = Stamps(truth.stamp_grid_ms, self._camera_rng)
         exposed_s, self._frames = self._now_s, self._frames + 1
         while True:
+            self._feed(exposed_s, period_s)
             image = self.camera.expose(self._sprites, self.scene, exposed_s, self._frames)
-            stamp_s = exposed_s + truth.camera_delay_ms / 1000
+            stamp_s = stamps.stamp_s(exposed_s + truth.camera_delay_ms / 1000)
             self._now_s = stamp_s + period_s * bool(truth.lines_per_s) + _COMPUTE_S
             exposed_s, self._frames = exposed_s + period_s, self._frames + 1
-            yield Frame(image, stamp_s, self._frames)
+            if self._camera_rng.random() >= truth.dropped:
+                yield Frame(image, stamp_s, self._frames)
+
+    def _feed(self, time_s: float, period_s: float) -> None:
+        """For one frame's time, a running feeder drops items, which come into view a little later."""
+        if not self._feeder.runs or not len(self._in_feeder):
+            return
+        self._fed_s += period_s
+        count = int(np.count_nonzero(self._in_feeder["enters_s"] < self._fed_s))
+        leaving, self._in_feeder = self._in_feeder[:count].copy(), self._in_feeder[count:]
+        leaving["enters_s"] += time_s - self._fed_s + _FEEDER_TRAVEL_S
+        self.scene = replace(self.scene, items=np.concatenate([self.scene.items, leaving]))
 
     @contextmanager
     def armed(self, line: Line, *, feeder: bool) -> Iterator[ArmedBoard]:
         self.fired, self._results = np.zeros(0, SHOT), [np.zeros(0, SHOT_RESULT)]
-        yield self
+        self._feeder.switch(on=feeder)
+        try:
+            yield self
+        finally:
+            self._feeder.switch(on=False)
 
     def now_s(self) -> float:
         return self._now_s

@@ -153,6 +153,8 @@ class HiddenOperator:
                 self._marker_mm = bank.distance_mm - along_mm
                 across_mm = bank.first_nozzle_mm + place * bank.pitch_mm + rng.normal(0, _BY_EYE_MM)
                 machine.lay(kernels()[0], across_mm, along_mm)
+            case Task.FULL_FEEDER:
+                machine.fill_feeder(kernels(), 300, 10)
             case Task.HANDFUL:
                 machine.pour(kernels(), HANDFUL, 20)
             case Task.COUNTED_SAMPLE:

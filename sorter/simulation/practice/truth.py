@@ -8,6 +8,7 @@ import numpy as np
 
 from sorter.config.line import Line
 from sorter.items import Floats
+from sorter.simulation.practice.feeder import FeederFault
 
 _QUARTER_TURNS = ("down", "right", "up", "left")
 _PITCH_MM = 8.0
@@ -43,10 +44,14 @@ class HiddenTruth:
     nozzle_offset_mm: float  # of the bank's middle from the picture's
     mirrored: bool
     grams_per_mm2: float
+    stamp_grid_ms: float
+    dropped: float  # the share of frames that never arrive
+    crystal_ppm: float  # by which the camera is slower than it says
+    feeder_fault: FeederFault | None = None  # never drawn
 
     @classmethod
     def draw(cls, seed: int, kind: str | None = None) -> Self:
-        """Odd seeds have a line-scan camera, unless `kind` says."""
+        """Odd seeds have a line-scan camera, unless `kind` says. Area cameras are on USB 2, and drop frames."""
         rng = np.random.default_rng([seed, 5])
 
         def between(low: float, high: float) -> float:
@@ -87,6 +92,9 @@ class HiddenTruth:
             nozzle_offset_mm=between(-8, 8),
             mirrored=bool(rng.random() < 0.5),
             grams_per_mm2=between(0.004, 0.008),
+            stamp_grid_ms=0 if scans else 4,
+            dropped=0 if scans else between(0.01, 0.02),
+            crystal_ppm=0 if scans else between(-100, 100),
         )
 
     @property
