@@ -9,6 +9,7 @@ from sorter.config.files import Section, fold_case
 
 Driver = Literal["v4l2", "stream", "genicam", "simulator", "recording"]
 _STREAM = re.compile(r"(rtsps?|https?|udp|tcp|rtp|srt)://", re.IGNORECASE)
+_PASSWORD = re.compile(r"://.*:.*@|[?&_]\w*(pass|pwd|key|token|auth|secret)\w*=", re.IGNORECASE)
 
 
 class Simulation(Section):
@@ -59,6 +60,10 @@ class Camera(Section):
         """Without a stream's user, password and query."""
         source = self.source or ""
         return re.sub(r"://.*@", "://", source).partition("?")[0] if self.driver == "stream" else source
+
+    @property
+    def has_password(self) -> bool:
+        return self.driver == "stream" and _PASSWORD.search(self.source or "") is not None
 
     @field_validator("source")
     @classmethod

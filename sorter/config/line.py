@@ -1,5 +1,8 @@
 """The line file, which describes the machine."""
 
+import logging
+import shlex
+import stat
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -14,6 +17,8 @@ from sorter.config.plant import Modbus, Mqtt
 from sorter.config.records import Records
 from sorter.config.supervision import Supervision
 from sorter.config.web import Web
+
+log = logging.getLogger(__name__)
 
 MAX_NOZZLES = 1024
 
@@ -116,6 +121,10 @@ class Line(Section):
         lags_ms = self.camera.delay_ms + self.board.lead_ms + self.ejectors[0].open_lag_ms
         return (self.grading.budget_ms + lags_ms) / 1000
 
+    @property
+    def has_password(self) -> bool:
+        return bool(self.camera.has_password or self.web.password or (self.mqtt and self.mqtt.password))
+
     @model_validator(mode="after")
     def _is_a_machine(self) -> Self:
         if self.version != 1:
@@ -136,4 +145,14 @@ class Line(Section):
 
 def load_line(name_or_path: str | Path) -> Line:
     """The line as typed, without its calibration."""
-    return load_yaml(shipped.find_file(name_or_path, shipped.LINES, ".yaml"), Line)
+    path = shipped.find_file(name_or_path, shipped.LINES, ".yaml")
+    line = load_yaml(path, Line)
+    # Only a warning: the service may be reading the file by that very permission, and a refusal protects nothing.
+    if line.has_password and path.stat().st_mode & stat.S_IROTH:
+        log.warning(
+            "%s holds a password, and its mode lets every user read it. Run `chmod o= %s`; "
+            "for the service, give it the group `sorter` first.",
+            path,
+            shlex.quote(str(path)),
+        )
+    return line

@@ -4,7 +4,6 @@ import asyncio
 import errno
 import logging
 import os
-import stat
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, suppress
 from pathlib import Path
@@ -23,8 +22,6 @@ async def serve_all(socket: Path, line_file: Path, ending: asyncio.Event) -> Non
     line, gateway = load_line(line_file), Gateway(socket)
     waiting = [name for name, on in (("web", line.web.enabled), ("modbus", line.modbus), ("mqtt", line.mqtt)) if on]
     wanted = len(waiting)
-    if (line.web.password or (line.mqtt and line.mqtt.password)) and line_file.stat().st_mode & stat.S_IROTH:
-        log.warning("%s holds a password, and its mode lets every user read it. Run `chmod o-r` on it.", line_file)
     async with AsyncExitStack() as stack:
         stack.callback(asyncio.create_task(gateway.keep_time()).cancel)
         while not ending.is_set():
