@@ -35,6 +35,7 @@ done
 deploy=$(dirname -- "$(realpath -- "$0")")
 source=$(dirname -- "$deploy")
 python=${PYTHON:-python3}
+aravis_packages="gir1.2-aravis-0.8 libgirepository1.0-dev libcairo2-dev python3-dev gcc pkg-config"
 
 command -v systemd-sysusers >/dev/null || fail "this PC has no systemd. Use deploy/Containerfile instead."
 if [ -z "$root" ]; then
@@ -47,6 +48,12 @@ if [ $package = yes ]; then
         fail "$python is not Python 3.11 or newer with venv. Install python3-venv, or set PYTHON."
     case $base in
         /home/* | /root/*) fail "the service cannot see $base. Set PYTHON to a system-wide Python." ;;
+    esac
+    case $extras in
+        *genicam* | *aravis*)
+            pkg-config --exists gobject-introspection-1.0 cairo 2>/dev/null ||
+                fail "Aravis needs system packages. Run: apt install $aravis_packages"
+            ;;
     esac
     "$python" -m venv "$root/opt/sorter"
     "$root/opt/sorter/bin/python" -m pip install --quiet "$source$extras"
@@ -61,14 +68,19 @@ systemd-sysusers ${root:+"--root=$root"} sorter.conf
 
 # Settings may hold passwords. The set-group bit lets the service read what root adds here later.
 settings=$root/etc/sorter
-if [ ! -d "$settings" ]; then
-    mkdir "$settings"
-    [ "$(id -u)" != 0 ] || chgrp "$(awk -F: '$1 == "sorter" { print $3 }' "$root/etc/group")" "$settings"
-    chmod 2750 "$settings"
-fi
+close_to_others() {
+    [ -n "$(find -L "$1" -maxdepth 0 -perm /o=rwx)" ] || return 0
+    [ "$(id -u)" != 0 ] || chgrp "$(awk -F: '$1 == "sorter" { print $3 }' "$root/etc/group")" "$1"
+    chmod "$2,o=" "$1"
+}
+mkdir -p "$settings"
+close_to_others "$settings" g+rxs
 [ -e "$settings/line.yaml" ] || cat "$deploy/line.yaml" >"$settings/line.yaml"
 [ -e "$settings/product.yaml" ] ||
     { echo "name: peanut-kernels" && cat "$source/calibration/products/peanut-kernels.yaml"; } >"$settings/product.yaml"
+for file in "$settings"/*.yaml; do
+    [ -L "$file" ] || close_to_others "$file" g+r
+done
 
 if [ -z "$root" ] && [ -d /run/systemd/system ]; then
     systemctl daemon-reload

@@ -49,7 +49,34 @@ def test_a_second_run_keeps_settings_and_restores_the_unit(root):
     (user,) = (root / "etc/passwd").read_text().splitlines()
     assert re.fullmatch(r"sorter:x:[1-9]\d*:.*nologin", user)
     assert (root / "etc/sorter").stat().st_mode & 0o007 == 0
+    assert (root / "etc/sorter/line.yaml").stat().st_mode & 0o777 == 0o640
     assert load_product(root / "etc/sorter/product.yaml").name == "peanut-kernels"
+
+
+def test_settings_that_were_there_before_are_closed_to_others_but_not_to_the_service(tmp_path):
+    settings = tmp_path / "etc/sorter"
+    settings.mkdir(parents=True)
+    (settings / "second line.yaml").write_text("camera: {source: 'rtsp://admin:s3cret@127.0.0.1/'}")
+    settings.chmod(0o755)
+    (settings / "second line.yaml").chmod(0o644)
+    install(tmp_path)
+    found = [path.stat() for path in (settings, settings / "second line.yaml")]
+    assert [each.st_mode & 0o7777 for each in found] == [0o2750, 0o640]
+    service_group = int((tmp_path / "etc/group").read_text().split(":")[2])
+    assert {each.st_gid for each in found} == {service_group if os.geteuid() == 0 else os.getegid()}
+
+
+def test_aravis_without_its_system_packages_names_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("PKG_CONFIG_LIBDIR", str(tmp_path))
+    monkeypatch.setenv("PYTHON", "/usr/bin/python3")
+    done = run(INSTALL, "--root", tmp_path, "--extras", "modbus,genicam")
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
+    assert "apt install gir1.2-aravis-0.8" in done.stderr
+
+
+def test_the_container_example_keeps_the_names_of_its_devices():
+    devices = re.findall(r"--device ([^\s`]+)", (INSTALL.parents[1] / "docs/deploying.md").read_text())
+    assert devices and all(device.partition(":")[0] == device.partition(":")[2] for device in devices)
 
 
 @pytest.mark.parametrize(("words", "message"), [(["--rot"], "unknown option"), (["--extras"], "needs a value")])
