@@ -10,7 +10,7 @@ import numpy as np
 
 from sorter.cli.app import main
 from sorter.config.line import load_line
-from sorter.simulation.live import SimulatedFeed
+from sorter.simulation.feed.live import SimulatedFeed
 
 gi.require_version("Aravis", "0.8")
 from gi.repository import Aravis  # noqa: E402

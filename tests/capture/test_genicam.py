@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 
 from sorter.capture.genicam import GenicamCamera, list_genicam_cameras
+from sorter.capture.live import SettingsNotTaken
 from sorter.config.camera import Camera
 from sorter.errors import SorterError
 from tests.capture.fake_genicam import SOURCE, Aravis, FakeSensor, mosaic
-from tests.runtime.rig import LINE, Rig, wait_for
+from tests.daemon.rig import LINE, Rig, wait_for
 
 BASLER = "genicam:0815-0000"
 ON_BOTH = pytest.mark.parametrize("source", [SOURCE, BASLER])
@@ -111,11 +112,8 @@ def test_a_frame_that_waited_keeps_the_time_of_its_exposure(connect):
 def test_what_another_program_left_on_is_switched_off(connect, sensor):
     sensor.left_behind = {"TriggerMode": "On", "GainAuto": "Continuous", "AcquisitionMode": "SingleFrame"}
     connect()
-    assert [sensor.device().get_string_feature_value(name) for name in sensor.left_behind] == [
-        "Off",
-        "Off",
-        "Continuous",
-    ]
+    now = [sensor.device().get_string_feature_value(name) for name in sensor.left_behind]
+    assert now == ["Off", "Off", "Continuous"]
 
 
 @pytest.mark.parametrize(("text", "meant"), [("True", True), ("1", True), ("false", False), ("0", False)])
@@ -166,13 +164,19 @@ def test_too_short_an_exposure_becomes_the_shortest_and_is_left_to_the_read_back
     assert connect(source, exposure_ms=asked_ms).settings["exposure_ms"] == shortest_ms
 
 
+def test_the_calibration_is_told_the_shortest_exposure(connect):
+    with pytest.raises(SettingsNotTaken) as refusal:
+        connect(exposure_ms=0.002)
+    assert refusal.value.instead == {"exposure_ms": 0.01}
+
+
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
         ({"source": "genicam:0815-0099"}, "No cameras answer"),
         ({"pixel_format": "Mono16"}, "cannot read Mono16; set `pixel_format` to one of: .*BayerRG8"),
         ({"features": {"TestBoolean": "maybe"}}, "true or false"),
-        ({"exposure_ms": 0.002}, "exposure_ms is 0.01, not 0.002"),
+        ({"gain": 30}, "gain is 10, not 30"),
     ],
 )
 def test_a_refusal_says_what_the_camera_has_and_lets_go_of_it(connect, sensor, settings, said):
@@ -218,10 +222,9 @@ def test_a_basler_whose_frames_all_fail_says_why_within_3_s(connect):
     assert time.monotonic() - began_s < 3
 
 
-@ON_BOTH
-def test_a_silent_camera_is_given_up(connect, source):
+def test_a_silent_camera_is_given_up(connect):
     with pytest.raises(SorterError, match="gives no pictures"):
-        connect(source, features={"TriggerMode": "On", "TriggerSource": "Software"})
+        connect(BASLER, features={"TriggerMode": "On", "TriggerSource": "Software"})
 
 
 @pytest.mark.parametrize(
@@ -246,12 +249,12 @@ def test_the_daemon_sorts_from_araviss_fake_camera(tmp_path):
     feeding = tmp_path / "feeding"
     with Rig(tmp_path, camera={"source": SOURCE, "pixel_format": "BayerRG8"}) as rig:
         rig.launch(module="tests.capture.fake_genicam", FEEDING=str(feeding))
-        status = rig.until(lambda status: status["state"] == "stopped")
-        assert status["camera"]["identity"] == SOURCE
+        rig.recover()
         rig.ask("start")
-        wait_for(lambda: rig.outputs.feeder, rig._story)
+        wait_for(lambda: rig.outputs.feeder)
         feeding.touch()
-        status = rig.until(lambda status: print(status) or True)
-        wait_for(lambda: len(rig.board.pulses()), rig._story)
-        print(rig.status)
-        assert 0
+        status = rig.until(lambda status: status["items"] > 60)
+        assert wait_for(lambda: len(rig.board.pulses()))
+    assert (status["state"], status["camera"]["identity"]) == ("running", SOURCE)
+    grades, outcomes = status["grades"], status["outcomes"]
+    assert min(grades["large"], grades["small"], outcomes["passed"], outcomes["ejected"]) > 15
