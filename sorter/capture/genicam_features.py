@@ -91,7 +91,7 @@ class Features:
         name = self._name(names)
         if name is None or not self._device.is_writable(name):
             return
-        kind = type(self._device.read(name))
+        kind: type = type(self._device.read(name))
         if kind in (int, float):
             low, high, step = self._device.limits(name)
             value = min(max(value, low), high)
