@@ -1,5 +1,6 @@
 """What the page says and does when requests hang, replies are lost and files do not load."""
 
+import re
 import shutil
 import socket
 import socketserver
@@ -172,7 +173,7 @@ def test_requests_that_hang_leave_stop_a_connection(browser, station, network):
 def test_stop_works_with_no_file_but_the_document(browser, station, network, fate):
     station.ask("start")
     # With main.js there, the browser asks for enough other files to use all its connections.
-    network.fate = lambda request: fate if b"/static/" in request and b"main.js" not in request else None
+    network.fate = lambda request: fate if re.match(rb"GET /static/(?!js/main\.js)", request) else None
     with opened(browser, network.port, locale="zh") as page:
         expect(page.locator("#stop")).to_have_css("min-height", "60px")
         page.wait_for_timeout(500)
