@@ -17,6 +17,7 @@ from sorter.config.line import load_line
 from sorter.errors import SorterError
 from tests.calibration.benches import LINE, Unseeing, problems, run, unattended
 from tests.capture import fake_rtsp
+from tests.capture.fake_genicam import SOURCE, FakeSensor
 from tests.capture.fake_v4l2 import plugged_in
 
 MACHINE = {"port": "none", "view_mm": 150, "speed_m_s": 0.3, "nozzles": 8, "span_mm": 140, "distance_mm": 400}
@@ -121,3 +122,12 @@ def test_start_from_a_recording_says_that_it_will_not_arm_and_marks_a_guessed_ra
     assert result["saved"] and "will not arm a real board" in problems(result)
     assert ("is a guess" in problems(result)) == guessed
     assert ("lines_per_s: 5000  # A GUESS" in (tmp_path / "line.yaml").read_text()) == guessed
+
+
+def test_a_genicam_cameras_shortest_exposure_is_a_finding_too(tmp_path, monkeypatch):
+    FakeSensor(monkeypatch.setattr).draw = lambda stamp_s: np.full((240, 320), 255, np.uint8)
+    camera = f"width_px: 320, height_px: 240, source: '{SOURCE}', pixel_format: BayerRG8, exposure_ms: 0.02"
+    (tmp_path / "line.yaml").write_text(LINE.replace("frames_per_s: 30", camera))
+    with LiveRig(tmp_path / "line.yaml") as rig:
+        result = run(Session(tmp_path / "line.yaml", rig, unattended()), "camera")
+    assert result["exposure_ms"] == 0.01 and "Dim the light" in problems(result)
