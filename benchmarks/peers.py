@@ -59,8 +59,10 @@ class Norfair:
 class PeerTracker:
     """Contours and a library's tracker. Each item is settled once, when it first has an id."""
 
+    speed_m_s, seen_until_s = None, 0.0
+
     def __init__(self, library, pipeline):
-        self.library, self.segmenter, self.line = library, pipeline.segmenter, pipeline.line
+        self.library, self.segmenter, self.line = library, pipeline.view.segmenter, pipeline.line
         self.known = set()
 
     def update(self, frame):
@@ -83,6 +85,9 @@ class PeerTracker:
         motion = Motion(times_s, centroids(outlines)[0] * mm_per_px, velocity, scatter, half_mm, 0.0)
         return Settled(motion, times_s, times_s, np.zeros(len(new), int), [frame.image] * len(new), outlines)
 
+    def halted_since_s(self, frame):
+        return None
+
     def flush(self):
         return None
 
@@ -96,7 +101,7 @@ def peer(feed, library, model, allowed_loss):
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     grader.classifier.run = lambda crops, _: session.run(["scores", "novelty"], {"crops": crops})
     pipeline = pipeline_for(feed, grader)
-    pipeline.tracker = PeerTracker(library(), pipeline)
+    pipeline.view.tracker = PeerTracker(library(), pipeline)
     return pipeline
 
 

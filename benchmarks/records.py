@@ -50,7 +50,9 @@ def made_up(grader, count, pictures):
     late = (items["grade"] > 0) & (random.random(count) < 0.001)
     items["outcome"][late], items["reason"][late] = Outcome.ESCAPED, Reason.TOO_LATE
     crops, nothing = pictures[random.integers(len(pictures), size=min(count, 100))], np.empty(0, np.float32)
-    return Decisions(items, np.empty(0, SHOT), grades, np.arange(len(crops)), crops, nothing, nothing)
+    return Decisions(
+        items, np.empty(0, SHOT), grades, np.arange(len(crops)), crops, nothing, nothing, grader.settings_id
+    )
 
 
 def rendered_crops():

@@ -1,7 +1,9 @@
 """What the pipeline says about items and shots. Rows of numpy arrays, so that a frame's items are handled at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,10 @@ Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
 Rows = NDArray[np.void]
+
+# What a part of the pipeline has learned and is following, by name: numbers, arrays, and its own parts' states.
+# The names are part of the format of recordings.
+State = dict[str, Any]
 
 ACCEPT = -1  # the outlet of what falls through; every other outlet is a bank's index
 
@@ -93,3 +99,9 @@ class Decisions:
     crops: Pixels
     scores: NDArray[np.float32]
     novelty: NDArray[np.float32]
+    settings_id: str  # of the product and model that decided; see Grader.settings_id
+
+
+def joined(tables: Sequence[Rows]) -> Rows:
+    """Many times quicker than np.concatenate, which compares the fields of each."""
+    return np.frombuffer(b"".join(table.tobytes() for table in tables), tables[0].dtype)

@@ -88,3 +88,7 @@ def sort(frames, line=None, pipeline=None):
 
 def stream(count=20, gap_s=0.013, **alike):
     return [Seed(20 + 37 * n % 120, 0.02 + n * gap_s, **alike) for n in range(count)]
+
+
+def stopped_belt(runner):
+    return next((notice for notice in runner.monitors.notices if notice.code == "belt-stopped"), None)

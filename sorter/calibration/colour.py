@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from sorter.calibration.drawing import marked
-from sorter.calibration.finding import Check, Finding, NotSeen, check
+from sorter.calibration.finding import Finding, NotSeen, check
 from sorter.calibration.operator import Task, choice, number
 from sorter.calibration.session import Session
 from sorter.calibration.watching import flat_thing, still_picture
@@ -45,7 +45,6 @@ def measure_colour(session: Session) -> Finding:
             after < _MOST_ERROR,
             "Look for glare or shadow on the chart, and set the camera's gamma to sRGB.",
         ),
-        *_consequences(session),
     ]
     figures = {"patches": int(usable.sum()), "error_before": before, "error_after": after}
     return Finding(
@@ -94,7 +93,6 @@ def _from_grey_card(session: Session) -> Finding:
             and 30 < seen.max() < _CLIPPED,
             "That is not a grey card in good light. Check the card, or run the camera step.",
         ),
-        *_consequences(session),
     ]
     matrix = np.diag(gains)
     return Finding(
@@ -103,12 +101,6 @@ def _from_grey_card(session: Session) -> Finding:
         lambda: marked(_corrected(picture, matrix), np.array([[columns / 2, rows / 2]])),
         {"colour.matrix": matrix.tolist()},
     )
-
-
-def _consequences(session: Session) -> list[Check]:
-    if session.line.colour.matrix is None and session.machine.calibration.products:
-        return [Check("warning", "Models will now see other colours than before. Run the sensitivity step again.")]
-    return []
 
 
 def _with_square_pixels(picture: Pixels, line: Line) -> Pixels:

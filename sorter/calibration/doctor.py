@@ -18,6 +18,7 @@ from sorter.grading.grader import Grader
 from sorter.items import Pixels
 from sorter.pipeline import outlets_on
 from sorter.runtime.machine import Machine
+from sorter.runtime.trust import reasons_not_to_sort
 from sorter.vision.belt.background import Background, on_grid
 
 _SOME_DRIFT, _MOST_DRIFT = 0.1, 0.25
@@ -52,7 +53,7 @@ class Doctor:
         fact = f"Revision {revision} is in force." if revision else "Only the typed figures are in force."
         return [
             check(fact, not missing, f"Not measured: {', '.join(missing)}. Run `sorter calibrate`.", "warning"),
-            *(Check("bad", misfit) for misfit in machine.misfits(self.readings)),
+            *(Check("bad", misfit.sentence) for misfit in machine.misfits(self.readings)),
             *(Check("warning", sentence) for sentence in machine.overruled),
             *(
                 Check("warning", f"The {name} step was saved although it was bad. Run `sorter calibrate {name}`.")
@@ -104,20 +105,17 @@ class Doctor:
         grader = Grader.load(machine.fit_product(product), machine.line.grading)
         outlets_on(machine.line, grader)
         self.grader = grader
+        reasons = [Check("warning", str(reason)) for reason in reasons_not_to_sort(machine, grader)]
         if (classifier := grader.classifier) is None:
-            return [Check("good", f"{product.name} grades by size alone, and its outlets exist.")]
+            return [Check("good", f"{product.name} grades by size alone, and its outlets exist."), *reasons]
         return [
             Check("good", f"{classifier.path.name} gives its known answers on the {classifier.provider.upper()}."),
-            Check("good", "It is accepted for this machine.")
-            if machine.accepts(product, classifier.digest, classifier.card.taught_on_machine)
-            else Check("warning", "It has not passed a labelled sample here. Run `sorter calibrate sensitivity`."),
+            *(reasons or [Check("good", "It may sort on this machine.")]),
         ]
 
     def timing(self) -> list[Check]:
         line = self._machine.line
-        period_s = (
-            0 if line.camera.lines_per_s else 1 / (self.figures.get("rate") or line.camera.frames_per_s or np.inf)
-        )
+        period_s = line.at_frame_rate(self.figures.get("rate") or line.sensor.rate_per_s).sensor.wait_s
         self.figures["timing_margin_ms"] = margin_ms = 1000 * timing_margin_s(line, period_s)
         check_timing(line, period_s)
         fact = f"{margin_ms:.0f} ms are to spare before items reach `{line.ejectors[0].name}`."

@@ -12,6 +12,7 @@ from sorter.calibration.session import Session
 from sorter.calibration.watching import fed_items
 from sorter.capture.frame import Conditions
 from sorter.capture.pictures import list_pictures
+from sorter.config.calibration import PICTURE_STEPS
 from sorter.errors import SorterError
 from sorter.grading.card import Scores
 from sorter.grading.grader import Grader
@@ -81,7 +82,7 @@ def _joined(parts: list[tuple[Rows, Scores, Scores]]) -> tuple[Rows, Scores, Sco
 
 
 def _from_folders(session: Session, grader: Grader, folder: Path) -> Sample:
-    from sorter.teaching.evaluation.evaluate import load_for  # slow to load
+    from sorter.teaching.evaluation.evaluate import load_for, taught_on  # slow to load
 
     dataset = load_for(grader, folder, None)
     for warning in dataset.warnings:
@@ -91,9 +92,21 @@ def _from_folders(session: Session, grader: Grader, folder: Path) -> Sample:
     known = {"good": True, "bad": False} | known
     if unknown := [name for name in dataset.classes if name.casefold() not in known]:
         raise SorterError(f"Is the folder `{unknown[0]}` good or bad? Name it as one of: {', '.join(known)}.")
+    taught = taught_on(grader, dataset)
+    if taught.any():
+        session.operator.tell(f"The model was taught on {taught.sum()} of these pictures, so those prove nothing.")
+        dataset = dataset if taught.all() else dataset.take(np.flatnonzero(~taught))
     items = dataset.measurements.copy()
     scores, novelty = grader.grade(items, dataset.crops)
     good = np.array([known[name.casefold()] for name in dataset.classes], float)[dataset.labels]
     text = "Were these pictures taken by this machine's camera, as it is set now?"
-    own = dataset.machine == session.machine.identity or agrees(session.operator, "own_pictures", text, "no")
-    return Sample(items, scores, novelty, good, own)
+    known_own = dataset.machine == session.machine.identity and _since_calibration(session, dataset.paths)
+    proves = not taught.all() and (known_own or agrees(session.operator, "own_pictures", text, "no"))
+    return Sample(items, scores, novelty, good, proves)
+
+
+def _since_calibration(session: Session, paths: list[Path]) -> bool:
+    """Whether all were saved after the last step that changes what a model is shown."""
+    steps = session.machine.calibration.steps
+    changed_at = max((steps[name].at.timestamp() for name in PICTURE_STEPS if name in steps), default=0)
+    return all(path.stat().st_mtime > changed_at for path in paths)

@@ -14,7 +14,7 @@ from sorter.calibration.optics import Fit, Sighting, Size, fit_optics, optical_f
 from sorter.calibration.rig import Recorded
 from sorter.calibration.session import Session
 from sorter.calibration.watching import flat_thing
-from sorter.config.calibration import write_atomically
+from sorter.config.stored import write_atomically
 from sorter.items import Floats
 
 COIN_QUESTION = number("coin_mm", "The coin's diameter", "mm", 5, 200)

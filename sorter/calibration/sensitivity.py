@@ -12,6 +12,7 @@ from sorter.calibration.session import Session
 from sorter.config.calibration import ModelTrial
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
+from sorter.grading.tradeoff import Tradeoff
 from sorter.items import Pixels
 from sorter.runtime.machine import operating_settings
 
@@ -95,11 +96,9 @@ def _choose(
 def _point(grader: Grader, sample: Sample, threshold: float) -> Point:
     """By the product's whole rules, so that novelty and size bands count too."""
     rules = grader.with_rules_of(grader.product.model_copy(update={"defect_threshold": threshold})).rules
-    sold = {grade.name for grade in grader.product.grades if grade.is_saleable}
-    removed = np.array([name not in sold for name in rules.grades])[
-        rules.judge(sample.scores, sample.novelty, sample.items).grade
-    ]
-    return Point(threshold, *(float(np.average(removed, weights=side)) for side in (sample.good, 1 - sample.good)))
+    grades = rules.judge(sample.scores, sample.novelty, sample.items).grade
+    lost, removed = Tradeoff.of(~rules.saleable[grades], sample.good)
+    return Point(threshold, lost or 0, removed or 0)
 
 
 def _best_within(points: list[Point], loss: float) -> Point:

@@ -11,16 +11,17 @@ from sorter.calibration.finding import Finding
 from sorter.calibration.operator import Operator, Task
 from sorter.calibration.rig import CameraFeed, Rig
 from sorter.config.calibration import (
+    PICTURE_STEPS,
     Calibration,
     CalibrationStore,
     Measured,
     ProductResults,
     StepRecord,
     now,
-    write_atomically,
 )
 from sorter.config.line import Line
 from sorter.config.product import Product
+from sorter.config.stored import write_atomically
 from sorter.errors import SorterError
 from sorter.runtime.machine import Machine, load_machine, overlay, value_at
 from sorter.vision.belt.background import Background
@@ -112,6 +113,8 @@ class Session:
             content = io.BytesIO()
             finding.background.save(content)
             changes["background"] = self.store.keep_background(content.getvalue())
+        if step in PICTURE_STEPS:
+            changes["products"] = {name: results.lapsed() for name, results in current.products.items()}
         if finding.product:
             changes["products"] = current.products | {self.need_product().name: finding.product}
         # This also refuses results that would not make a machine.

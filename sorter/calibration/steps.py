@@ -19,6 +19,7 @@ from sorter.calibration.sensitivity import measure_sensitivity
 from sorter.calibration.session import Session
 from sorter.calibration.start import write_line_file
 from sorter.calibration.weight import measure_weight
+from sorter.config.calibration import PICTURE_STEPS
 from sorter.errors import SorterError
 from sorter.runtime.machine import with_values
 
@@ -78,7 +79,7 @@ def _is_wanted(session: Session, name: str) -> bool:
         session.operator.tell(f"Left out. Do it for each product: `sorter calibrate {name} --product NAME`.")
         return False
     record = session.machine.calibration.steps.get(name)
-    stale = any(f"calibrate {name}`" in misfit for misfit in session.machine.misfits())
+    stale = any(misfit.step == name for misfit in session.machine.misfits())
     if record and record.good and not stale and name not in _ABOUT_A_PRODUCT:
         text, default = f"It was done on {record.at:%d %b %Y at %H:%M}. Do it again?", "no"
     elif STEPS[name].needed:
@@ -109,7 +110,10 @@ def _run(session: Session, name: str, save_good: bool) -> Result:
             break
         finding = finding.adjust() if word == "adjust" and finding.adjust else _measure(session, name)
     if word == "save":
+        accepted = session.machine.calibration.accepts_some_model
         session.save(name, finding)
+        if accepted and name in PICTURE_STEPS:
+            operator.tell("Models will now see other pictures. Run `sorter calibrate sensitivity` for each product.")
         operator.tell(f"Saved in {session.line_file if finding.line_file else session.store.folder}.")
     elif has_folder:
         operator.tell("Nothing was saved.")

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from sorter.calibration.finding import Check, Finding
 from sorter.calibration.operator import Answer, Question, Task
-from sorter.config.calibration import write_atomically
+from sorter.config.stored import write_atomically
 from sorter.errors import SorterError
 from sorter.items import Pixels
 

@@ -105,7 +105,7 @@ def fed_items(
         wait_s = _COUNTED_FEED_ENDS_S if expected and seen >= expected else _FEED_ENDS_S if seen else PATIENCE_S
         if frame.time_s - last_s > wait_s or (expected and seen > 2 * expected):
             break
-    if settled := pipeline.tracker.flush():
+    if settled := pipeline.flush():
         yield settled
     elif not seen:
         raise NotSeen("No items went by. Check that the belt runs and that they pass through the camera's view.")

@@ -138,8 +138,8 @@ def _run(
         for sentence in session.machine.overruled:
             terminal.tell(sentence)
         results = run_steps(session, [step] if step else list(STEPS), walk=not step, save_good=save)
-    for sentence in session.machine.misfits():
-        terminal.tell(sentence)
+    for misfit in session.machine.misfits():
+        terminal.tell(misfit.sentence)
     return (
         {"step": step, **results[step]}
         if step

@@ -75,8 +75,8 @@ def _feed_rate(visit: "Doctor", line: "Line") -> list["Check"]:
 
     assert visit.grader
     size_px = (visit.readings["width_px"], visit.readings["height_px"]) if "height_px" in visit.readings else None
-    if not line.camera.lines_per_s and (rate := visit.figures.get("rate")):
-        line = line.model_copy(update={"camera": line.camera.model_copy(update={"frames_per_s": rate})})
+    if rate := visit.figures.get("rate"):
+        line = line.at_frame_rate(rate)
     found = highest_feed_rate(line, visit.grader, size_px)
     visit.figures |= {"max_items_per_s": found.items_per_s, "limited_by": "belt" if found.belt_is_full else "pc"}
     cost = f"(simulated: {found.load:.0%} busy, 99% graded within {found.latency_p99_ms:.1f} ms)"

@@ -48,6 +48,9 @@ def replay(
             on_frame=lambda done: show(done, len(frames)),
         )
     _show(summary, out)
+    for notice in summary["notices"]:
+        effect = " The line would have stopped here." if notice["level"] == "alarm" else ""
+        print(f"  {notice['level']} {notice['code']} at {notice['time_s']:.2f} s: {notice['cause']}{effect}")
     if summary["blocked_frames"]:
         print(f"  {summary['blocked_frames']} frames were mostly covered, so items in them may be missing")
 

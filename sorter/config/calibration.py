@@ -1,7 +1,6 @@
 """What calibration measured, kept in a folder beside the line file as numbered revisions. The newest is in force."""
 
 import hashlib
-import json
 import os
 import platform
 from collections.abc import Callable
@@ -11,9 +10,11 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from sorter.config.stored import read_versioned, write_atomically
 from sorter.errors import SorterError
 
 FORMAT_VERSION = 1
+PICTURE_STEPS = ("camera", "scale", "background", "colour")  # they change what a model is shown
 
 
 class Stored(BaseModel):
@@ -36,7 +37,7 @@ class StepRecord(Stored):
 class ModelTrial(Stored):
     """A model's result on a labelled sample from this machine, at the point that the operator chose."""
 
-    passed: bool | None  # None: only a point was chosen, on a sample that proves nothing
+    passed: bool | None  # None: it has lapsed, or only a point was chosen, on a sample that proves nothing
     defect_threshold: float
     typed: dict[str, float | None]  # the product's own `allowed_loss` and `defect_threshold` at the time
     good_lost: float
@@ -47,6 +48,12 @@ class ModelTrial(Stored):
 class ProductResults(Stored):
     grams_per_mm2: Measured | None = None
     trials: dict[str, ModelTrial] = {}  # by the model's SHA-256
+
+    def lapsed(self) -> "ProductResults":
+        """With no model accepted. Each keeps its chosen point for the next trial to replace."""
+        passed = {digest: trial for digest, trial in self.trials.items() if trial.passed}
+        lapsed = {digest: trial.model_copy(update={"passed": None}) for digest, trial in passed.items()}
+        return self.model_copy(update={"trials": self.trials | lapsed})
 
 
 class Calibration(Stored):
@@ -59,6 +66,10 @@ class Calibration(Stored):
     background: str | None = None  # a file in the same folder
     steps: dict[str, StepRecord] = {}
     products: dict[str, ProductResults] = {}
+
+    @property
+    def accepts_some_model(self) -> bool:
+        return any(trial.passed for results in self.products.values() for trial in results.trials.values())
 
     @property
     def identity(self) -> str:
@@ -83,17 +94,10 @@ class CalibrationStore:
         if revision == 0:
             return Calibration(machine=self._machine())
         path = self._path(revision)
-        try:
-            fields = json.loads(path.read_bytes())
-            if fields["version"] > FORMAT_VERSION:
-                raise SorterError(f"{path} was written by a newer sorter. Update sorter.")
-            return Calibration.model_validate(fields)
-        except FileNotFoundError:
-            raise SorterError(f"There is no revision {revision}. `sorter calibrate history` lists them.") from None
-        except (ValueError, KeyError, TypeError, RecursionError):
-            raise SorterError(
-                f"The calibration {path} is damaged. Run `sorter calibrate rollback` to use the one before it."
-            ) from None
+        if not path.exists():
+            raise SorterError(f"There is no revision {revision}. `sorter calibrate history` lists them.")
+        remedy = "Run `sorter calibrate rollback` to use the one before it."
+        return read_versioned(path.read_bytes(), Calibration, f"The calibration {path}", remedy)
 
     def save(self, change: str, amend: Callable[[Calibration], Calibration]) -> Calibration:
         """Add a revision made from the current one."""
@@ -136,18 +140,3 @@ class CalibrationStore:
 
 def now() -> datetime:
     return datetime.now().astimezone().replace(microsecond=0)
-
-
-def write_atomically(path: Path, content: bytes, *, private: bool = False) -> None:
-    """Only its owner can ever read a `private` file."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.unlink(missing_ok=True)  # one left by a crash would keep its permissions
-        partial.touch(0o600 if private else 0o666, exist_ok=False)
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

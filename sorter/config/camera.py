@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from sorter.config.files import Section, fold_case
+from sorter.config.sensor import AreaSensor, ScanSensor, Sensor
 
 Driver = Literal["v4l2", "stream", "genicam", "simulator", "recording"]
 _STREAM = re.compile(r"(rtsps?|https?|udp|tcp|rtp|srt)://", re.IGNORECASE)
@@ -45,6 +46,14 @@ class Camera(Section):
     focus: float | None = None
     features: dict[str, str] = Field(default_factory=dict)  # further GenICam features, set first and in this order
     simulation: Simulation = Simulation()
+
+    @property
+    def sensor(self) -> Sensor:
+        return ScanSensor(self.lines_per_s) if self.lines_per_s else AreaSensor(self.frames_per_s)
+
+    def at_frame_rate(self, frames_per_s: float | None) -> Self:
+        """A line-scan camera's times go by its rows, so it stays as it is."""
+        return self if self.lines_per_s else self.model_copy(update={"frames_per_s": frames_per_s})
 
     @property
     def driver(self) -> Driver | None:

@@ -15,12 +15,14 @@ from sorter.config.camera import Camera
 from sorter.config.files import Section, fold_case, load_yaml
 from sorter.config.plant import Modbus, Mqtt
 from sorter.config.records import Records
+from sorter.config.sensor import Sensor
 from sorter.config.supervision import Supervision
 from sorter.config.web import Web
 
 log = logging.getLogger(__name__)
 
 MAX_NOZZLES = 1024
+_QUIET_S = 0.5
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
 Direction = Annotated[Literal["down", "up", "left", "right"], BeforeValidator(fold_case)]
@@ -107,6 +109,23 @@ class Line(Section):
     mqtt: Mqtt | None = None
 
     @property
+    def sensor(self) -> Sensor:
+        return self.camera.sensor
+
+    @property
+    def sideways(self) -> bool:
+        """Whether items cross the picture along its rows."""
+        return self.sensor.direction(self.transport.direction) in ("left", "right")
+
+    def crossing_s(self, width_px: int, height_px: int) -> float:
+        """How long an item is in the view of a camera whose frames have this size; 0 in line scan."""
+        along_px = width_px if self.sideways else self.sensor.view_rows(height_px)
+        return along_px * self.camera.mm_per_px / 1000 / self.transport.speed_m_s
+
+    def at_frame_rate(self, frames_per_s: float | None) -> Self:
+        return self.model_copy(update={"camera": self.camera.at_frame_rate(frames_per_s)})
+
+    @property
     def first_channels(self) -> list[int]:
         """Each bank's first board channel: banks take channels one after another."""
         return [0, *accumulate(bank.nozzles for bank in self.ejectors[:-1])]
@@ -114,6 +133,21 @@ class Line(Section):
     @property
     def channels(self) -> int:
         return sum(bank.nozzles for bank in self.ejectors)
+
+    @property
+    def flight_s(self) -> float:
+        """From coming into view to the last bank."""
+        return self.ejectors[-1].distance_mm / 1000 / self.transport.speed_m_s
+
+    @property
+    def run_out_s(self) -> float:
+        """From the feeder to the last bank."""
+        return self.supervision.feeder_distance_mm / 1000 / self.transport.speed_m_s + self.flight_s
+
+    @property
+    def clearing_s(self) -> float:
+        """How long no item must have been seen before the belt counts as empty."""
+        return self.flight_s + _QUIET_S
 
     @property
     def reaction_s(self) -> float:

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from sorter.capture.cameras import NO_SOURCE
 from sorter.capture.frame import Frame
@@ -22,17 +22,26 @@ _REOPEN_S = 0.5
 _RATE_FRAMES, _RATE_S = 8, 0.3  # the least that a rate is measured over
 
 
+class CameraState(Protocol):
+    settings: dict[str, Any]
+    problem: str | None
+    losses: int
+
+    @property
+    def rate_per_s(self) -> float | None: ...
+
+
 class ReconnectingCamera:
     def __init__(self, line: Line, folder: Path, stand_ins: StandIns, feeding: Callable[[], bool]) -> None:
         if line.camera.driver is None:
             raise SorterError(NO_SOURCE)
-        self.real = line.camera.driver not in ("simulator", "recording")
         self.settings: dict[str, Any] = {}
         self.problem: str | None = None  # why it is not connected; None too before the first try has ended
         self.losses = 0
+        self.damaged_frames = 0  # which the driver flagged, and were dropped
         self._line, self._folder, self._feeding = line, folder, feeding
         self._stand_ins = stand_ins
-        self._recent: deque[tuple[float, int]] = deque(maxlen=200)  # each frame's time and rows
+        self._recent: deque[tuple[float, int]] = deque(maxlen=200)  # each frame's time and exposures
         self._closing = threading.Event()
 
     @property
@@ -42,21 +51,24 @@ class ReconnectingCamera:
         span_s = recent[-1][0] - recent[0][0] if recent else 0
         if len(recent) < _RATE_FRAMES or (span_s < _RATE_S and len(recent) != self._recent.maxlen):
             return None
-        return (sum(rows for _, rows in recent[:-1]) if self._line.camera.lines_per_s else len(recent) - 1) / span_s
+        return sum(exposures for _, exposures in recent[:-1]) / span_s
 
     def close(self) -> None:
         self._closing.set()
 
     def __iter__(self) -> Iterator[Frame]:
         first_sequence, sequence, time_s = 0, -1, -math.inf
+        sensor = self._line.sensor
         while not self._closing.is_set():
             try:
                 with open_camera(self._line, self._folder, self._stand_ins, self._feeding) as camera:
                     self._adopt(camera)
+                    damaged_before = self.damaged_frames
                     for frame in sliced(camera, self._line.camera.lines_per_s):
+                        self.damaged_frames = damaged_before + camera.damaged_frames
                         if frame.time_s > time_s:  # else it is a stale buffer
                             sequence, time_s = first_sequence + frame.sequence, frame.time_s
-                            self._recent.append((time_s, len(frame.image)))
+                            self._recent.append((time_s, sensor.exposures(len(frame.image))))
                             yield Frame(frame.image, time_s, sequence)
             except Exception as error:  # drivers' errors have no common base
                 if str(error) != self.problem and not isinstance(error, SorterError):

@@ -6,32 +6,50 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from sorter.daemon.bookkeeping import Bookkeeper
-from sorter.daemon.live_view import LiveView
+from sorter.daemon.live_picture import LivePicture
+from sorter.daemon.products import Products, with_sensitivity
+from sorter.daemon.recordings import Recordings
 from sorter.daemon.review import Review
 from sorter.daemon.start_requests import cancelled
-from sorter.daemon.states import Parts, State, StateMachine
+from sorter.daemon.states import State, StateMachine
+from sorter.daemon.statistics import Statistics
+from sorter.daemon.status import StatusKeeper
 from sorter.errors import SorterError
 from sorter.records.lots import list_lots
+from sorter.records.recorder import Recorder
 from sorter.runtime.control import TIMEOUT_S
+from sorter.runtime.status import Status
 
 log = logging.getLogger(__name__)
 
 Who = Annotated[str, Field(min_length=1, max_length=80, pattern=r"^[^\x00-\x1f]+$")]
-Status = dict[str, Any]
 _WAIT_S = TIMEOUT_S - 10
 _ANYONE = "a client"
 
 
 class Commands:
-    def __init__(self, parts: Parts, states: StateMachine, books: Bookkeeper, review: Review, view: LiveView) -> None:
-        self._parts, self._states, self._books, self._review, self._view = parts, states, books, review, view
+    def __init__(
+        self,
+        data: Path,
+        *,
+        states: StateMachine,
+        status: StatusKeeper,
+        statistics: Statistics,
+        products: Products,
+        records: Recorder,
+        recordings: Recordings,
+        review: Review,
+        picture: LivePicture,
+    ) -> None:
+        self._data, self._states, self._status, self._statistics = data, states, status, statistics
+        self._products, self._records, self._recordings = products, records, recordings
+        self._review, self._picture = review, picture
 
     def status(self) -> Status:
-        return self._books.status
+        return self._status.status
 
     def trend(self) -> list[dict[str, Any]]:
-        return list(self._parts.statistics.trend)
+        return list(self._statistics.trend)
 
     def start(
         self,
@@ -48,7 +66,7 @@ class Commands:
             if wait and not states.changed.wait_for(lambda: states.state != State.STARTING, _WAIT_S):
                 states.stop("sorter")
                 raise SorterError("The camera and the board were not ready in time. `sorter status` shows which.")
-            status = self._books.refresh()
+            status = self._status.refresh()
             if wait and states.alarm:
                 raise SorterError(f"The line did not start. {states.alarm}")
             if wait and states.state == State.STOPPED:
@@ -59,69 +77,67 @@ class Commands:
         states = self._states
         with states.changed:
             states.stop(by)
-            self._books.refresh()
+            self._status.refresh()
             states.changed.wait_for(lambda: states.stopping_since_s is None, _WAIT_S if wait else 0)
-            return self._books.refresh()
+            return self._status.refresh()
 
     def reset(self, wait: bool = True, by: Who = _ANYONE) -> Status:
         """It takes `wait` as `start` and `stop` do, and never has to."""
         self._states.reset(by)
-        return self._books.refresh()
+        return self._status.refresh()
 
     def products(self) -> list[str]:
-        return sorted(self._parts.products.offered())
+        return sorted(self._products.offered())
 
     def product(self, name: str | None = None, file: Path | None = None, by: Who = _ANYONE) -> Status:
         if file is not None:
-            self._parts.products.choose_file(file, by)
+            self._products.choose_file(file, by, self._states.admitting)
         elif name is not None:
-            self._parts.products.choose(name, by)
+            self._products.choose(name, by, self._states.admitting)
         else:
             raise SorterError("No product is named. Give `name` or `file`.")
-        return self._books.refresh()
+        return self._status.refresh()
 
     def sensitivity(self, grade: str, value: float, by: Who = _ANYONE) -> Status:
-        self._parts.products.set_sensitivity(grade, value, by)
-        return self._books.refresh()
+        self._products.set_sensitivity(grade, value, by)
+        return self._status.refresh()
 
     def preview(self, grade: str, value: float) -> dict[str, Any]:
-        products = self._parts.products
-        with products.lock:
-            now, proposed = products.current, products.with_sensitivity(grade, value)
-        return self._review.preview(now.grader, proposed.grader)
+        now = self._products.current
+        return self._review.preview(now.grader, with_sensitivity(now, grade, value).grader)
 
     def undo(self, by: Who = _ANYONE) -> Status:
-        self._parts.products.undo(by)
-        return self._books.refresh()
+        self._products.undo(by, self._states.admitting)
+        return self._status.refresh()
 
     def picture(self) -> dict[str, Any]:
-        return self._view.picture()
+        return self._picture.picture()
 
     def review(self, grade: str | None = None, limit: Annotated[int, Field(ge=1, le=200)] = 60) -> list[dict[str, Any]]:
         return self._review.recent(grade, limit)
 
     def relabel(self, id: int, label: str, by: Who = _ANYONE) -> dict[str, Any]:
         before, path = self._review.relabel(id, label)
-        self._parts.records.change(f"label of {path.name}", before, label, by)
+        self._records.change(f"label of {path.name}", before, label, by)
         return {"id": id, "label": label, "path": str(path)}
 
     def lots(self, limit: Annotated[int, Field(ge=1, le=1000)] = 50) -> list[dict[str, Any]]:
-        return [lot._asdict() for lot in list_lots(self._parts.data, limit)]
+        return [lot._asdict() for lot in list_lots(self._data, limit)]
 
     def lot_start(self, name: str | None = None, by: Who = _ANYONE) -> Status:
-        log.info("%s started the lot %s", by, self._parts.records.start_lot(name, by))
-        return self._books.refresh()
+        log.info("%s started the lot %s", by, self._records.start_lot(name, by))
+        return self._status.refresh()
 
     def lot_end(self, by: Who = _ANYONE) -> Status:
-        self._parts.records.end_lot(by)
+        self._records.end_lot(by)
         log.info("%s ended the lot.", by)
-        return self._books.refresh()
+        return self._status.refresh()
 
     def record(self, seconds: Annotated[float, Field(gt=0, le=3600)] = 10, by: Who = _ANYONE) -> dict[str, Any]:
         """Answers when the recording is complete."""
-        tape = self._parts.tapes.record(self._states.run, seconds)
+        writer = self._recordings.record(self._states.run, seconds)
         log.info("%s asked for a recording of %g s.", by, seconds)
-        tape.done.wait()
-        if tape.path is None:
-            raise SorterError(f"The recording failed. {tape.problem or 'The log says why.'}")
-        return {"path": str(tape.path), "frames": tape.manifest.frames, "cut_short": tape.manifest.cut_short}
+        writer.done.wait()
+        if writer.path is None:
+            raise SorterError(f"The recording failed. {writer.problem or 'The log says why.'}")
+        return {"path": str(writer.path), "frames": writer.manifest.frames, "cut_short": writer.manifest.cut_short}

@@ -3,14 +3,14 @@
 import math
 import threading
 from collections import deque
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from sorter.daemon.camera import ReconnectingCamera
+from sorter.daemon.camera import CameraState
 from sorter.daemon.run import Run
 from sorter.errors import SorterError
-from sorter.recording.state import Snapshot
-from sorter.recording.writer import Checkpoint, Entry, RecordingStore, RecordingWriter
+from sorter.recording.store import ASKED_FOR, RecordingStore
+from sorter.recording.writer import Checkpoint, Entry, RecordingWriter
 from sorter.runtime.loaded_product import LoadedProduct
 from sorter.runtime.machine import Machine
 from sorter.runtime.runner import Step
@@ -29,46 +29,46 @@ class _Stretch:
 class Recordings:
     """A recording can begin only at a checkpoint, so the ring is two stretches that each begin with one."""
 
-    def __init__(self, machine: Machine, camera: ReconnectingCamera, folder: Path) -> None:
+    def __init__(self, machine: Machine, camera: CameraState, folder: Path) -> None:
         self._machine, self._camera = machine, camera
-        self._shelf = RecordingStore(folder, machine.line.records)
+        self._store = RecordingStore(folder, machine.line.records)
         settings = machine.line.supervision
         self._stretch_bytes, self._stretch_s = settings.ring_mb * 1e6 / 2, settings.ring_s / 2
         self._ring: deque[_Stretch] = deque(maxlen=2)
         self._lock = threading.Lock()
         self._asked: RecordingWriter | None = None  # by the operator
-        self._tapes: deque[RecordingWriter] = deque(maxlen=_MOST_AT_ONCE + 1)
-        self._choice: LoadedProduct | None = None
+        self._writers: deque[RecordingWriter] = deque(maxlen=_MOST_AT_ONCE + 1)
+        self._product: LoadedProduct | None = None
 
     @property
     def problem(self) -> str | None:
-        return self._tapes[-1].problem if self._tapes else None
+        return self._writers[-1].problem if self._writers else None
 
-    def begin(self, run: Run, choice: LoadedProduct) -> None:
+    def begin(self, run: Run, product: LoadedProduct) -> None:
         """Before the frame thread has the run."""
         self._ring.clear()
-        self._choice = choice
+        self._product = product
         if self._stretch_bytes and self._stretch_s:
-            self._ring.append(_Stretch(_checkpoint(run)))
+            self._ring.append(_Stretch(Checkpoint.of(run.runner.pipeline)))
 
-    def add(self, run: Run, step: Step, choice: LoadedProduct) -> None:
-        self._choice = choice
-        entry, asked, now_s = Entry.of(step, choice), self._asked, run.runner.pipeline.now_s
+    def add(self, run: Run, step: Step, product: LoadedProduct) -> None:
+        self._product = product
+        entry, asked, now_s = Entry.of(step, product), self._asked, run.runner.pipeline.now_s
         if asked:
             if asked.begun:
                 asked.add(entry)
             else:
-                asked.begin(_checkpoint(run))
+                asked.begin(Checkpoint.of(run.runner.pipeline))
         if self._ring:
             stretch = self._ring[-1]
             stretch.entries.append(entry)
             stretch.size, stretch.began_s = stretch.size + entry.size, min(stretch.began_s, now_s)
             if step.frame and (stretch.size >= self._stretch_bytes or now_s - stretch.began_s >= self._stretch_s):
-                self._ring.append(_Stretch(_checkpoint(run)))
+                self._ring.append(_Stretch(Checkpoint.of(run.runner.pipeline)))
 
     def end(self, run: Run, flushed: Step) -> None:
-        if self._choice:
-            self.add(run, flushed, self._choice)
+        if self._product:
+            self.add(run, flushed, self._product)
         with self._lock:
             if self._asked:
                 self._asked.finish("The line stopped.")
@@ -80,30 +80,24 @@ class Recordings:
                 raise SorterError("The line is not running. Run `sorter start`, with --dry if nothing should fire.")
             if self._asked and not self._asked.done.is_set():
                 raise SorterError("A recording is being made. Wait for it to end.")
-            self._asked = self._new_tape(run, "record", seconds)
+            self._asked = self._new_writer(run, ASKED_FOR, seconds)
             return self._asked
 
     def save_ring(self, run: Run, code: str) -> None:
         stretches = list(self._ring)
         self._ring.clear()
         entries = [entry for stretch in stretches for entry in stretch.entries]
-        writing = sum(not tape.done.is_set() for tape in self._tapes)
+        writing = sum(not writer.done.is_set() for writer in self._writers)
         if any(entry.frame for entry in entries) and writing < _MOST_AT_ONCE:
-            self._new_tape(run, code, math.inf).begin(stretches[0].checkpoint, entries)
+            self._new_writer(run, code, math.inf).begin(stretches[0].checkpoint, entries)
 
     def close(self, timeout_s: float) -> None:
-        for tape in list(self._tapes):
-            tape.finish("The daemon ended.")
-            tape.done.wait(timeout_s)
+        for writer in list(self._writers):
+            writer.finish("The daemon ended.")
+            writer.done.wait(timeout_s)
 
-    def _new_tape(self, run: Run, why: str, seconds: float) -> RecordingWriter:
-        self._tapes.append(
-            tape := RecordingWriter(self._shelf, self._machine, self._camera.settings, run.runner, why, seconds)
+    def _new_writer(self, run: Run, why: str, seconds: float) -> RecordingWriter:
+        self._writers.append(
+            writer := RecordingWriter(self._store, self._machine, self._camera.settings, run.runner, why, seconds)
         )
-        return tape
-
-
-def _checkpoint(run: Run) -> Checkpoint:
-    pipeline = run.runner.pipeline
-    background = replace(pipeline.segmenter.background, colour=pipeline.segmenter.colour.copy())
-    return Checkpoint(Snapshot.take(pipeline), background)
+        return writer

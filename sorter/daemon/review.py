@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 
 from sorter.config.product import ACCEPT_NAME
-from sorter.daemon.live_view import jpeg_text
-from sorter.daemon.statistics import joined
+from sorter.daemon.live_picture import jpeg_text
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
-from sorter.items import ACCEPT, Decisions, Pixels, Reason, Rows
+from sorter.items import ACCEPT, Decisions, Pixels, Reason, Rows, joined
 from sorter.runtime.machine import Machine
 from sorter.teaching.sets.teaching_set import TeachingSet
 from sorter.vision.crop import item_mask, without_rim
@@ -56,7 +55,7 @@ class Review:
 
     def add(self, final: Sequence[Decisions], grader: Grader) -> None:
         """What an earlier product decided is passed over."""
-        final = [each for each in final if each.grades is grader.rules.grades and len(each.graded)]
+        final = [each for each in final if each.settings_id == grader.settings_id and len(each.graded)]
         with self._lock:
             before, self._grader = self._grader, grader
             if before and (before.classifier, before.product.name) != (grader.classifier, grader.product.name):

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, ValidationError, validate_call
+from pydantic import BaseModel, ConfigDict, ValidationError, validate_call
 
 from sorter.errors import SorterError
 from sorter.runtime.arrivals import BEAT_S, ArrivalClock
@@ -29,7 +29,7 @@ _ARRIVAL_BEATS = 12
 def serving(path: Path, commands: object, group: str | None) -> Iterator[None]:
     """The caller must be the only daemon of this folder, since a socket that is left there is replaced."""
     path.unlink(missing_ok=True)
-    with short_address(path) as address, _Server(address, commands) as server:
+    with short_address(path) as address, _ControlServer(address, commands) as server:
         try:
             # Nobody can connect before it listens, by when its mode is set.
             server.server_bind()
@@ -53,12 +53,12 @@ def _give_to(path: Path, group: str) -> None:
         raise SorterError(f"This user is in no group called {group}. Check `supervision.control_group`.") from None
 
 
-class _Server(socketserver.ThreadingUnixStreamServer):
+class _ControlServer(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
     request_queue_size = 128
 
     def __init__(self, address: str, commands: object) -> None:
-        super().__init__(address, _Connection, bind_and_activate=False)
+        super().__init__(address, _ControlConnection, bind_and_activate=False)
         self.places = threading.Semaphore(MAX_CONNECTIONS)
         self._arrivals, self._serving = ArrivalClock(_ARRIVAL_BEATS), True
         checked = validate_call(config=ConfigDict(allow_inf_nan=False, defer_build=True))
@@ -112,8 +112,8 @@ class _Server(socketserver.ThreadingUnixStreamServer):
             time.sleep(BEAT_S)
 
 
-class _Connection(socketserver.StreamRequestHandler):
-    server: _Server
+class _ControlConnection(socketserver.StreamRequestHandler):
+    server: _ControlServer
     timeout = _IDLE_S
 
     def handle(self) -> None:
@@ -137,7 +137,7 @@ class _Connection(socketserver.StreamRequestHandler):
                 return
 
     def _send(self, answer: dict[str, Any]) -> None:
-        self.wfile.write(json.dumps(answer).encode() + b"\n")
+        self.wfile.write(json.dumps(answer, default=BaseModel.model_dump).encode() + b"\n")
 
 
 def _refusal(message: str) -> dict[str, Any]:

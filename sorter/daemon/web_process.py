@@ -24,12 +24,13 @@ class WebProcess:
         self._started_s, self._failed = 0.0, False
         self._closing, self._lock = threading.Event(), threading.Lock()
 
-    def is_down(self) -> bool:
-        process = self._process
-        return self._failed and not (process and time.monotonic() - self._started_s > _STEADY_S)
+    @property
+    def problem(self) -> str | None:
+        is_up_again = self._process and time.monotonic() - self._started_s > _STEADY_S
+        return "Its process has ended." if self._failed and not is_up_again else None
 
     def start(self) -> None:
-        threading.Thread(target=self._keep_up, name="companion", daemon=True).start()
+        threading.Thread(target=self._keep_up, name="web-process", daemon=True).start()
 
     def close(self) -> None:
         with self._lock:

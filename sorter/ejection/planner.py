@@ -1,12 +1,13 @@
 """From items and their outlets to shots."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from sorter.config.line import Line
 from sorter.errors import SorterError
-from sorter.items import ACCEPT, SHOT, Flags, Floats, Outcome, Reason, Rows
+from sorter.items import ACCEPT, SHOT, Flags, Floats, Outcome, Reason, Rows, State
 from sorter.tracking.arrival import Arrival, predict_arrival
 from sorter.tracking.settled import Motion
 
@@ -16,47 +17,59 @@ _JET_REACH_MM = 6.0  # air moves an item whose centre passes this near to its no
 _CLEARANCE_MM = 1.5
 
 
+class _Banks(NamedTuple):
+    """Figures of banks, one entry a bank or an item."""
+
+    distance_mm: Floats
+    first_nozzle_mm: Floats
+    pitch_mm: Floats
+    last_nozzle: Floats
+    first_channel: Floats
+    mirrored: Floats
+    cover: Floats
+    open_lag_s: Floats
+    close_lag_s: Floats
+    min_pulse_s: Floats
+    half_dwell_s: Floats
+
+    @classmethod
+    def of(cls, line: Line) -> "_Banks":
+        def column(key: str) -> Floats:
+            return np.array([getattr(bank, key) for bank in line.ejectors], np.float64)
+
+        return cls(
+            distance_mm=column("distance_mm"),
+            first_nozzle_mm=column("first_nozzle_mm"),
+            pitch_mm=column("pitch_mm"),
+            last_nozzle=column("nozzles") - 1,
+            first_channel=np.array(line.first_channels, np.float64),
+            mirrored=column("mirrored"),
+            cover=column("cover"),
+            open_lag_s=column("open_lag_ms") / 1000,
+            close_lag_s=column("close_lag_ms") / 1000,
+            min_pulse_s=column("min_pulse_ms") / 1000,
+            half_dwell_s=column("dwell_ms") / 2000,
+        )
+
+
 class Planner:
     def __init__(self, line: Line) -> None:
         self._line = line
-        self._banks = np.array(
-            [
-                (
-                    bank.distance_mm,
-                    bank.first_nozzle_mm,
-                    bank.pitch_mm,
-                    bank.nozzles - 1,
-                    first_channel,
-                    bank.mirrored,
-                    bank.cover,
-                    bank.open_lag_ms / 1000,
-                    bank.close_lag_ms / 1000,
-                    bank.min_pulse_ms / 1000,
-                    bank.dwell_ms / 2000,
-                )
-                for bank, first_channel in zip(line.ejectors, line.first_channels, strict=True)
-            ]
-        ).T
+        self._banks = np.array(_Banks.of(line))  # as one table, so that one call gives each item its bank
         self._bystanders = np.empty((4, 0))  # what must get past a bank: the bank, across, when, and known since
+
+    def state(self) -> State:
+        return {"bystanders": self._bystanders}
+
+    def restore(self, state: State) -> None:
+        self._bystanders = state["bystanders"]
 
     def plan(self, items: Rows, motion: Motion, now_s: Floats) -> Rows:
         """Give the shots for ITEM rows that have their outlets, and fill in each one's place, arrival and outcome."""
         outlet = items["outlet"]
         wanted, bank = outlet != ACCEPT, np.maximum(outlet, 0)
-        (
-            distance,
-            first_nozzle,
-            pitch,
-            last_nozzle,
-            channel,
-            mirrored,
-            cover,
-            open_lag,
-            close_lag,
-            min_pulse,
-            dwell,
-        ) = self._banks.take(bank, axis=1)
-        arrival = self._arrival(motion, distance)
+        banks = _Banks(*self._banks.take(bank, axis=1))
+        arrival = self._arrival(motion, banks.distance_mm)
         items["x_mm"], items["arrives_s"], items["outcome"] = arrival.across_mm, arrival.time_s, Outcome.PASSED
         self._note_bystanders(outlet, motion, arrival, now_s)
         if not wanted.any():
@@ -65,24 +78,24 @@ class Planner:
         margin_mm = np.minimum(arrival.sd_mm * _MARGIN_SD, _MOST_MARGIN_MM)
         # There may be an item's centre anywhere in these.
         several = (items["reason"] == Reason.CLUMP) | (items["reason"] == Reason.NEVER_WHOLE)
-        reach_mm = motion.half_size_mm * np.maximum(cover, several)[:, None] + margin_mm
-        nozzle = (arrival.across_mm - first_nozzle) / pitch
-        nearest = np.minimum(np.maximum(np.rint(nozzle), 0), last_nozzle)
-        spread = np.maximum(reach_mm[:, 0] / pitch, 0.5 + margin_mm[:, 0] / pitch)
+        reach_mm = motion.half_size_mm * np.maximum(banks.cover, several)[:, None] + margin_mm
+        nozzle = (arrival.across_mm - banks.first_nozzle_mm) / banks.pitch_mm
+        nearest = np.minimum(np.maximum(np.rint(nozzle), 0), banks.last_nozzle)
+        spread = np.maximum(reach_mm[:, 0] / banks.pitch_mm, 0.5 + margin_mm[:, 0] / banks.pitch_mm)
         first = np.minimum(np.maximum(np.ceil(nozzle - spread), 0), nearest)
-        last = np.maximum(np.minimum(np.floor(nozzle + spread), last_nozzle), nearest)
-        half_s = reach_mm[:, 1] / arrival.speed_mm_s + dwell
+        last = np.maximum(np.minimum(np.floor(nozzle + spread), banks.last_nozzle), nearest)
+        half_s = reach_mm[:, 1] / arrival.speed_mm_s + banks.half_dwell_s
         air = np.array([first, last, arrival.time_s - half_s, arrival.time_s + half_s])
         # What cannot be given up, to a neighbour or for want of time, without risking a miss.
-        core_s = np.minimum((margin_mm[:, 1] + 1) / arrival.speed_mm_s + dwell, half_s)
-        self._spare_bystanders(air, wanted & ~several, bank, arrival, nearest, core_s, now_s)
+        core_s = np.minimum((margin_mm[:, 1] + 1) / arrival.speed_mm_s + banks.half_dwell_s, half_s)
+        self._spare_bystanders(air, wanted & ~several, bank, banks, arrival, nearest, core_s, now_s)
 
         earliest_s = now_s + self._line.board.lead_ms / 1000
-        open_s = np.maximum(air[2] - open_lag, earliest_s)
-        late = open_s + open_lag > arrival.time_s - np.minimum(
+        open_s = np.maximum(air[2] - banks.open_lag_s, earliest_s)
+        late = open_s + banks.open_lag_s > arrival.time_s - np.minimum(
             core_s / 2, motion.half_size_mm[:, 1] / arrival.speed_mm_s
         )
-        beside = np.abs(nozzle - nearest) * pitch > np.maximum(pitch / 2, _JET_REACH_MM)
+        beside = np.abs(nozzle - nearest) * banks.pitch_mm > np.maximum(banks.pitch_mm / 2, _JET_REACH_MM)
         fired = wanted & ~(late | beside)
         items["outcome"][wanted] = np.where(fired[wanted], Outcome.EJECTED, Outcome.ESCAPED)
         items["reason"][wanted & late] = Reason.TOO_LATE
@@ -90,8 +103,8 @@ class Planner:
 
         shots = np.empty(len(items), SHOT)
         shots["item_id"], shots["channels"] = items["id"], air[1] - air[0] + 1
-        shots["first_channel"] = channel + np.where(mirrored, last_nozzle - air[1], air[0])
-        shots["open_s"], shots["close_s"] = open_s, np.maximum(air[3] - close_lag, open_s + min_pulse)
+        shots["first_channel"] = banks.first_channel + np.where(banks.mirrored, banks.last_nozzle - air[1], air[0])
+        shots["open_s"], shots["close_s"] = open_s, np.maximum(air[3] - banks.close_lag_s, open_s + banks.min_pulse_s)
         return shots.compress(fired)
 
     def _arrival(self, motion: Motion, distance_mm: Floats | float) -> Arrival:
@@ -111,18 +124,21 @@ class Planner:
         air: Floats,
         wanted: Flags,
         bank: np.ndarray,
+        banks: _Banks,
         arrival: Arrival,
         nearest: Floats,
         core_s: Floats,
         now_s: Floats,
     ) -> None:
         """Trim `air` (first and last nozzle, start and end) where it would blow an item that should fly on."""
-        first_nozzle, pitch = self._banks[1:3].take(bank, axis=1)
         other_bank, other_mm, other_s, known_s = self._bystanders
         clearance_s = _CLEARANCE_MM / arrival.speed_mm_s
         at_once = (other_s > (air[2] - clearance_s)[:, None]) & (other_s < (air[3] + clearance_s)[:, None])
         row, other = (at_once & wanted[:, None]).nonzero()
-        place, reach = (other_mm[other] - first_nozzle[row]) / pitch[row], _JET_REACH_MM / pitch[row]
+        place, reach = (
+            (other_mm[other] - banks.first_nozzle_mm[row]) / banks.pitch_mm[row],
+            _JET_REACH_MM / banks.pitch_mm[row],
+        )
         blown = (other_bank[other] == bank[row]) & (place > air[0, row] - reach) & (place < air[1, row] + reach)
         blown &= (known_s[other] <= now_s[row]) & (now_s[row] < other_s[other])
         for pair in blown.nonzero()[0].tolist():
@@ -138,8 +154,8 @@ class Planner:
                 first, last = max(air[0, shot], math.ceil(place[pair] + reach[pair])), air[1, shot]
             else:
                 first, last = air[0, shot], min(air[1, shot], math.floor(place[pair] - reach[pair]))
-            own = (arrival.across_mm[shot] - first_nozzle[shot]) / pitch[shot]
-            sure = (_JET_REACH_MM - _MARGIN_SD[0] * arrival.sd_mm[shot, 0]) / pitch[shot]
+            own = (arrival.across_mm[shot] - banks.first_nozzle_mm[shot]) / banks.pitch_mm[shot]
+            sure = (_JET_REACH_MM - _MARGIN_SD[0] * arrival.sd_mm[shot, 0]) / banks.pitch_mm[shot]
             if first <= last and first - sure <= own <= last + sure:
                 air[:2, shot] = first, last
 

@@ -1,15 +1,15 @@
 """Running a model with ONNX Runtime."""
 
 import hashlib
-import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sorter.config.line import Grading
+from sorter.config.stored import read_versioned
 from sorter.errors import SorterError
-from sorter.grading.card import CARD_KEY, CARD_VERSION, Card, Scores, known_crops
+from sorter.grading.card import CARD_KEY, Card, Scores, known_crops
 from sorter.grading.looks import Settles, with_more_looks
 from sorter.grading.sessions import CUDA_BATCHES, INPUT, OUTPUTS, FixedBatches, cpu_session, cuda_batches, require_cuda
 from sorter.items import Pixels
@@ -109,10 +109,4 @@ def _card_of(session: Any, path: Path) -> Card:
     text = session.get_modelmeta().custom_metadata_map.get(CARD_KEY)
     if text is None:
         raise SorterError(f"{path} has no card, so its classes and scale are unknown. Make one with `sorter train`.")
-    try:
-        fields = json.loads(text)
-        if (version := fields.get("version", CARD_VERSION)) > CARD_VERSION:
-            raise SorterError(f"{path} is of version {version}; this sorter reads {CARD_VERSION}. Update sorter.")
-        return Card.model_validate(fields)
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        raise SorterError(f"The card in {path} is damaged. Copy the model again.") from None
+    return read_versioned(text, Card, f"The card in {path}", "Copy the model again.")

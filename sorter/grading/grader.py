@@ -1,6 +1,8 @@
 """A product made ready for use: its model loaded and its rules checked against it."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -33,6 +35,16 @@ class Grader:
     def with_rules_of(self, product: Product) -> Self:
         """The same model under other rules, such as a changed sensitivity."""
         return type(self)(product, self.classifier, Rules(product, self.classifier.card if self.classifier else None))
+
+    @property
+    def digest(self) -> str | None:
+        """The model file's SHA-256."""
+        return self.classifier.digest if self.classifier else None
+
+    @cached_property
+    def settings_id(self) -> str:
+        """The same for graders that decide alike: one model, and one product with the same sensitivities."""
+        return hashlib.sha256(ascii((self.product, self.digest)).encode()).hexdigest()[:16]
 
     @property
     def crop(self) -> CropSpec:

@@ -9,6 +9,7 @@ from sorter.config.product import ACCEPT_NAME, FOREIGN, UNGRADED, Grade, Product
 from sorter.errors import SorterError
 from sorter.grading.card import Card, Scores
 from sorter.grading.operating_point import Thresholds
+from sorter.grading.tradeoff import Tradeoff
 from sorter.items import ACCEPT, Flags, Floats, Ints, Reason, Rows
 
 
@@ -16,13 +17,6 @@ class Verdicts(NamedTuple):
     grade: Ints
     confidence: Floats
     reason: Ints
-
-
-class Forecast(NamedTuple):
-    """Shares of the model's held-out items, before any rule on measurements."""
-
-    good_lost: float | None
-    defects_removed: float | None
 
 
 class Rules:
@@ -33,6 +27,8 @@ class Rules:
         outlet_of = {grade.name: grade.outlet for grade in product.grades}
         self.outlet_names = tuple(outlet_of.get(name, product.fallback) for name in self.grades)
 
+        sold = {grade.name for grade in product.grades if grade.is_saleable}
+        self.saleable: Flags = np.array([name in sold for name in self.grades])
         takes = np.array([_classes_of(grade, card) for grade in product.grades])
         self.good_classes: Flags = np.array([grade.is_saleable for grade in product.grades]) @ takes
         self.thresholds = Thresholds.choose(product, card, self.good_classes)
@@ -98,15 +94,15 @@ class Rules:
             confidence[~np.isfinite(confidence)] = 0
         return Verdicts(grade, confidence, reason)
 
-    def forecast(self) -> Forecast:
-        """What these rules would have done to the items that were held out of training."""
+    def forecast(self) -> Tradeoff:
+        """What these rules would have done to the items that were held out of training, sizes aside."""
         if self._card is None or self._card.held_out is None:
-            return Forecast(None, None)
+            return Tradeoff(None, None)
         scores, novelty = self._card.held_out.unpack(len(self._card.classes))
         ejected = ~self.good_classes[self._choose_class(scores)] | (novelty > self.thresholds.novelty)
         ejected |= scores.max(axis=1) < self._product.min_confidence
         good = self.good_classes[list(self._card.held_out.labels)]
-        return Forecast(*(float(ejected[side].mean()) if side.any() else None for side in (good, ~good)))
+        return Tradeoff.of(ejected, good)
 
     def _choose_class(self, scores: Scores) -> Ints:
         is_defect = self.defect_score(scores) > self.thresholds.defect

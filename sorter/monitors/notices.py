@@ -1,8 +1,7 @@
 """Alarms and warnings. Each has a stable code and parameters, so that a screen can say it in another language."""
 
-import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from sorter.ejection.status import CAUSES_AND_REMEDIES
 from sorter.ejection.wire import Fault
@@ -14,7 +13,7 @@ def board_code(fault: Fault) -> str:
 
 
 # The cause and the remedy. `detail` is a message from a device or a check, which has its own fix.
-TEXTS = {board_code(fault): texts for fault, texts in CAUSES_AND_REMEDIES.items()} | {
+_ALARMS = {board_code(fault): texts for fault, texts in CAUSES_AND_REMEDIES.items()} | {
     # Faults
     "camera-lost": ("The camera is not connected. {detail}", "It reconnects by itself."),
     "camera-stalled": ("The camera sent no picture for {ms} ms.", "Check its cable, its power and its trigger."),
@@ -60,15 +59,24 @@ TEXTS = {board_code(fault): texts for fault, texts in CAUSES_AND_REMEDIES.items(
     "no-light": ("The picture is black.", "Check the lamps, the lens cap and `camera.exposure_ms`."),
     "timing": ("There is no time to fire. {detail}", "Then restart the daemon."),
     "cannot-arm": ("The line could not start. {detail}", "Then reset and start again."),
-    # Warnings
-    "dry-run": ("This is a dry run: nothing is ejected, so all product passes unsorted.", "Stop, and start to sort."),
+}
+_WARNINGS = {
+    "dry-run": ("This is a dry run: nothing is ejected, and all product goes to rework.", "Stop, and start to sort."),
     "model-untried": (
-        "The model of {product} was not taught on this machine, so it runs dry, with the feeder off.",
-        "Pass a labelled sample with `sorter calibrate sensitivity`, or run `sorter teach`.",
+        "The model of {product} has not passed a trial on this machine as it is now calibrated, so it runs dry.",
+        "Pass a labelled sample with `sorter calibrate sensitivity`.",
     ),
     "model-simulated": (
         "The model of {product} knows only rendered items, so it runs dry, with the feeder off.",
         "Teach one on real items with `sorter teach`.",
+    ),
+    "camera-needed": (
+        "The pictures are not from a camera, so the real board stays disarmed and the feeder off.",
+        "Set `camera.source` to a camera, or `board.port` to `virtual`.",
+    ),
+    "ejectors-unmeasured": (
+        "The ejectors have not been measured ({banks}), so the line runs dry.",
+        "Run `sorter calibrate ejectors`.",
     ),
     "camera-simulated": ("The pictures are not from a camera.", "Set `camera.source` before sorting real product."),
     "not-calibrated": ("No background is stored, so one is learned at each start.", "Run `sorter calibrate`."),
@@ -98,18 +106,23 @@ TEXTS = {board_code(fault): texts for fault, texts in CAUSES_AND_REMEDIES.items(
     "recording": ("A recording failed. {detail}", "Check the disk."),
     "web-down": ("The operator's page and the plant's signals are down.", "The log says why. Sorting goes on."),
 }
+TEXTS = _ALARMS | _WARNINGS
 
 
 @dataclass(frozen=True)
 class Notice:
     code: str
     parameters: dict[str, Any] = field(default_factory=dict)
-    since_s: float | None = None  # a fault's beginning, if that was before it was noticed
-    time: float = field(default_factory=time.time)
+    since_s: float | None = None  # a fault's beginning on the frames' clock, if it was noticed later
 
     @classmethod
     def of(cls, code: str, since_s: float | None = None, **parameters: Any) -> "Notice":
         return cls(code, parameters, since_s)
+
+    @property
+    def level(self) -> Literal["alarm", "warning"]:
+        """An alarm stops the line."""
+        return "alarm" if self.code in _ALARMS else "warning"
 
     @property
     def cause(self) -> str:
@@ -121,10 +134,6 @@ class Notice:
 
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy}"
-
-    def as_json(self) -> dict[str, Any]:
-        texts = {"cause": self.cause, "remedy": self.remedy}
-        return {"code": self.code, "parameters": self.parameters, "time": self.time} | texts
 
 
 class Refusal(SorterError):

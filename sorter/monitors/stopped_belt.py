@@ -1,29 +1,32 @@
 """A belt that stops while sorting. Shots go by the clock, so every item on its way to the nozzles is then missed."""
 
-from sorter.capture.frame import Frame
-from sorter.monitors.halted_items import AreaWatch
-from sorter.monitors.halted_scan import ScanWatch
+from sorter.monitors.monitor import Monitor, Observation
 from sorter.monitors.notices import Notice
-from sorter.pipeline import Pipeline
-from sorter.tracking.area import AreaTracker
+from sorter.view import View
 
 _STOPPED_SHARE, _RUNNING_SHARE = 0.2, 0.5  # of the line's speed
 _ENCODER_LAG_S = 0.5
 
 
-class BeltWatch:
-    def __init__(self, pipeline: Pipeline) -> None:
-        line, tracker = pipeline.line, pipeline.tracker
-        self._speed_m_s = line.transport.speed_m_s
-        self._picture = AreaWatch(tracker) if isinstance(tracker, AreaTracker) else ScanWatch(line, pipeline.segmenter)
+class StoppedBelt(Monitor):
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
         self._has_run = False
 
-    def by_encoder(self, speed_m_s: float, time_s: float) -> Notice | None:
-        """An encoder that is not wired reads 0 from the start, and says nothing about the belt."""
-        self._has_run |= speed_m_s > _RUNNING_SHARE * self._speed_m_s
-        stopped = self._has_run and speed_m_s < _STOPPED_SHARE * self._speed_m_s
-        return Notice.of("belt-stopped", time_s - _ENCODER_LAG_S) if stopped else None
+    def observe(self, seen: Observation) -> Notice | None:
+        if not seen.duty.armed:
+            return None
+        if seen.health.halted_since_s is not None:
+            return Notice.of("belt-stopped", seen.health.halted_since_s)
+        has_run_out = seen.duty.stopping and seen.time_s - seen.last_item_s > self.line.clearing_s
+        if self._encoder_has_stopped(seen.frame.conditions.speed_m_s) and not has_run_out:
+            return Notice.of("belt-stopped", seen.time_s - _ENCODER_LAG_S)
+        return None
 
-    def by_picture(self, frame: Frame) -> Notice | None:
-        """Once the pipeline has had the frame."""
-        return self._picture.look(frame)
+    def _encoder_has_stopped(self, speed_m_s: float | None) -> bool:
+        """An encoder that is not wired reads 0 from the start, and says nothing about the belt."""
+        if speed_m_s is None:
+            return False
+        share = speed_m_s / self.line.transport.speed_m_s
+        self._has_run |= share > _RUNNING_SHARE
+        return self._has_run and share < _STOPPED_SHARE

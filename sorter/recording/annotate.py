@@ -18,19 +18,18 @@ from sorter.runtime.runner import Step
 _MAX_SIDE_PX = 1600
 _FRAMES_PER_S = 25
 _MAX_HELD = 90
-_SCAN_ASPECT, _SCROLL_STEPS = 0.4, 10  # a line-scan strip scrolls through a window this tall, in this many steps
+_SCROLL_STEPS = 10  # a line-scan strip scrolls through the picture in this many
 
 
 class AnnotatedVideo:
     """Drawing and encoding happen in `add`, so keep it off a thread that has deadlines."""
 
     def __init__(self, path: Path, pipeline: Pipeline) -> None:
-        seen = pipeline.segmenter.background
-        self._lines_per_s = pipeline.line.camera.lines_per_s
-        self._rows = seen.height_px or math.ceil(_SCAN_ASPECT * seen.width_px)
+        seen, self._sensor = pipeline.view.reference, pipeline.line.sensor
+        self._overlay = Overlay(pipeline.line, seen.width_px, seen.height_px)
+        self._rows = self._overlay.rows
         self._zoom = min(1, _MAX_SIDE_PX / max(seen.width_px, self._rows))
         self._size = [2 * math.ceil(side * self._zoom / 2) for side in (seen.width_px, self._rows)]
-        self._overlay = Overlay(pipeline.line, seen.width_px, seen.height_px)
         self._container = av.open(f"file:{path}", "w")
         self._stream = self._container.add_stream("mpeg4", _FRAMES_PER_S, {"qmin": "2", "qmax": "4"})
         self._stream.width, self._stream.height = self._size
@@ -52,26 +51,22 @@ class AnnotatedVideo:
         self._overlay.add(step)
         if step.frame is None:
             return
-        if self._lines_per_s:
-            self._slices.append(step.frame)
-            self._new_rows += len(step.frame.image)
-            if self._new_rows >= self._rows / _SCROLL_STEPS:
-                self._hold_window()
-        else:
-            self._hold(step.frame.image, step.frame.time_s)
-        span_s = self._rows / self._lines_per_s if self._lines_per_s else 0
-        self._write(step.frame.time_s - span_s - self._overlay.delay_s)
+        self._slices.append(step.frame)
+        self._new_rows += len(step.frame.image)
+        if self._new_rows >= self._rows / _SCROLL_STEPS:
+            self._hold_window()
+        self._write(step.frame.time_s - self._sensor.span_s(self._rows) - self._overlay.delay_s)
 
     def _hold_window(self) -> None:
         while sum(len(each.image) for each in self._slices) - len(self._slices[0].image) >= self._rows:
             self._slices.popleft()
-        strip, newest = np.concatenate([each.image for each in self._slices])[-self._rows :], self._slices[-1]
-        window = np.pad(strip, ((self._rows - len(strip), 0), (0, 0), (0, 0)))
-        self._hold(window, newest.time_s + (len(newest.image) - self._rows) / (self._lines_per_s or 1))
+        newest = self._slices[-1]
+        window = np.concatenate([each.image for each in self._slices])[-self._rows :]
+        if missing := self._rows - len(window):
+            window = np.pad(window, ((missing, 0), (0, 0), (0, 0)))
+        top_s = newest.time_s + self._sensor.span_s(len(newest.image) - self._rows)
+        self._held.append((np.asarray(cv2.resize(window, self._size), np.uint8), top_s))
         self._new_rows = 0
-
-    def _hold(self, image: Pixels, time_s: float) -> None:
-        self._held.append((np.asarray(cv2.resize(image, self._size), np.uint8), time_s))
 
     def _write(self, until_s: float) -> None:
         while self._held and (self._held[0][1] <= until_s or len(self._held) > _MAX_HELD):

@@ -1,7 +1,6 @@
 """The files of a recording that sorter made: lossless frames with their times, and all that they were sorted with."""
 
 import csv
-import json
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
@@ -13,10 +12,11 @@ from sorter.capture.frame import Frame
 from sorter.capture.times import COLUMNS
 from sorter.config.line import Line
 from sorter.config.product import Product
-from sorter.errors import SorterError
+from sorter.config.stored import read_versioned
 
-VERSION = 2  # version 1's products have no `max_defect_threshold`
-MANIFEST, FRAMES, BACKGROUND, STATE, LIVE = "recording.json", "frames", "background.npz", "state.npz", "live"
+VERSION = 3  # 2 has no REFERENCE, no `supervision` and a state of version 1; 1 no `max_defect_threshold` either
+MANIFEST, FRAMES, STATE, LIVE = "recording.json", "frames", "state.npz", "live"
+BACKGROUND, REFERENCE = "background.npz", "reference.npz"  # the belt at the first frame, and as it was calibrated
 
 # What decides a shot. The rest of a line file may hold passwords.
 _SORTING_PARTS: dict[str, Any] = {
@@ -27,6 +27,11 @@ _SORTING_PARTS: dict[str, Any] = {
 
 def sorting_parts(line: Line) -> Line:
     return Line.model_validate(line.model_dump(include=_SORTING_PARTS))
+
+
+def recorded_parts(line: Line) -> Line:
+    """With the monitors' limits too."""
+    return sorting_parts(line).model_copy(update={"supervision": line.supervision})
 
 
 class RecordedProduct(BaseModel):
@@ -63,13 +68,8 @@ def read_manifest(recording: Path) -> RecordingManifest | None:
     path = recording / MANIFEST
     if not path.is_file():
         return None
-    try:
-        fields = json.loads(path.read_bytes())
-        if fields["version"] > VERSION:
-            raise SorterError(f"{recording} was made by a newer sorter. Update sorter.")
-        return RecordingManifest.model_validate(fields)
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise SorterError(f"{path} is damaged. Copy it again, or remove it and give --line and --product.") from None
+    remedy = "Copy it again, or remove it and give --line and --product."
+    return read_versioned(path.read_bytes(), RecordingManifest, path, remedy)
 
 
 class FrameWriter:

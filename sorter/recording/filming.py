@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sorter.capture.thread import CaptureThread
 from sorter.config.calibration import now
-from sorter.recording.files import FrameWriter, RecordingManifest, sorting_parts
+from sorter.recording.files import FrameWriter, RecordingManifest, recorded_parts
 from sorter.runtime.devices import StandIns, hold_devices, open_board, open_camera
 from sorter.runtime.machine import Machine
 
@@ -24,7 +24,7 @@ def film(machine: Machine, out: Path, seconds: float, stand_ins: StandIns) -> Re
         manifest = RecordingManifest(
             made_at=now(),
             why="record",
-            line=sorting_parts(line),
+            line=recorded_parts(line),
             camera=camera.settings,
             calibration=machine.calibration_identity,
         )

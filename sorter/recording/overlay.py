@@ -1,5 +1,6 @@
 """Outlines and grades drawn on a picture."""
 
+import math
 from collections import deque
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from sorter.vision.shapes import centroids
 _ACCEPTED, _FALLBACK, _ESCAPED = (110, 230, 90), (60, 210, 255), (255, 90, 255)
 _BANKS = ((90, 110, 255), (255, 220, 120), (70, 160, 255), (255, 255, 255), (255, 170, 190))
 _LEAST_SIZE, _MOST_SIZE, _LINE_PX = 0.4, 0.8, 29  # of the font, and a line's height at size 1
+_LONGEST_ITEM_M = 0.1
+_STRIP_SHAPE = 0.4  # a line camera's picture is this many rows a column
 _KEPT_S = 0.5  # beyond the delay
 
 
@@ -31,9 +34,8 @@ class Overlay:
 
     def __init__(self, line: Line, width_px: int, height_px: int) -> None:
         self._line = line
-        sideways = line.transport.direction in ("left", "right")
-        view_mm = 100 if line.camera.lines_per_s else (width_px if sideways else height_px) * line.camera.mm_per_px
-        self.delay_s = view_mm / 1000 / line.transport.speed_m_s
+        self.delay_s = line.crossing_s(width_px, height_px) or _LONGEST_ITEM_M / line.transport.speed_m_s
+        self.rows = line.sensor.view_rows(height_px) or math.ceil(_STRIP_SHAPE * width_px)  # of a picture to show
         self._marked: deque[_Marked] = deque()
 
     def add(self, step: Step) -> None:
@@ -50,8 +52,7 @@ class Overlay:
 
     def draw(self, picture: Pixels, time_s: float, zoom: float = 1.0) -> None:
         """Draw in place, from any thread, on a copy of the frame of `time_s` that was scaled by `zoom`."""
-        lines_per_s = self._line.camera.lines_per_s
-        span_s = len(picture) / zoom / lines_per_s if lines_per_s else 0
+        span_s = self._line.sensor.span_s(round(len(picture) / zoom))
         for marked in list(self._marked):
             items = marked.items
             if not time_s - self.delay_s <= items["seen_s"][0] <= time_s + span_s + 1.5 * self.delay_s:
@@ -73,11 +74,10 @@ class Overlay:
                     _write(picture, text, (int(centre[0]), top + round(_LINE_PX * size * row)), size, colour)
 
     def _velocity_px_s(self, marked: _Marked) -> np.ndarray:
-        camera, direction = self._line.camera, self._line.transport.direction
-        if camera.lines_per_s:
-            return np.array([[0, -camera.lines_per_s]])
-        velocity = marked.velocity_mm_s / camera.mm_per_px * (1, -1 if direction in ("left", "up") else 1)
-        return np.asarray(velocity[:, ::-1] if direction in ("left", "right") else velocity)
+        line = self._line
+        forwards = -1 if line.transport.direction in ("left", "up") else 1
+        velocity = marked.velocity_mm_s / line.camera.mm_per_px * (1, forwards)
+        return np.asarray(line.sensor.picture_velocity_px_s(velocity[:, ::-1] if line.sideways else velocity))
 
 
 def _colour(item: np.void) -> tuple[int, int, int]:

@@ -17,7 +17,7 @@ from sorter.ejection.planner import check_timing
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.pipeline import Pipeline, outlets_on
-from sorter.recording.files import BACKGROUND, RecordedProduct, read_manifest, sorting_parts
+from sorter.recording.files import BACKGROUND, REFERENCE, RecordedProduct, read_manifest, sorting_parts
 from sorter.recording.rerun import Rerun, recorded_graders
 from sorter.recording.tables import Tables
 from sorter.runtime.machine import load_machine
@@ -25,7 +25,7 @@ from sorter.runtime.playback import Playback
 from sorter.runtime.runner import Runner
 from sorter.tracking.frame_rate import estimate_frames_per_s
 from sorter.vision.belt.background import Background
-from sorter.vision.belt.learning import from_first_motion, learn_background
+from sorter.vision.belt.learning import learn_from_recording
 
 SUMMARY_VERSION = 1
 
@@ -48,10 +48,11 @@ def set_up(path: Path, line_name: str | None, product_name: str | None, afresh: 
         wanted = "--product" if line else "--line and --product"
         raise SorterError(f"{path} does not say how it should be sorted. Give {wanted}.")
     notes = list(machine.overruled) if machine else []
-    background = machine.background if machine else None
-    same_line = manifest is not None and bool(recorded) and sorting_parts(line) == manifest.line
+    background = reference = machine.background if machine else None
+    same_line = manifest is not None and bool(recorded) and sorting_parts(line) == sorting_parts(manifest.line)
     if same_line or (recorded and background is None):
         background = Background.load(path / BACKGROUND)
+        reference = Background.load(path / REFERENCE) if (path / REFERENCE).exists() else background
     if recorded and not same_line:
         notes.append("The line is not the one that was recorded, so the result may differ from the live run.")
 
@@ -59,7 +60,7 @@ def set_up(path: Path, line_name: str | None, product_name: str | None, afresh: 
     if product_name:
         typed = load_product(product_name)
         given = Grader.load(machine.fit_product(typed) if machine else typed, line.grading)
-        digest = given.classifier.digest if given.classifier else None
+        digest = given.digest
         graders = {0: given}
         if not afresh and any(_is_of(each, typed, digest) for each in recorded):
             graders = {}
@@ -71,13 +72,13 @@ def set_up(path: Path, line_name: str | None, product_name: str | None, afresh: 
     try:
         frames = open_recording(path, line.camera)
     except UntimedError:
-        nominal = _at_rate(line, 60)
+        nominal = line.at_frame_rate(60)
         if not (rate := estimate_frames_per_s(open_recording(path, nominal.camera), nominal)):
             raise
         notes.append(f"The frames have no times. At {line.transport.speed_m_s:g} m/s, they are {rate:.2f} a second.")
-        line = _at_rate(line, rate)
+        line = line.at_frame_rate(rate)
         frames = open_recording(path, line.camera)
-    pipeline = prepare(frames, line, graders[0], background)
+    pipeline = prepare(frames, line, graders[0], background, reference)
     if manifest is None or afresh or not same_line:
         return ReplaySetup(frames, pipeline, None, notes)
     if not as_recorded:
@@ -87,27 +88,29 @@ def set_up(path: Path, line_name: str | None, product_name: str | None, afresh: 
     return ReplaySetup(frames, pipeline, Rerun(pipeline, path, manifest, graders), notes)
 
 
-def _at_rate(line: Line, frames_per_s: float) -> Line:
-    return line.model_copy(update={"camera": line.camera.model_copy(update={"frames_per_s": frames_per_s})})
-
-
 def _is_of(recorded: RecordedProduct, typed: Product, digest: str | None) -> bool:
     """The model may have moved since."""
     return recorded.digest == digest and recorded.typed.model_copy(update={"model": typed.model}) == typed
 
 
-def prepare(recording: Recording, line: Line, grader: Grader, background: Background | None = None) -> Pipeline:
+def prepare(
+    recording: Recording,
+    line: Line,
+    grader: Grader,
+    background: Background | None = None,
+    reference: Background | None = None,
+) -> Pipeline:
     """A pipeline for this recording. With no background given, it learns one from the recording."""
     outlets_on(line, grader)
-    if line.camera.kind == "area" and not line.camera.frames_per_s:
+    if line.sensor.rate_per_s is None:
         times_s = [frame.time_s for frame in islice(recording, 3)]
         if len(times_s) > 1:
             period_s = min(times_s[1] - times_s[0], times_s[-1] - times_s[-2])
-            line = _at_rate(line, 1 / period_s)
+            line = line.at_frame_rate(1 / period_s)
     check_timing(line)
     if background is None:
-        background = learn_background(from_first_motion(recording) if line.camera.kind == "area" else recording, line)
-    return Pipeline(line, grader, background)
+        background = learn_from_recording(recording, line)
+    return Pipeline(line, grader, background, reference)
 
 
 def replay(

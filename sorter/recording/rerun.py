@@ -11,7 +11,7 @@ from sorter.grading.grader import Grader
 from sorter.items import SHOT_RESULT, Rows, ShotResult
 from sorter.pipeline import Pipeline
 from sorter.recording.files import STATE, RecordedProduct, RecordingManifest, model_name
-from sorter.recording.state import restore
+from sorter.recording.state import restore_state
 from sorter.runtime.runner import Runner, Step
 
 
@@ -34,9 +34,9 @@ class Rerun(Runner):
     def __init__(
         self, pipeline: Pipeline, recording: Path, manifest: RecordingManifest, graders: dict[int, Grader]
     ) -> None:
-        super().__init__(pipeline, _RecordedBoard(manifest.unfired), live=False)
-        restore(pipeline, recording / STATE)
-        self.dry, self._flushed, self._graders = manifest.dry, manifest.flushed, graders
+        super().__init__(pipeline, _RecordedBoard(manifest.unfired), live=False, dry=manifest.dry)
+        restore_state(pipeline, recording / STATE)
+        self._flushed, self._graders = manifest.flushed, graders
 
     def step(self, frame: Frame) -> Step:
         self._change_product()

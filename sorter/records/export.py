@@ -17,7 +17,7 @@ from sorter.records.database import reading
 from sorter.records.lots import find_lot, local_time
 from sorter.records.report import LotReport
 from sorter.records.totals import Amount, ProductTotals
-from sorter.spreadsheet import as_text
+from sorter.spreadsheet import as_text, fixed
 
 REPORT_VERSION = 1
 _ITEM_COLUMNS = (
@@ -157,10 +157,16 @@ def _item_lines(packed: bytes, clock_at: float, names: list[tuple[str, str]]) ->
     rows = np.frombuffer(packed, STORED_ITEM)
     seen = np.datetime_as_string(((rows["seen_s"] + clock_at) * 1000).astype("datetime64[ms]"), timezone="UTC")
     outcomes, reasons = [each.label for each in Outcome], [each.label for each in Reason]
-    return [
-        f"{number},{at},{x:.2f},{length:.2f},{width:.2f},{area:.1f},{f'{skin:.3f}' if skin >= 0 else ''},"
-        f"{names[grade][0]},{confidence:.4f},{names[grade][1]},{outcomes[outcome]},{reasons[reason]}\r\n"
-        for at, (number, _, _, x, length, width, area, skin, confidence, grade, outcome, reason) in zip(
-            seen.tolist(), rows.tolist(), strict=True
-        )
-    ]
+    columns = (
+        map(str, rows["id"].tolist()),
+        seen.tolist(),
+        *(fixed(rows[name], 2) for name in ("x_mm", "length_mm", "width_mm")),
+        fixed(rows["area_mm2"], 1),
+        [f"{share:.3f}" if share >= 0 else "" for share in rows["skin_damage"].tolist()],
+        [names[grade][0] for grade in rows["grade"].tolist()],
+        fixed(rows["confidence"], 4),
+        [names[grade][1] for grade in rows["grade"].tolist()],
+        [outcomes[outcome] for outcome in rows["outcome"].tolist()],
+        [reasons[reason] for reason in rows["reason"].tolist()],
+    )
+    return [",".join(cells) + "\r\n" for cells in zip(*columns, strict=True)]

@@ -3,7 +3,6 @@
 import json
 import threading
 import time
-from collections import deque
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +16,7 @@ from sorter.records.database import reading
 from sorter.records.entries import Alarm, Change, LotEnded, LotOpened, Period, Setup, checked_lot_name, lot_key
 from sorter.records.writer import Writer
 
-_SETUPS_KEPT = 64  # for decisions that become final after a change
+_SETUPS_KEPT = 1000  # for decisions that become final after a change
 
 
 class Recorder:
@@ -26,7 +25,7 @@ class Recorder:
     def __init__(self, folder: Path, settings: Records) -> None:
         folder.mkdir(mode=0o750, parents=True, exist_ok=True)
         self._lock = threading.RLock()
-        self._setups: deque[Setup] = deque(maxlen=_SETUPS_KEPT)
+        self._setups: dict[str, Setup] = {}  # by their settings' id, the oldest first
         self._sorting_since: tuple[float, float] | None = None  # by the wall clock, and by the monotonic one
         self._writer = Writer(folder, settings, lambda: self._sorting_so_far(ongoing=True))
         self.lot: str | None = None
@@ -57,19 +56,26 @@ class Recorder:
 
     def use(self, grader: Grader, line: Line, calibration: str | None = None) -> None:
         """Call before the pipeline uses the grader. Items that an earlier one decided are still put down to that."""
-        rules, digest = grader.rules, grader.classifier.digest if grader.classifier else None
-        setup = Setup(time.time(), grader.product, rules.grades, rules.outlet_names, digest, line, calibration)
+        setup = Setup(
+            since_at=time.time(),
+            product=grader.product,
+            grades=grader.rules.grades,
+            outlets=grader.rules.outlet_names,
+            model_sha256=grader.digest,
+            line=line,
+            calibration=calibration,
+        )
         with self._lock:
-            self._setups.appendleft(setup)
+            self._setups.pop(grader.settings_id, None)
+            self._setups[grader.settings_id] = setup
+            if len(self._setups) > _SETUPS_KEPT:
+                del self._setups[next(iter(self._setups))]
 
     def add(self, decisions: Decisions) -> None:
         """Decisions whose outcomes are final."""
         if len(decisions.items):
             with self._lock:
-                # Each Rules has a tuple of its own, so it tells apart two that differ only in sensitivity.
-                setup = next((setup for setup in self._setups if setup.grades is decisions.grades), None)
-                setup = setup or next(setup for setup in self._setups if setup.grades == decisions.grades)
-                self._writer.put_items(self._open_lot(), setup, decisions)
+                self._writer.put_items(self._open_lot(), self._setups[decisions.settings_id], decisions)
 
     def sorting(self, is_feeding: bool) -> None:
         with self._lock:

@@ -9,8 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from sorter.config.records import data_folder, find_data_folder
 from sorter.errors import SorterError
+from sorter.runtime.status import Status
 
 SOCKET_NAME = "control.sock"
 MAX_REQUEST_BYTES = 16_384
@@ -80,6 +83,13 @@ class Control:
         if "code" in answer:
             raise StartRefused(answer["error"], answer["code"])
         raise SorterError(answer["error"])
+
+    def status(self, command: str = "status", **arguments: Any) -> Status:
+        """As `ask`, for the commands that answer with the status."""
+        try:
+            return Status.model_validate(self.ask(command, **arguments))
+        except ValidationError:
+            raise NoAnswer("The daemon is of another version, so its answer cannot be read. Restart it.") from None
 
     def _send(self, connection: socket.socket, request: bytes) -> None:
         try:

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import ValidationError
 
 from sorter import shipped
-from sorter.config.calibration import Calibration, CalibrationStore, ProductResults
+from sorter.config.calibration import Calibration, CalibrationStore, ModelTrial, ProductResults
 from sorter.config.line import Line, load_line
 from sorter.config.product import Product
 from sorter.errors import SorterError
@@ -35,6 +35,11 @@ _GOES_WITH = {
     "camera.width_px": "camera.height_px",
     "camera.height_px": "camera.width_px",
 }
+
+
+class Misfit(NamedTuple):
+    step: str  # the one to run again
+    sentence: str  # with the fix
 
 
 @dataclass(frozen=True)
@@ -65,25 +70,34 @@ class Machine:
         """What the line asks of the camera, corrected by what was read from the camera or seen in its frames."""
         settings = self.line.camera.model_dump(mode="json", exclude_none=True)
         settings |= {name: value for name, value in (readings or {}).items() if value is not None}
-        if self.line.camera.kind == "line":
+        if not self.line.sensor.view_rows(settings.get("height_px", 1)):
             settings.pop("height_px", None)  # rows a frame: the strip is the same
         return {name: settings[name] for names in _MADE_UNDER.values() for name in names if name in settings}
 
-    def misfits(self, readings: Mapping[str, Any] | None = None) -> list[str]:
-        """A sentence, with the fix, for each step that was measured under other camera settings than these."""
+    def misfits(self, readings: Mapping[str, Any] | None = None) -> list[Misfit]:
+        """The steps that were measured under other camera settings than these."""
         from sorter.capture.live import differences  # numpy is slow to load
 
         settings, steps, found = self.camera_settings(readings), list(self.calibration.steps), []
         for step, record in self.calibration.steps.items():
             made_under = {name: record.camera.get(name) for name in _MADE_UNDER.get(step, ())}
+            command = f"`sorter calibrate {step}`"
             if changes := differences(made_under, settings):
-                found.append(
-                    f"The {step} calibration no longer fits the camera: {'; '.join(changes)}. "
-                    f"Change it back, or run `sorter calibrate {step}`."
-                )
+                cause = f"The {step} calibration no longer fits the camera: {'; '.join(changes)}."
+                found.append(Misfit(step, f"{cause} Change it back, or run {command}."))
             elif step in _BUILT_ON_SCALE and "scale" in steps[steps.index(step) :]:
-                found.append(f"The scale was measured again after the {step}. Run `sorter calibrate {step}`.")
+                found.append(Misfit(step, f"The scale was measured again after the {step}. Run {command}."))
         return found
+
+    def require_fit(self, readings: Mapping[str, Any]) -> None:
+        if misfits := self.misfits(readings):
+            raise SorterError(" ".join(misfit.sentence for misfit in misfits))
+
+    def unmeasured_banks(self) -> list[str]:
+        """Those whose timing the ejectors step has not found. Only trying the valves measures nothing."""
+        record, values = self.calibration.steps.get("ejectors"), self.calibration.values
+        names = [bank.name for bank in self.line.ejectors]
+        return [name for name in names if not (record and record.good and f"ejectors.{name}.dwell_ms" in values)]
 
     def fit_product(self, product: Product) -> Product:
         """With the weight and the operating point that were found here, unless its file has since been changed."""
@@ -96,10 +110,8 @@ class Machine:
                 found["defect_threshold"] = trial.defect_threshold
         return product.model_copy(update=found)
 
-    def accepts(self, product: Product, model_digest: str, taught_on_machine: str | None = None) -> bool:
-        """Whether the model was taught on this machine's own pictures, or has passed a labelled sample here."""
-        trial = self._results(product).trials.get(model_digest)
-        return trial.passed if trial and trial.passed is not None else taught_on_machine == self.identity
+    def trial_of(self, product: Product, model_digest: str) -> ModelTrial | None:
+        return self._results(product).trials.get(model_digest)
 
     def _results(self, product: Product) -> ProductResults:
         return self.calibration.products.get(product.name, ProductResults())

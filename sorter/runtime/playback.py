@@ -1,5 +1,6 @@
 """Playing stored or rendered frames through a runner: as fast as they go, or at their own pace into a board."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -13,10 +14,12 @@ from sorter.capture.thread import CaptureThread
 from sorter.ejection.driver import BoardLink
 from sorter.errors import SorterError
 from sorter.pipeline import Pipeline
+from sorter.runtime.arming import armed, require_no_fault
 from sorter.runtime.runner import Runner, Step, steady_timing
 
 _HEAD_START_S = 0.2  # for decoding to get ahead
 _IDLE_S = 0.02
+_SAME_NOTICE_S = 5  # one that comes back within this is listed once
 _SLICES_TOGETHER = 8  # with no deadline to meet, their items are graded in one batch
 
 
@@ -26,6 +29,8 @@ class Playback:
     def __init__(self, frames: FrameSource, pipeline: Pipeline, link: BoardLink | None = None, *, pace: bool = False):
         self.offset_s = 0.0  # the steps' times less the frames' own
         self._gaps = Gaps()
+        self._notices: list[dict[str, Any]] = []
+        self._stood_s: dict[str, float] = {}  # when each code last stood
         self._frames, self._link, self._paced = frames, link, pace or link is not None
         self.runner = Runner(pipeline, link, live=self._paced)
 
@@ -34,7 +39,9 @@ class Playback:
         with ExitStack() as stack:
             stack.enter_context(steady_timing())
             try:
-                yield from self._paced_steps(stack) if self._paced else self._unpaced_steps(stack)
+                for step in self._paced_steps(stack) if self._paced else self._unpaced_steps(stack):
+                    self._list_notices()
+                    yield step
             except SorterError as error:
                 damage = error  # what was seen before a damaged frame still gets its outcome
             yield runner.flush()
@@ -55,7 +62,16 @@ class Playback:
             "paced": self._paced,
             "product": grader.product.name,
             "provider": grader.classifier.provider if grader.classifier else None,
+            "notices": self._notices,
         }
+
+    def _list_notices(self) -> None:
+        for notice in self.runner.monitors.notices:
+            time_s = self.runner.pipeline.now_s - self.offset_s
+            if time_s - self._stood_s.get(notice.code, -math.inf) > _SAME_NOTICE_S:
+                listed = {"code": notice.code, "level": notice.level, "time_s": round(time_s, 6)}
+                self._notices.append(listed | {"cause": notice.cause, "remedy": notice.remedy})
+            self._stood_s[notice.code] = time_s
 
     def _unpaced_steps(self, stack: ExitStack) -> Iterator[Step]:
         frames, lines_per_s = self._frames, self.runner.pipeline.line.camera.lines_per_s
@@ -70,9 +86,7 @@ class Playback:
         if not (first := ahead.get()):
             return
         if link:
-            link.clear_fault()
-            link.arm()
-            stack.callback(link.disarm)
+            stack.enter_context(armed(link, self.runner.pipeline.line, bench_test=True))
         self.offset_s = time.monotonic() + _HEAD_START_S - first.time_s
         frames = paced(sliced(chain([first], ahead), lines_per_s), self.offset_s, lines_per_s)
         capture = stack.enter_context(CaptureThread(frames, live=True, depth=8))
@@ -81,5 +95,5 @@ class Playback:
                 yield self.runner.step(self._gaps.count(frame))
             elif link:
                 link.heartbeat()  # a recording may have longer gaps than the board allows
-            if link and (fault := link.status.fault):
-                raise SorterError(f"The board stopped: {fault.cause} {fault.remedy}")
+            if link:
+                require_no_fault(link)

@@ -12,6 +12,7 @@ import cv2
 
 from sorter.capture.frame import Conditions, Frame
 from sorter.items import Decisions, Reason, Rows
+from sorter.monitors.registry import Monitors
 from sorter.pipeline import Pipeline
 from sorter.runtime.deadline import Deadline
 from sorter.runtime.latency import LatencyHistogram
@@ -39,7 +40,8 @@ class Step(NamedTuple):
 class Runner:
     """A `live` runner's frames are stamped on `clock` and have deadlines. Others obey the conditions that they carry.
 
-    Without a link, every planned shot counts as fired, unless `dry` is set.
+    Without a link, every planned shot counts as fired, unless `dry` is set. A `tally` and a `latency` that are given
+    go on counting from earlier runs.
     """
 
     def __init__(
@@ -48,12 +50,16 @@ class Runner:
         link: ShotLink | None = None,
         *,
         live: bool,
+        dry: bool = False,
+        tally: Tally | None = None,
+        latency: LatencyHistogram | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.pipeline, self.link = pipeline, link
-        self.dry = False
-        self.tally, self.latency = Tally(), LatencyHistogram()
-        self.frames, self.blocked_frames, self.compute_s = 0, 0, 0.0
+        self.pipeline, self.link, self.dry = pipeline, link, dry
+        self.monitors = Monitors(pipeline.view)
+        self.tally, self.latency = tally or Tally(), latency or LatencyHistogram()
+        self.frames = self.blocked_frames = 0
+        self.compute_s = 0.0
         self.last_final_id = -1
         self._live, self._clock = live, clock
         self._deadline = Deadline(pipeline.line.grading.budget_ms / 1000)
@@ -71,15 +77,22 @@ class Runner:
         if self.link:
             self.link.heartbeat()
         self.frames += 1
-        self.blocked_frames += self.pipeline.segmenter.covered > BLOCKED
         final = self.collect()
+        health = self.monitors.observe(frame, settled_items=settled is not None)
+        self.blocked_frames += health.covered > BLOCKED
         self.compute_s += self._clock() - started_s
         return Step(replace(frame, conditions=conditions) if conditions else frame, decided, final, settled)
+
+    def pass_over(self, frame: Frame) -> Step:
+        """Show the monitors a frame that is not fit to sort. It earns no heartbeat."""
+        final = self.collect()
+        self.monitors.observe(frame, settled_items=False)
+        return Step(None, None, final)
 
     def flush(self) -> Step:
         """Decide what is still in view, because no frame follows."""
         started_s = self._clock()
-        settled = self.pipeline.tracker.flush()
+        settled = self.pipeline.flush()
         decided = self._decide(settled, Conditions(), started_s)[0] if settled else None
         self.compute_s += self._clock() - started_s
         return Step(None, decided, self.collect(), settled)
@@ -90,6 +103,7 @@ class Runner:
         for decisions in final:
             self.tally.add(decisions)
             self.last_final_id = int(decisions.items["id"][-1])
+        self.monitors.count(final)
         return final
 
     def _decide(self, settled: Settled, conditions: Conditions, started_s: float) -> tuple[Decisions, Conditions]:

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from sorter.config.line import Line
 from sorter.config.product import Product
+from sorter.grading.tradeoff import Tradeoff
 from sorter.items import ACCEPT, Flags, Floats, Ints, Rows
 from sorter.simulation.feed.truth import Truth
 
@@ -84,6 +85,7 @@ def score(
     np.add.at(counts, (truth.items["label"], landed), 1)
     is_good = np.array([label in good for label in truth.labels], bool)[truth.items["label"]]
     is_sold = np.array([name in saleable for name in bins])[landed]
+    lost, removed = Tradeoff.of(~is_sold, is_good)
     return Score(
         items=len(truth),
         missed=missed,
@@ -93,8 +95,8 @@ def score(
         hits=hits,
         hit_rate=hits / meant_to_eject if meant_to_eject else nan,
         accepted_blown=_share(reached[meant == ACCEPT] != ACCEPT),
-        defects_removed=_share(~is_sold[~is_good]),
-        good_lost=_share(~is_sold[is_good]),
+        defects_removed=nan if removed is None else removed,
+        good_lost=nan if lost is None else lost,
         confusion={
             label: dict(zip(bins, row, strict=True)) for label, row in zip(truth.labels, counts.tolist(), strict=True)
         },

@@ -9,7 +9,8 @@ import numpy as np
 from sorter.capture.frame import Frame
 from sorter.config.line import Line
 from sorter.errors import SorterError
-from sorter.items import Flags, Floats, Ints, Reason
+from sorter.items import Flags, Floats, Ints, Pixels, Reason, State
+from sorter.tracking.area_halt import AreaHalt
 from sorter.tracking.flow import Flow
 from sorter.tracking.matching import neighbours_across
 from sorter.tracking.settled import Motion, Settled
@@ -30,25 +31,44 @@ from sorter.vision.outlines import Outlines
 from sorter.vision.shapes import centroids
 
 _SAME_PLACE, _SAME_AREA = 0.3, 0.12  # shares of an item's half width and of its area
-_MAX_STRIDE = 4  # frames from one look to the next
-_MOST_ITEMS_A_LOOK = 56  # every item of a batch waits for all of it
+_MAX_STRIDE = 4  # frames from one that is segmented to the next
+_MOST_ITEMS_A_BATCH = 56  # every item of a batch waits for all of it
 _DROP_MEMORY_S = 2.0
-_STRAY_SHARE = 0.05  # of the longest item: how far items may typically stray from the flow between looks
+_STRAY_SHARE = 0.05  # of the longest item: how far items may typically stray from the flow in one stride
 _SIZE_MEMORY = 0.999
 _SLOWEST_SHARE = 0.2  # of the flow's speed
 _MOST_LOST = 0.6
 
 
-class _Look(NamedTuple):
-    frame: Frame
+class _Segmented(NamedTuple):
+    image: Pixels
+    time_s: float
     outlines: Outlines
     whole: Flags
     clump: Flags
 
+    @classmethod
+    def of(cls, state: State) -> "_Segmented":
+        outlines = Outlines(state["points_px"], state["bounds"], state["inset_px"])
+        return cls(state["image"], state["time_s"], outlines, state["whole"], state["clump"])
+
+    def state(self) -> State:
+        image = self.image.view()
+        image.flags.writeable = False  # so it need not be copied
+        return {
+            "image": image,
+            "time_s": self.time_s,
+            "points_px": self.outlines.points_px,
+            "bounds": self.outlines.bounds,
+            "inset_px": self.outlines.inset_px,
+            "whole": self.whole,
+            "clump": self.clump,
+        }
+
 
 class AreaTracker:
     def __init__(self, line: Line, segmenter: Segmenter) -> None:
-        self.views, self.may_skip, self.looked_s = 1, False, -np.inf
+        self.views, self.may_skip, self.seen_until_s = 1, False, -np.inf
         self._line, self._segmenter = line, segmenter
         self._travel = Travel(line, segmenter.background.width_px, segmenter.background.height_px)
         corners_px = np.array([segmenter.origin_px, segmenter.end_px], float)
@@ -57,23 +77,49 @@ class AreaTracker:
         ahead_mm = max(line.ejectors[-1].distance_mm - self._view_mm, self._view_mm / 2)
         self.flow = Flow(line.transport, noise_mm=0.2 * segmenter.step * line.camera.mm_per_px)
         self._tracks = Tracks(self.flow, self._view_mm, motion_memory_mm(ahead_mm))
-        self._looks: deque[_Look] = deque(maxlen=KEPT_VIEWS)
-        self._periods_s = deque([1 / (line.camera.frames_per_s or 60)], maxlen=5)
-        self._frame_s = self._next_look_s = self._dropped_s = -np.inf
+        self._segmented: deque[_Segmented] = deque(maxlen=KEPT_VIEWS)
+        self._periods_s = deque([1 / (line.sensor.rate_per_s or 60)], maxlen=5)
+        self._frame_s = self._skip_until_s = self._dropped_s = -np.inf
         self._longest_mm = 0.0
+        self._halt = AreaHalt()
 
     @property
-    def in_view(self) -> Outlines:
-        """At `looked_s`."""
-        return self._looks[0].outlines
+    def speed_m_s(self) -> float | None:
+        return float(self.flow.velocity_mm_s[1]) / 1000
+
+    def halted_since_s(self, frame: Frame) -> float | None:
+        return self._halt.update(self._segmented[0].outlines, self.seen_until_s) if self._segmented else None
+
+    def state(self) -> State:
+        return {
+            "seen_until_s": self.seen_until_s,
+            "frame_s": self._frame_s,
+            "skip_until_s": self._skip_until_s,
+            "dropped_s": self._dropped_s,
+            "periods_s": np.array(self._periods_s),
+            "longest_mm": self._longest_mm,
+            "flow": self.flow.state(),
+            "tracks": self._tracks.state(),
+            "segmented": {str(age): each.state() for age, each in enumerate(self._segmented)},
+        }
+
+    def restore(self, state: State) -> None:
+        self.seen_until_s, self._frame_s = state["seen_until_s"], state["frame_s"]
+        self._skip_until_s, self._dropped_s = state["skip_until_s"], state["dropped_s"]
+        self._periods_s = deque(state["periods_s"].tolist(), self._periods_s.maxlen)
+        self._longest_mm = state["longest_mm"]
+        self.flow.restore(state["flow"])
+        self._tracks.restore(state["tracks"])
+        by_age = state.get("segmented", {})
+        self._segmented = deque((_Segmented.of(by_age[str(age)]) for age in range(len(by_age))), KEPT_VIEWS)
 
     def update(self, frame: Frame) -> Settled | None:
         if frame.time_s <= self._frame_s:
             return None  # a repeated frame shows no motion
-        if self._looks:
+        if self._segmented:
             self._periods_s.append(frame.time_s - self._frame_s)
         self._frame_s = frame.time_s
-        if frame.time_s < self._next_look_s:
+        if frame.time_s < self._skip_until_s:
             return None
         grid, mask = self._segmenter.segment(frame.image, frame.time_s)
         if frame.conditions.speed_m_s:
@@ -82,10 +128,10 @@ class AreaTracker:
         outlines = self._segmenter.outlines(contours)
         seen = self._sight(outlines, clump)
         quality = self._tracks.update(seen, frame.time_s)
-        self.looked_s = frame.time_s
+        self.seen_until_s = frame.time_s
         whole = np.zeros(len(outlines), bool)
         whole[self._tracks.table.sighting[quality == WHOLE, 0]] = True
-        self._looks.appendleft(_Look(frame, outlines, whole, clump))
+        self._segmented.appendleft(_Segmented(frame.image, frame.time_s, outlines, whole, clump))
         if self._tracks.lost_share > _MOST_LOST:
             raise SorterError(
                 "Items cannot be followed from one frame to the next, so they would be miscounted and missed. Check "
@@ -94,9 +140,9 @@ class AreaTracker:
         period_s = sorted(self._periods_s)[(len(self._periods_s) - 1) // 2]
         if max(self._periods_s) > 1.5 * period_s:
             self._dropped_s = frame.time_s
-        until_look_s = self._stride(period_s) * period_s
-        self._next_look_s = frame.time_s + until_look_s - period_s / 2 if until_look_s > period_s else -np.inf
-        return self._settle(self._due(quality, period_s, until_look_s))
+        stride_s = self._stride(period_s) * period_s
+        self._skip_until_s = frame.time_s + stride_s - period_s / 2 if stride_s > period_s else -np.inf
+        return self._settle(self._due(quality, period_s, stride_s))
 
     def flush(self) -> Settled | None:
         return self._settle(~self._tracks.table.decided)
@@ -107,7 +153,7 @@ class AreaTracker:
         rows = (table.quality == WHOLE).nonzero()[0]
         if not len(rows):
             return np.zeros(len(area_px), bool)
-        since_s = self._frame_s - self.looked_s
+        since_s = self._frame_s - self.seen_until_s
         expected = (table.position + table.box_offset + table.velocity * since_s).take(rows, axis=0)
         known_px, reach_mm = table.area.take(rows), _SAME_PLACE * table.half[:, 0].take(rows)
         centre = self._travel.locate((low_px + high_px) / 2)
@@ -132,7 +178,7 @@ class AreaTracker:
         return Sightings(centroid, (low + high) / 2, np.abs(high - low) / 2, area_px, quality, leaving)
 
     def _stride(self, period_s: float) -> int:
-        """Most of a frame was in the last one. While items ride steadily, look only often enough to see each twice."""
+        """Most of a frame was in the last one. While items ride steadily, skip as long as each is seen twice."""
         table, flow, line = self._tracks.table, self.flow, self._line
         self._longest_mm = max(_SIZE_MEMORY * self._longest_mm, 2 * table.half[:, 1].max(initial=0))
         if not (flow.is_steady and self.may_skip):
@@ -143,18 +189,19 @@ class AreaTracker:
         for_views_s = (usable_mm - self._longest_mm) / fastest / max(self.views, 2)
         for_identity_s = _STRAY_SHARE * self._longest_mm / flow.scatter_mm_s.max()
         in_view = int(np.count_nonzero(table.sighting[:, 0] >= 0)) or 1
-        for_latency_s = _MOST_ITEMS_A_LOOK / in_view * (self._view_mm - self._upstream_mm + self._longest_mm) / fastest
+        way_mm = self._view_mm - self._upstream_mm + self._longest_mm
+        for_latency_s = _MOST_ITEMS_A_BATCH / in_view * way_mm / fastest
         return min(max(int(min(for_views_s, for_identity_s, for_latency_s) / period_s), 1), _MAX_STRIDE)
 
-    def _due(self, quality: Ints, period_s: float, until_look_s: float) -> Flags:
+    def _due(self, quality: Ints, period_s: float, stride_s: float) -> Flags:
         table, line = self._tracks.table, self._line
         speed = table.velocity[:, 1]
         front = table.position[:, 1] + table.box_offset[:, 1] + table.half[:, 1]
         # Leave a frame in hand, in case the next one is dropped, unless the very last view would aim better.
-        in_hand = (table.fixes >= 3) & (self.flow.is_steady or self.looked_s < self._dropped_s + _DROP_MEMORY_S)
-        leaves = front + speed * (until_look_s + period_s * (in_hand + 0.1)) >= self._view_mm
-        passed = front - 2 * table.half[:, 1] + speed * until_look_s >= self._view_mm
-        out_of_time = front + speed * (line.reaction_s + until_look_s) >= line.ejectors[0].distance_mm
+        in_hand = (table.fixes >= 3) & (self.flow.is_steady or self.seen_until_s < self._dropped_s + _DROP_MEMORY_S)
+        leaves = front + speed * (stride_s + period_s * (in_hand + 0.1)) >= self._view_mm
+        passed = front - 2 * table.half[:, 1] + speed * stride_s >= self._view_mm
+        out_of_time = front + speed * (line.reaction_s + stride_s) >= line.ejectors[0].distance_mm
         due = out_of_time | (quality < 0) | np.where(table.quality == CUT, passed, leaves)
         due |= (table.quality == WHOLE) & (quality == SPOILT)
         if line.transport.prediction == "fixed":
@@ -172,10 +219,10 @@ class AreaTracker:
             return None
         chosen = table.take(rows.nonzero()[0])
         whole = np.zeros(chosen.sighting.shape, bool)
-        for age, look in enumerate(self._looks):
+        for age, source in enumerate(self._segmented):
             seen = chosen.sighting[:, age]
-            if len(look.whole):
-                whole[:, age] = (seen >= 0) & look.whole.take(seen)
+            if len(source.whole):
+                whole[:, age] = (seen >= 0) & source.whole.take(seen)
             if self.views == 1 and whole[:, 0].all():
                 break
         gradable = np.asarray(whole.any(axis=1))
@@ -192,28 +239,28 @@ class AreaTracker:
         indices = chosen.sighting[owners, ages]
         starts = [0, *((ages[1:] != ages[:-1]).nonzero()[0] + 1).tolist()]
         parts = [
-            self._looks[ages[start]].outlines.take(indices[start:end])
+            self._segmented[ages[start]].outlines.take(indices[start:end])
             for start, end in zip(starts, [*starts[1:], len(ages)], strict=True)
         ]
-        looks = [self._looks[age] for age in ages.tolist()]
+        sources = [self._segmented[age] for age in ages.tolist()]
         reason = np.where(gradable, Reason.GRADE, Reason.NEVER_WHOLE)
         for row in (~gradable).nonzero()[0]:
-            if looks[row].clump[indices[row]]:
+            if sources[row].clump[indices[row]]:
                 reason[row] = Reason.CLUMP
         motion = self._motion(chosen)
         return Settled(
             motion,
-            np.array([look.frame.time_s for look in looks[: len(best)]]),
+            np.array([source.time_s for source in sources[: len(best)]]),
             motion.time_s,
             reason,
-            [look.frame.image for look in looks],
+            [source.image for source in sources],
             Outlines.joined(parts),
             owners if len(owners) > len(best) else None,
         )
 
     def _motion(self, chosen: Table) -> Motion:
         flow, transport = self.flow, self._line.transport
-        time_s: Floats = np.full(len(chosen.area), self.looked_s)
+        time_s: Floats = np.full(len(chosen.area), self.seen_until_s)
         stated_sd = flow.stated_scatter * flow.nominal_mm_s
         if transport.prediction == "fixed":
             acceleration = 1000 * transport.acceleration_m_s2

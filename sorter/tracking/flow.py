@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sorter.config.line import Transport
-from sorter.items import Flags, Floats
+from sorter.items import Flags, Floats, State
 
 _MEMORY, _RESTLESS_MEMORY, _ACCELERATION_MEMORY = 400, 100, 1000  # sightings
 _LEAST_FOR_ACCELERATION, _CLEAR_SD = 8, 4
@@ -32,6 +32,26 @@ class Flow:
     def is_steady(self) -> bool:
         """Whether items ride on the belt, neither bouncing nor rolling sideways."""
         return bool(self._restless <= _CALM and self.scatter_mm_s[0] <= _STRAIGHT * self.velocity_mm_s[1])
+
+    def state(self) -> State:
+        return {
+            "nominal_mm_s": self.nominal_mm_s,
+            "velocity_mm_s": self.velocity_mm_s,
+            "acceleration_mm_s2": self.acceleration_mm_s2,
+            "scatter_mm_s": self.scatter_mm_s,
+            "noise_mm": self.noise_mm,
+            "restless": self._restless,
+            "velocities": self._velocities,
+            "surprises": self._surprises,
+            "excess_sums": self._excess_sums,
+        }
+
+    def restore(self, state: State) -> None:
+        self.nominal_mm_s, self.velocity_mm_s = state["nominal_mm_s"], state["velocity_mm_s"]
+        self.acceleration_mm_s2 = state["acceleration_mm_s2"]
+        self.scatter_mm_s, self.noise_mm = state["scatter_mm_s"], state["noise_mm"]
+        self._restless, self._excess_sums = state["restless"], state["excess_sums"]
+        self._velocities, self._surprises = state["velocities"], state["surprises"]
 
     def follow_encoder(self, speed_m_s: float) -> float:
         """Take the belt's measured speed, and say by how much it changed."""

@@ -19,7 +19,7 @@ def estimate_frames_per_s(frames: FrameSource, line: Line) -> float | None:
     segmenter = Segmenter(line, learn_background(frames, line))
     direction = line.transport.direction
     masks = (segmenter.segment(frame.image, 0)[1] > 0 for frame in frames)
-    along_first = (mask.T if direction in ("left", "right") else mask for mask in masks)
+    along_first = (mask.T if line.sideways else mask for mask in masks)
     overlaps, cells = [], 0
     for before, after in pairwise(along_first):
         if min(before.mean(), after.mean()) >= _LEAST_COVERED:

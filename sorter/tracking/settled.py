@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from sorter.capture.frame import Frame
-from sorter.items import Floats, Ints, Pixels
+from sorter.items import Floats, Ints, Pixels, State
 from sorter.vision.outlines import Outlines
 
 
@@ -34,9 +34,20 @@ class Settled:
 class Tracker(Protocol):
     views: int
     may_skip: bool  # frames, which makes its batches larger
-    looked_s: float  # the time of the last row that it has looked at
+    seen_until_s: float  # the time of the last row that it has segmented
+
+    @property
+    def speed_m_s(self) -> float | None:
+        """Of the items, where the pictures show it."""
 
     def update(self, frame: Frame) -> Settled | None: ...
 
     def flush(self) -> Settled | None:
         """Settle whatever is still in view, because no frame follows."""
+
+    def halted_since_s(self, frame: Frame) -> float | None:
+        """Since when the product has lain still, if it has. Ask once a frame, after `update`."""
+
+    def state(self) -> State: ...
+
+    def restore(self, state: State) -> None: ...

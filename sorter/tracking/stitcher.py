@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from sorter.capture.frame import Frame
-from sorter.capture.slices import slice_rows
 from sorter.config.line import Line
-from sorter.items import Reason
+from sorter.config.sensor import ScanSensor
+from sorter.items import Reason, State
+from sorter.tracking.scan_halt import ScanHalt
 from sorter.tracking.settled import Motion, Settled
 from sorter.vision.belt.segmenter import Segmenter, trace
 from sorter.vision.outlines import Contour
@@ -27,22 +28,52 @@ class _Ended(NamedTuple):
 class Stitcher:
     """Rows of the strip are called rows; rows of the grid that outlines are traced on are called cells."""
 
-    def __init__(self, line: Line, segmenter: Segmenter, lines_per_s: float) -> None:
-        self.views, self.may_skip, self.looked_s = 1, False, -np.inf
-        self._line, self._segmenter, self._lines_per_s = line, segmenter, lines_per_s
+    def __init__(self, line: Line, segmenter: Segmenter, sensor: ScanSensor) -> None:
+        self.views, self.may_skip, self.seen_until_s = 1, False, -np.inf
+        self._line, self._segmenter, self._rows_per_s = line, segmenter, sensor.rate_per_s
         self._speed_m_s = line.transport.speed_m_s
-        self._slice_rows = slice_rows(lines_per_s)
-        self._scale = Scale.of_line(line)
+        self._slice_rows = sensor.slice_rows
         in_time_s = line.ejectors[0].distance_mm / 1000 / self._speed_m_s - line.reaction_s
         longest_s = min(max(in_time_s, 0.03 / self._speed_m_s), _LONGEST_MM / 1000 / self._speed_m_s)
-        self._longest_cells = min(max(int(longest_s * lines_per_s / segmenter.step), 8), _LONGEST_CELLS)
+        self._longest_cells = min(max(int(longest_s * self._rows_per_s / segmenter.step), 8), _LONGEST_CELLS)
         self._strip = np.empty((0, segmenter.background.width_px, 3), np.uint8)
         self._row_s = np.empty(0)
         self._grid = np.empty((0, segmenter.columns, 3), np.uint8)
         self._mask = np.empty((0, segmenter.columns), np.uint8)
         self._rows = self._cells = self._open_cell = 0  # everything above the open cell is settled
         self._cuts: list[tuple[int, int, int]] = []  # cell, left, right: what starts there has lost its front
-        self._next_sequence: int | None = None
+        self._next_sequence = -1
+        self._halt = ScanHalt(line, segmenter)
+
+    @property
+    def speed_m_s(self) -> float | None:
+        return None
+
+    def halted_since_s(self, frame: Frame) -> float | None:
+        return self._halt.update(frame)
+
+    def state(self) -> State:
+        return {
+            "seen_until_s": self.seen_until_s,
+            "speed_m_s": self._speed_m_s,
+            "strip": self._strip,
+            "row_s": self._row_s,
+            "grid": self._grid,
+            "mask": self._mask,
+            "rows": self._rows,
+            "cells": self._cells,
+            "open_cell": self._open_cell,
+            "cuts": np.array(self._cuts, np.intp),
+            "next_sequence": self._next_sequence,
+        }
+
+    def restore(self, state: State) -> None:
+        self.seen_until_s, self._speed_m_s = state["seen_until_s"], state["speed_m_s"]
+        self._strip, self._row_s = state["strip"], state["row_s"]
+        self._grid, self._mask = state["grid"], state["mask"]
+        self._rows, self._cells, self._open_cell = state["rows"], state["cells"], state["open_cell"]
+        self._cuts = [(cell, left, right) for cell, left, right in state["cuts"].tolist()]
+        self._next_sequence = state["next_sequence"]
 
     def update(self, frame: Frame) -> Settled | None:
         """However many rows come at once, they are worked in slices, so the items are the same."""
@@ -52,8 +83,8 @@ class Stitcher:
         self._next_sequence = frame.sequence + 1
         start, end = self._rows, self._rows + len(frame.image)
         self._strip[start:end] = frame.image
-        self._row_s[start:end] = frame.time_s + np.arange(len(frame.image)) / self._lines_per_s
-        self.looked_s = float(self._row_s[end - 1])
+        self._row_s[start:end] = frame.time_s + np.arange(len(frame.image)) / self._rows_per_s
+        self.seen_until_s = float(self._row_s[end - 1])
         while self._rows < end:
             self._rows = min(self._rows + self._slice_rows, end)
             ended += self._advance()
@@ -157,14 +188,14 @@ class Stitcher:
         centroid_px, _ = centroids(outlines)
         row = centroid_px[:, 1] - 0.5
         whole_row = row.astype(np.intp)
-        scale = Scale(self._scale.mm_per_px, 1000 * self._speed_m_s / self._lines_per_s, self._scale.optics)
+        scale = Scale.of_line(self._line, self._speed_m_s)
         low_mm, high_mm = outlines.ranges(scale.to_mm(outlines.points_px))
         position = scale.to_mm(centroid_px)
         position[:, 1] = 0
         velocity = np.zeros((count, 2))
         velocity[:, 1] = 1000 * self._speed_m_s
         motion = Motion(
-            self._row_s[whole_row] + (row - whole_row) / self._lines_per_s,
+            self._row_s[whole_row] + (row - whole_row) / self._rows_per_s,
             position,
             velocity,
             velocity[:, 1:] * (transport.speed_scatter / 2, transport.speed_scatter),

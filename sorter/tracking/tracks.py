@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from sorter.items import Flags, Floats, Ints
+from sorter.items import Flags, Floats, Ints, State
 from sorter.tracking.flow import Flow
 from sorter.tracking.matching import Candidates, assign, find_candidates
 
@@ -37,7 +37,7 @@ class Sightings:
 
 @dataclass(slots=True)
 class Table:
-    """One row a track."""
+    """One row a track. Recordings store the columns by these names."""
 
     position: Floats
     velocity: Floats
@@ -78,6 +78,14 @@ class Tracks:
         pairs, numbers = np.empty((0, 2)), np.empty(0)
         nothing = Sightings(pairs, pairs, pairs, numbers, np.empty(0, np.intp), np.empty(0, bool))
         self.table = self._start(nothing, nothing.quality)
+
+    def state(self) -> State:
+        columns = {name: getattr(self.table, name) for name in Table.__slots__}
+        return {"lost_share": self.lost_share, "time_s": self._time_s, "serials": self._serials, "table": columns}
+
+    def restore(self, state: State) -> None:
+        self.lost_share, self._time_s, self._serials = state["lost_share"], state["time_s"], state["serials"]
+        self.table = Table(**state["table"])
 
     def update(self, seen: Sightings, time_s: float) -> Ints:
         """Take a frame's sightings. Gives each track's quality in this frame, or -1 where it was not seen."""

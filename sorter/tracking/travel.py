@@ -10,8 +10,8 @@ from sorter.vision.scale import Scale
 class Travel:
     def __init__(self, line: Line, width_px: int, height_px: int) -> None:
         self._scale = Scale.of_line(line)
-        direction = line.transport.direction
-        self.sideways, self.backwards = direction in ("left", "right"), direction in ("left", "up")
+        self.sideways = line.sideways
+        self.backwards = line.transport.direction in ("left", "up")
         far_edge_px = (width_px, height_px / 2) if self.sideways else (width_px / 2, height_px)
         self._far_edge_mm = self._scale.to_mm(np.array([far_edge_px], float))[0, 0 if self.sideways else 1]
 

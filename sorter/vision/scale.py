@@ -17,9 +17,13 @@ class Scale:
 
     @classmethod
     def of_line(cls, line: Line, speed_m_s: float | None = None) -> Self:
-        lines_per_s = line.camera.lines_per_s
-        mm_per_row = 1000 * (speed_m_s or line.transport.speed_m_s) / lines_per_s if lines_per_s else None
+        mm_per_row = line.sensor.mm_per_row(speed_m_s or line.transport.speed_m_s)
         return cls(line.camera.mm_per_px, mm_per_row, line.optics)
+
+    @property
+    def mm2_per_px(self) -> float:
+        """Without the lens."""
+        return self.mm_per_px * (self.mm_per_row or self.mm_per_px)
 
     def to_mm(self, points_px: Floats) -> Floats:
         if self.mm_per_row is None:

@@ -4,8 +4,8 @@ import os
 import time
 from pathlib import Path
 
-from sorter.cli.app import main
 from sorter.pipeline import Pipeline
+from tests.daemon.launch import main
 
 FOLDER, track = Path(os.environ["HINDRANCES"]), Pipeline.track
 

@@ -12,7 +12,8 @@ from pathlib import Path
 import cv2
 import yaml
 
-from sorter.config.line import Line
+from sorter.config.calibration import CalibrationStore, Measured, StepRecord, now
+from sorter.config.line import Line, load_line
 from sorter.errors import SorterError
 from sorter.runtime.control import SOCKET_NAME, Control, NoDaemon
 from sorter.simulation.board.virtual import VirtualBoard
@@ -65,6 +66,16 @@ def wait_for(condition, what="", timeout_s=PATIENCE_S):
     return found
 
 
+def measure_ejectors(line_file):
+    """As if calibration had found the typed figures to be right."""
+    values = {
+        f"ejectors.{bank.name}.dwell_ms": Measured(value=bank.dwell_ms, typed=bank.dwell_ms, step="ejectors")
+        for bank in load_line(line_file).ejectors
+    }
+    found = {"values": values, "steps": {"ejectors": StepRecord(at=now(), good=True)}}
+    CalibrationStore(line_file).save("ejectors", lambda before: before.model_copy(update=found))
+
+
 class StreamedCamera:
     """Motion JPEG of a rendered feed. `trouble` is "stalled", "unplugged" or "frozen"; `alter` changes pictures."""
 
@@ -113,24 +124,31 @@ class StreamedCamera:
 
 
 class Rig:
-    """`changes` amend LINE. With `camera={"source": ...}` no stream is served. `product` is a dict or a name."""
+    """`changes` amend LINE. With `camera={"source": ...}` no stream is served. `product` is a dict or a name.
 
-    def __init__(self, folder, product=BY_SIZE, line=LINE, **changes):
+    Beside a real camera the board passes for a real one, whose ejectors have been `measured`.
+    """
+
+    def __init__(self, folder, product=BY_SIZE, line=LINE, measured=True, **changes):
         self.folder, self.data = folder, folder / "data"
         self.settings, self.line_file = merged(line, changes), folder / "line.yaml"
         self.product = self.write("product.yaml", product) if isinstance(product, dict) else product
         self.ask = Control(self.data / SOCKET_NAME).ask
-        self.process, self.log = None, []
+        self.process, self.log, self._measured = None, [], measured
 
     def __enter__(self):
         with ExitStack() as stack:
             line = Line.model_validate(self.settings)
             self.board = stack.enter_context(VirtualBoard(line.channels))
-            found = {"board": {"port": self.board.port}}
+            found = {
+                "board": {"port": "virtual" if line.camera.driver in ("simulator", "recording") else self.board.port}
+            }
             if line.camera.source is None:
                 self.camera = stack.enter_context(StreamedCamera(line, lambda: self.outputs.feeder))
                 found["camera"] = {"source": self.camera.url, "frames_per_s": None}
             self.write(self.line_file.name, merged(self.settings, found))
+            if self._measured:
+                measure_ejectors(self.line_file)
             stack.callback(self.kill)
             self._stack = stack.pop_all()
         return self
@@ -142,12 +160,12 @@ class Rig:
         (self.folder / name).write_text(yaml.safe_dump(settings))
         return self.folder / name
 
-    def launch(self, *options, module="sorter", **environment):
+    def launch(self, *options, module="tests.daemon.launch", **environment):
         command = ["run", "--line", self.line_file, "--product", self.product, "--data", self.data, *options]
         self.process = process = subprocess.Popen(
             [sys.executable, "-m", module, *command],
             cwd=ROOT,
-            env=os.environ | environment,
+            env=os.environ | {"VIRTUAL_BOARD": self.board.port} | environment,
             stderr=subprocess.PIPE,
             text=True,
         )

@@ -45,7 +45,16 @@ def decisions_of(grader, grades, first_id=0, crops=None, **columns):
         items[name] = values
     crops = np.empty((0, 8, 8, 3), np.uint8) if crops is None else crops
     nothing = np.empty(0, np.float32)
-    return Decisions(items, np.empty(0, SHOT), grader.rules.grades, np.arange(len(crops)), crops, nothing, nothing)
+    return Decisions(
+        items,
+        np.empty(0, SHOT),
+        grader.rules.grades,
+        np.arange(len(crops)),
+        crops,
+        nothing,
+        nothing,
+        grader.settings_id,
+    )
 
 
 def wait_until(condition, timeout_s=60):

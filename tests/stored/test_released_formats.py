@@ -17,7 +17,7 @@ from sorter.runtime.machine import load_machine
 from sorter.teaching.sets.dataset import load_dataset
 from tests.pinned.test_replay_tables import assert_same_tables
 
-CARD_VERSIONS = {"0.1.0": 1, "0.2.0": 2, "0.4.0": 3}
+CARD_VERSIONS = {"first-cards": 1, "0.1.0": 2, "0.4.0": 3}
 
 
 def sorter(*arguments):

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from sorter.errors import SorterError
-from sorter.teaching.evaluation.metrics import accuracy_interval, removal_curve
+from sorter.grading.tradeoff import removal_curve
+from sorter.teaching.evaluation.metrics import accuracy_interval
 from sorter.teaching.sets.dataset import load_dataset
 from tests.teaching.samples import CROP, GREEN, RED, save, seed_photo, sorter, write_classes, write_colour_model
 
@@ -131,7 +132,7 @@ def test_the_interval_is_wilsons(trials, share):
 @given(st.lists(st.tuples(st.integers(0, 20), st.booleans()), max_size=40))
 def test_each_point_of_the_curve_is_what_its_threshold_does(items):
     scores, good = (np.array(column) for column in zip((3, True), (9, False), *items, strict=True))
-    curve = removal_curve(scores / 20, good)
+    curve = [{"threshold": at} | point._asdict() for at, point in removal_curve(scores / 20, good).items()]
     for point in curve:
         ejected = scores / 20 > point["threshold"]
         assert (point["good_lost"], point["defects_removed"]) == (ejected[good].mean(), ejected[~good].mean())

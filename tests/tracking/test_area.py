@@ -88,8 +88,8 @@ def test_a_steady_feed_is_sorted_the_same_when_frames_are_skipped(every_frame, m
     seeds = stream(80)
     frames = film(seeds, 1.25, period_s=0.00625)
     pipeline, looks = make_pipeline(frames, make_line(vision={"every_frame": every_frame})), []
-    segment = pipeline.segmenter.segment
-    pipeline.segmenter.segment = lambda image, time_s: looks.append(time_s) or segment(image, time_s)
+    segment = pipeline.view.segmenter.segment
+    pipeline.view.segmenter.segment = lambda image, time_s: looks.append(time_s) or segment(image, time_s)
     assert_found(sort(frames, pipeline=pipeline)[0], seeds)
     assert len(looks) <= most_looks
     assert every_frame == (len(looks) == len(frames))
@@ -106,7 +106,7 @@ def test_dirt_teaches_the_flow_nothing():
     line = make_line(transport={"acceleration_m_s2": 5})
     pipeline = make_pipeline(film([]), line)
     sort([replace(frame, image=draw([Seed(130, -0.02)], 0)) for frame in film([], 1)], pipeline=pipeline)
-    assert pipeline.tracker.flow.acceleration_mm_s2 == 5000
+    assert pipeline.view.tracker.flow.acceleration_mm_s2 == 5000
 
 
 def test_a_long_item_on_a_slow_belt_is_not_taken_for_dirt():

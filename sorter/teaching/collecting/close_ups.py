@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.config.line import Line
 from sorter.items import Ints, Pixels
 from sorter.runtime.runner import Step
 from sorter.teaching.sets.teaching_set import kept_rim_px
-from sorter.vision.belt.background import Background
-from sorter.vision.belt.colour import ColourCorrection
+from sorter.view import View
 from sorter.vision.crop import CropSpec, cut_crops
 from sorter.vision.outlines import Outlines
 from sorter.vision.scale import Scale
@@ -36,16 +34,14 @@ def close_up(image: Pixels, outline: Outlines, scale: Scale) -> CloseUp:
     return CloseUp(crop, rimmed, mm_per_px)
 
 
-def line_close_ups(step: Step, rows: Ints, line: Line, background: Background) -> list[CloseUp]:
+def line_close_ups(step: Step, rows: Ints, view: View) -> list[CloseUp]:
     """Of some of a step's items, with the lens and the light corrected as they are for grading."""
     if step.settled is None:
         return []
-    scale = Scale.of_line(line, step.frame.conditions.speed_m_s if step.frame else None)
-    colour, found = ColourCorrection(line.colour), []
+    found = []
     for row in rows:
         outline = step.settled.outlines.take(np.array([row]))
-        found.append(close_up(step.settled.images[row], outline, scale))
-        place = outline.points_px.mean(axis=0) / (background.width_px, background.height_px or np.inf)
+        found.append(close_up(step.settled.images[row], outline, view.scale))
         for crop in (found[-1].crop, found[-1].rimmed):
-            colour.apply(crop[None], place[None])
+            view.correct_colour(crop[None], outline.points_px.mean(axis=0, keepdims=True))
     return found

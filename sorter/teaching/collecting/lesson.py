@@ -21,7 +21,7 @@ from sorter.runtime.playback import Playback
 from sorter.runtime.runner import Step
 from sorter.teaching.collecting.close_ups import CloseUp, close_up, line_close_ups
 from sorter.teaching.sets.teaching_set import TeachingSet, check_name, check_scale
-from sorter.vision.belt.background import Background
+from sorter.view import View
 from sorter.vision.photo.stills import find_objects, typical_index
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import centroids
@@ -66,15 +66,14 @@ class Lesson:
         recording = open_recording(path, machine.line.camera)
         pipeline = prepare(recording, machine.line, no_grading(machine), machine.background)
         before, simulated = self.kept, (path / "truth.npz").exists()
-        self.from_steps(Playback(recording, pipeline), machine, pipeline.segmenter.background, path.stem, simulated)
+        self.from_steps(Playback(recording, pipeline), pipeline.view, path.stem, simulated)
         if self.kept == before:
             self.problems.append(f"No whole, single item passes in {path}. Check it with `sorter replay --video`.")
 
     def from_steps(
         self,
         steps: Iterable[Step],
-        machine: Machine,
-        background: Background,
+        view: View,
         source: str,
         simulated: bool,
         identity: str | None = None,
@@ -86,10 +85,8 @@ class Lesson:
             reasons = step.settled.reason
             self.left_out.update(_LEFT_OUT.get(reason, "unclear") for reason in reasons[reasons != Reason.GRADE])
             rows = np.flatnonzero(reasons == Reason.GRADE)[: self.most - self.kept]
-            for item in line_close_ups(step, rows, machine.line, background):
-                teaching_set = teaching_set or TeachingSet.open(
-                    self.folder, machine.line.camera.mm_per_px, identity, simulated
-                )
+            for item in line_close_ups(step, rows, view):
+                teaching_set = teaching_set or TeachingSet.open(self.folder, view.scale.mm_per_px, identity, simulated)
                 # The number keeps the order in time, which a split goes by. The mark keeps two runs apart.
                 self._keep(teaching_set, item, f"{_plain(source)}-{self.kept:06}-{_mark(item.crop)}")
             if self.full:

@@ -9,6 +9,7 @@ from sorter.capture.thread import CaptureThread
 from sorter.ejection.driver import BoardLink
 from sorter.errors import SorterError
 from sorter.pipeline import Pipeline
+from sorter.runtime.arming import armed, require_no_fault
 from sorter.runtime.devices import StandIns, hold_devices, open_board, open_camera
 from sorter.runtime.machine import Machine
 from sorter.runtime.runner import Runner, Step
@@ -34,20 +35,18 @@ def teach_live(
         feeding = False
         camera = stack.enter_context(open_camera(line, machine.path.parent, stand_ins, lambda: feeding))
         capture = stack.enter_context(CaptureThread(camera, live=True, depth=16))
-        if misfits := machine.misfits(camera.settings):
-            raise SorterError(" ".join(misfits))
+        machine.require_fit(camera.settings)
         background = machine.background or learn_background(capture, line)
         # The runner has no link, so nothing can reach a valve.
         runner = Runner(Pipeline(line, no_grading(machine), background), live=False)
         if link:
-            link.clear_fault()
-            link.arm()
-            stack.callback(link.disarm)
-            link.set_outputs(feeder=True)
+            stack.enter_context(armed(link, line, feeder=True))
         feeding = True
         on_ready()
         steps = _steps(capture, runner, link, idle_s)
-        lesson.from_steps(steps, machine, background, time.strftime("%Y%m%d-%H%M%S"), not camera.real, machine.identity)
+        lesson.from_steps(
+            steps, runner.pipeline.view, time.strftime("%Y%m%d-%H%M%S"), not camera.real, machine.identity
+        )
 
 
 def _steps(capture: CaptureThread, runner: Runner, link: BoardLink | None, idle_s: float) -> Iterator[Step]:
@@ -64,7 +63,6 @@ def _steps(capture: CaptureThread, runner: Runner, link: BoardLink | None, idle_
                 until_s = time.monotonic() + idle_s
             if link:
                 link.heartbeat()
-                if fault := link.status.fault:
-                    raise SorterError(f"The board stopped: {fault.cause} {fault.remedy}")
+                require_no_fault(link)
             yield step
     yield runner.flush()

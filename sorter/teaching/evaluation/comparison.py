@@ -72,7 +72,7 @@ def compare(
                 continue
             comparison.changes.append(_change(first_id + row, row, sides, move))
             if comparison.moves[move] <= PICTURES_A_MOVE:
-                [(picture, *_)] = line_close_ups(step, np.array([row]), pipeline.line, pipeline.segmenter.background)
+                [(picture, *_)] = line_close_ups(step, np.array([row]), pipeline.view)
                 comparison.pictures[first_id + row] = picture
     return comparison
 
@@ -84,12 +84,12 @@ def _tracked(
     with CaptureThread(recording, live=False) as frames:
         for done, frame in enumerate(frames, 1):
             for part in sliced([frame], pipeline.line.camera.lines_per_s):
-                pipeline.tracker.views = views
+                pipeline.view.serve(views, pipeline.grader.crop)
                 if settled := pipeline.track(part):
                     yield Step(part, None, [], settled), settled
             progress(done, total)
-    pipeline.tracker.views = views
-    if settled := pipeline.tracker.flush():
+    pipeline.view.serve(views, pipeline.grader.crop)
+    if settled := pipeline.flush():
         yield Step(None, None, [], settled), settled
 
 

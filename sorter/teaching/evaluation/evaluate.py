@@ -9,8 +9,9 @@ import numpy as np
 from sorter.config.product import MEASUREMENTS
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader, fuse_views
+from sorter.grading.tradeoff import Tradeoff, removal_curve
 from sorter.items import Flags, Ints, Reason, Rows
-from sorter.teaching.evaluation.metrics import accuracy_interval, class_figures, confusion_matrix, removal_curve
+from sorter.teaching.evaluation.metrics import accuracy_interval, class_figures, confusion_matrix
 from sorter.teaching.sets import duplicates
 from sorter.teaching.sets.class_folders import some_of
 from sorter.teaching.sets.dataset import Dataset, Progress, load_dataset
@@ -43,6 +44,12 @@ def load_for(grader: Grader, folder: Path, mm_per_px: float | None, progress: Pr
     return dataset
 
 
+def taught_on(grader: Grader, dataset: Dataset) -> Flags:
+    """Which pictures are copies of the model's own teaching set."""
+    digests = grader.classifier.card.data.get("digests", "") if grader.classifier else ""
+    return duplicates.among(dataset.fingerprints, digests)
+
+
 def evaluate(grader: Grader, dataset: Dataset) -> Evaluation:
     """`accuracy` is that of the top class, before thresholds and novelty, over every picture that could be read."""
     answers = _ask(grader, dataset)
@@ -53,7 +60,7 @@ def evaluate(grader: Grader, dataset: Dataset) -> Evaluation:
     present = [figures for figures in by_class if figures["pictures"]]
     item_count = int(dataset.items.max()) + 1
     card = grader.classifier.card if grader.classifier else None
-    taught = duplicates.among(dataset.fingerprints, card.data.get("digests", "") if card else "")
+    taught = taught_on(grader, dataset)
     return {
         "version": REPORT_VERSION,
         "name": grader.product.name,
@@ -103,23 +110,22 @@ def _ask(grader: Grader, dataset: Dataset) -> _Answers:
 
 def _sorting(grader: Grader, answers: _Answers) -> Evaluation:
     """What the product's thresholds, novelty and rules do to these items, and what other thresholds would."""
-    sold = {grade.name for grade in grader.product.grades if grade.is_saleable}
-    saleable = np.array([name in sold for name in grader.rules.grades])
+    saleable = grader.rules.saleable
     good_classes = np.zeros(len(answers.classes), bool)
     good_classes[: answers.scores.shape[1]] = grader.rules.good_classes if answers.of_model else saleable
     good, removed = good_classes[answers.truth], ~saleable[answers.items["grade"]]
     novel = answers.items["reason"] == Reason.NOVEL
+    curve = removal_curve(grader.rules.defect_score(answers.scores), good) if answers.of_model else {}
     members = {name: answers.truth == number for number, name in enumerate(answers.classes)}
     return {
         "good_classes": [name for name, is_good in zip(answers.classes, good_classes, strict=True) if is_good],
         "operating_point": {
             "allowed_loss": grader.product.allowed_loss,
-            "good_lost": _share(removed[good]),
-            "defects_removed": _share(removed[~good]),
+            **Tradeoff.of(removed, good)._asdict(),
             "removed_by_class": {name: _share(removed[own]) for name, own in members.items()},
             "foreign_by_class": {name: _share(novel[own]) for name, own in members.items()},
         },
-        "curve": removal_curve(grader.rules.defect_score(answers.scores), good) if answers.of_model else [],
+        "curve": [{"threshold": threshold} | point._asdict() for threshold, point in curve.items()],
     }
 
 

@@ -5,10 +5,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from sorter.items import Flags, Ints
+from sorter.items import Ints
 
 _Z = NormalDist().inv_cdf(0.975)
-_CURVE_POINTS = 200
 
 
 class ClassFigures(TypedDict):
@@ -16,12 +15,6 @@ class ClassFigures(TypedDict):
     recall: float | None
     f1: float | None
     pictures: int
-
-
-class CurvePoint(TypedDict):
-    threshold: float
-    good_lost: float
-    defects_removed: float
 
 
 def accuracy_interval(accuracy: float, trials: int) -> tuple[float, float]:
@@ -49,25 +42,3 @@ def class_figures(confusion: Ints) -> list[ClassFigures]:
         }
         for right, called, present in totals
     ]
-
-
-def removal_curve(defect_scores: np.ndarray, good: Flags) -> list[CurvePoint]:
-    """What ejecting every score above a threshold does, by rising loss. It is empty without both kinds of item."""
-    if good.all() or not good.any():
-        return []
-    of_good, of_defects = np.sort(defect_scores[good]), np.sort(defect_scores[~good])
-    # Only a good item's score is worth stopping at. They are taken closely where the loss is small.
-    lost = (np.linspace(0, 1, _CURVE_POINTS) ** 2 * (len(of_good) - 1)).round().astype(int)
-    thresholds = [*np.unique(of_good[::-1][lost])[::-1].tolist(), -1.0]
-    return [
-        {
-            "threshold": threshold,
-            "good_lost": _share_above(of_good, threshold),
-            "defects_removed": _share_above(of_defects, threshold),
-        }
-        for threshold in thresholds
-    ]
-
-
-def _share_above(ascending: np.ndarray, threshold: float) -> float:
-    return (len(ascending) - int(ascending.searchsorted(threshold, "right"))) / len(ascending)

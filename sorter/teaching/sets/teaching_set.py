@@ -8,10 +8,10 @@ from typing import Self
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from sorter.capture.pictures import list_pictures
-from sorter.config.calibration import write_atomically
+from sorter.config.stored import read_versioned, write_atomically
 from sorter.errors import SorterError
 from sorter.items import Pixels
 from sorter.vision.crop import MAX_RIM_PX, item_mask
@@ -24,11 +24,8 @@ _MAX_ZOOM = 20
 _RIM_MM, _LEAST_RIM_PX = 0.8, 3
 
 
-class _Versioned(BaseModel):
+class SetManifest(BaseModel):
     version: int = MANIFEST_VERSION
-
-
-class SetManifest(_Versioned):
     mm_per_px: float | None = Field(gt=0, allow_inf_nan=False)
     machine: str | None = None  # set only while every picture is from that machine
     simulated: bool = False  # true only while every picture is rendered
@@ -38,15 +35,7 @@ def read_manifest(folder: Path) -> SetManifest | None:
     path = folder / MANIFEST_NAME
     if not path.is_file():
         return None
-    text = path.read_text("utf-8-sig", errors="replace")
-    try:
-        if (version := _Versioned.model_validate_json(text).version) > MANIFEST_VERSION:
-            raise SorterError(f"{path} is of version {version}, newer than this sorter reads. Update sorter.")
-        return SetManifest.model_validate_json(text)
-    except ValidationError as error:
-        first = error.errors()[0]
-        problem = ": ".join([*map(str, first["loc"]), first["msg"]])
-        raise SorterError(f"{path} is damaged ({problem}). Mend it, or remove it and give --mm-per-px.") from None
+    return read_versioned(path.read_bytes(), SetManifest, path, "Mend it, or remove it and give --mm-per-px.")
 
 
 def kept_rim_px(mm_per_px: float) -> int:

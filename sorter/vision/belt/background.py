@@ -1,7 +1,6 @@
 """What the empty belt looks like, and how far from it a pixel must be to belong to an item."""
 
 import math
-import zipfile
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import IO, Self
@@ -10,8 +9,8 @@ import cv2
 import numpy as np
 
 from sorter.config.line import Line
-from sorter.errors import SorterError
-from sorter.items import Pixels
+from sorter.config.stored import stored_arrays
+from sorter.items import Floats, Pixels
 
 FORMAT_VERSION = 1
 _MIN_GRID_PX = 640  # small pictures are cheap, and their items cannot spare any detail
@@ -33,26 +32,30 @@ class Background:
     def threshold(self, setting: int | str) -> int:
         return setting if isinstance(setting, int) else int(getattr(self, setting))
 
+    def rows_between(self, top_px: int, bottom_px: int) -> slice:
+        """On the grid. A line camera's one row stands for every row of a frame."""
+        if not self.height_px:
+            return slice(0, None)
+        return slice(max(top_px // self.step, 0), min(bottom_px // self.step, len(self.colour)))
+
+    def shares_of(self, points_px: Floats) -> Floats:
+        """Places in a frame, as shares of the view's width and height."""
+        return points_px / (self.width_px, self.height_px or np.inf)
+
     def save(self, file: Path | IO[bytes]) -> None:
         np.savez_compressed(file, version=FORMAT_VERSION, **vars(self))
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        try:
-            with np.load(path) as stored:
-                if stored["version"] > FORMAT_VERSION:
-                    raise SorterError(f"{path} was written by a newer sorter. Update sorter.")
-                numbers = {field.name: stored[field.name].item() for field in fields(cls) if field.name != "colour"}
-                return cls(stored["colour"], **numbers)
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise SorterError(f"Cannot read the background {path} ({error}). Run `sorter calibrate`.") from None
+        with stored_arrays(path, FORMAT_VERSION, "Run `sorter calibrate background`.") as stored:
+            numbers = {field.name: stored[field.name].item() for field in fields(cls) if field.name != "colour"}
+            return cls(stored["colour"], **numbers)
 
 
 def grid_step(line: Line, image: Pixels) -> int:
     """How many pixels make one cell of the grid that outlines are traced on."""
-    scanned = line.camera.lines_per_s
-    mm_per_px = max(line.camera.mm_per_px, 1000 * line.transport.speed_m_s / scanned if scanned else 0)
-    long_side_px = image.shape[1] if scanned else max(image.shape[:2])
+    mm_per_px = max(line.camera.mm_per_px, line.sensor.mm_per_row(line.transport.speed_m_s) or 0)
+    long_side_px = max(image.shape[1], line.sensor.view_rows(len(image)))
     return max(1, min(math.floor(line.vision.outline_mm / mm_per_px), long_side_px // _MIN_GRID_PX))
 
 

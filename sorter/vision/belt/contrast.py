@@ -15,6 +15,7 @@ _BLUE_SHARE = 0.7
 
 
 class Contrast(Protocol):
+    name: str  # in recordings
     blur_fattens: bool  # whether the faint rim of a blurred item ends up in its mask
 
     def of(self, grid: Pixels) -> Pixels:
@@ -27,6 +28,7 @@ class Contrast(Protocol):
 class Colours:
     """Any difference in any channel."""
 
+    name = "colours"
     blur_fattens = True
     # On a coloured belt the hue gives an item away, so it may be this much darker or brighter and still be belt.
     _SHADOW, _GLINT = 0.8, 1.15
@@ -45,6 +47,7 @@ class Colours:
 class NotBlue:
     """No produce is blue, while a blue belt stays so in its shadows, grooves and glints."""
 
+    name = "not-blue"
     blur_fattens = False
     _RED_WEIGHT, _NEUTRAL = 1.4, 128
     _BLUE_LEFT = 0.27  # belt keeps at least this share of its blueness
@@ -59,6 +62,9 @@ class NotBlue:
         faded = cv2.addWeighted(red, share * self._RED_WEIGHT, blue, -share, self._NEUTRAL)
         high = np.asarray(cv2.dilate(cv2.max(faded, self.of(colour)), _NEIGHBOURS), np.uint8)
         return np.zeros_like(high), high
+
+
+CONTRASTS: dict[str, Contrast] = {Colours.name: Colours(), NotBlue.name: NotBlue()}
 
 
 def is_blue(belt: Pixels) -> bool:

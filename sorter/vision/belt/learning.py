@@ -8,6 +8,7 @@ import numpy as np
 
 from sorter.capture.frame import Frame, FrameSource
 from sorter.config.line import Line
+from sorter.config.sensor import ScanSensor
 from sorter.errors import SorterError
 from sorter.items import Pixels
 from sorter.vision import thresholds
@@ -30,7 +31,7 @@ _MEASURED_BLOBS = 200
 def learn_background(frames: Iterable[Frame], line: Line) -> Background:
     """Reads only as many frames as it needs."""
     grids, step, (height_px, width_px) = _sample(frames, line)
-    if line.camera.kind == "line":
+    if isinstance(line.sensor, ScanSensor):
         strip = np.concatenate(grids)
         colour = _belt_colour(strip[:: -(-len(strip) // _SCAN_ROWS), None])
         grids, height_px = [strip], 0
@@ -50,6 +51,10 @@ def learn_background(frames: Iterable[Frame], line: Line) -> Background:
     halo *= contrast.blur_fattens
     otsu, iterative = max(otsu, auto), max(thresholds.iterative(distances), auto)
     return Background(colour, step, width_px, height_px, auto, otsu, iterative, halo * step, area * step**2)
+
+
+def learn_from_recording(recording: FrameSource, line: Line) -> Background:
+    return learn_background(recording if isinstance(line.sensor, ScanSensor) else from_first_motion(recording), line)
 
 
 def from_first_motion(recording: FrameSource) -> Iterator[Frame]:
@@ -73,11 +78,11 @@ def _sample(frames: Iterable[Frame], line: Line) -> tuple[list[Pixels], int, tup
     for frame in frames:
         if not shape:
             shape, step = frame.image.shape[:2], grid_step(line, frame.image)
-        if line.camera.lines_per_s:
+        if isinstance(line.sensor, ScanSensor):
             rows += len(frame.image)
             grids.append(on_grid(frame.image, step) if len(frame.image) >= step else _stretched(frame.image, step))
             enough_cells = rows * shape[1] / step**2 > _MAX_SCAN_CELLS
-            if enough_cells or rows / line.camera.lines_per_s * speed_mm_s >= _SCAN_TRAVEL_MM:
+            if enough_cells or line.sensor.span_s(rows) * speed_mm_s >= _SCAN_TRAVEL_MM:
                 break
         elif frame.time_s >= next_s:
             grids.append(on_grid(frame.image, step))

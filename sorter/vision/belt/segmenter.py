@@ -9,10 +9,11 @@ import numpy as np
 
 from sorter.config.line import Line
 from sorter.errors import SorterError
-from sorter.items import Flags, Floats, Pixels
+from sorter.items import Flags, Floats, Pixels, State
 from sorter.vision.belt.background import Background, on_grid
-from sorter.vision.belt.contrast import contrast_with
+from sorter.vision.belt.contrast import CONTRASTS, contrast_with
 from sorter.vision.outlines import Contour, Outlines
+from sorter.vision.scale import Scale
 from sorter.vision.touching.splitter import Splitter
 
 _SPECK_SHARE, _MAX_SPECK_MM2 = 0.1, 10.0  # of the typical item
@@ -31,17 +32,16 @@ class Segmenter:
         self.background = background
         self.step = step = background.step
         self.colour = background.colour.copy()  # as it is now, after drift
-        self._vision, self._scans = line.vision, line.camera.kind == "line"
-        if self._scans == bool(background.height_px):
+        self._vision, self._sensor = line.vision, line.sensor
+        if self._sensor.view_rows(background.height_px or 1) != background.height_px:
             raise SorterError("The stored background is from another kind of camera. Run `sorter calibrate`.")
         self._threshold = background.threshold(line.vision.threshold)
         self._halo_px = background.halo_px if self._threshold == background.auto else 0.0
         self._splitter = Splitter() if line.vision.split_touching else None
 
-        rows, columns = self.colour.shape[:2]
-        left, top, right, bottom = (side // step for side in line.vision.region_px or (0, 0, 2**30, 2**30))
-        self._columns = slice(max(left, 0), min(right, columns))
-        self._rows = slice(0, None) if self._scans else slice(max(top, 0), min(bottom, rows))
+        left, top, right, bottom = line.vision.region_px or (0, 0, 2**30, 2**30)
+        self._columns = slice(max(left // step, 0), min(right // step, self.colour.shape[1]))
+        self._rows = background.rows_between(top, bottom)
         self._seen = self.colour[self._rows, self._columns]
         if not self._seen.size:
             raise SorterError("`vision.region_px` lies outside the picture. Give it as [left, top, right, bottom].")
@@ -51,11 +51,7 @@ class Segmenter:
         self._contrast = contrast_with(background.colour)
         self._low, self._high = self._limits(self._seen)
 
-        px_mm2 = line.camera.mm_per_px * (
-            1000 * line.transport.speed_m_s / line.camera.lines_per_s
-            if line.camera.lines_per_s
-            else line.camera.mm_per_px
-        )
+        px_mm2 = Scale.of_line(line).mm2_per_px
         learned_mm2 = min(_SPECK_SHARE * background.typical_area_px * px_mm2, _MAX_SPECK_MM2)
         unlearned_mm2 = min(_SPECK_CELLS * step**2 * px_mm2, _MAX_SPECK_WITHOUT_ITEMS_MM2)
         self._min_cells = (line.vision.min_area_mm2 or learned_mm2 or unlearned_mm2) / px_mm2 / step**2
@@ -65,10 +61,35 @@ class Segmenter:
         self._last_sample = self._seen.copy()
         self._stuck_rounds = np.zeros(self._seen.shape[:2], np.uint8)
 
+    def state(self) -> State:
+        return {
+            "colour": self.colour,
+            "contrast": self._contrast.name,
+            "low": self._low,
+            "high": self._high,
+            "covered": self.covered,
+            "drift_band": self._band,
+            "next_drift_s": self._next_drift_s,
+            "last_sample": self._last_sample,
+            "stuck_rounds": self._stuck_rounds,
+            "sizes": self._splitter.sizes.state() if self._splitter else {},
+        }
+
+    def restore(self, state: State) -> None:
+        self.colour[...] = state["colour"]  # in place, since the region is a part of it
+        self._contrast = CONTRASTS[state["contrast"]]
+        self._low, self._high = state["low"], state["high"]
+        self.covered = state["covered"]
+        self._band, self._next_drift_s = state["drift_band"], state["next_drift_s"]
+        self._last_sample[...] = state["last_sample"]
+        self._stuck_rounds[...] = state["stuck_rounds"]
+        if self._splitter:
+            self._splitter.sizes.restore(state["sizes"])
+
     def check_size(self, image: Pixels) -> None:
         rows, columns = image.shape[:2]
         learned = self.background
-        if columns != learned.width_px or not (self._scans or rows == learned.height_px):
+        if columns != learned.width_px or self._sensor.view_rows(rows) != learned.height_px:
             raise SorterError(
                 f"A frame is {columns}x{rows}, but the background is {learned.width_px}x{learned.height_px or rows}. "
                 "Use frames of one size, or calibrate the background again."
@@ -86,7 +107,7 @@ class Segmenter:
         return grid, mask
 
     def mask_of(self, image: Pixels) -> Pixels:
-        """A look that changes nothing, so that a replay need not repeat it."""
+        """Unlike `segment`, this learns nothing."""
         return self._mask(self._grid(image))
 
     def items_among(
@@ -137,7 +158,8 @@ class Segmenter:
     def _follow_step_in_light(self, grid: Pixels) -> bool:
         """If the belt has only become brighter or darker all over, scale the background to it at once."""
         rows, columns = (_PROBES * grid.shape[:2]).astype(np.intp).T
-        seen, expected = grid[rows, columns] + 1.0, self._seen[0 if self._scans else rows, columns] + 1.0
+        seen = grid[rows, columns] + 1.0
+        expected = self._seen[rows % len(self._seen), columns] + 1.0
         gain = np.median(seen / expected, axis=0)
         before, after = ((np.abs(seen - expected * each).max(axis=1) < self._threshold).mean() for each in (1, gain))
         if after < max(before + _BETTER_FIT, 0.5) or not 1 / _MOST_GAIN < gain.min() <= gain.max() < _MOST_GAIN:
@@ -168,7 +190,7 @@ class Segmenter:
         stuck[:] = np.where(unchanged, stuck + 1, np.maximum(stuck, 1) - 1) & mask[band]
         cv2.copyTo(sample, (stuck == 0).view(np.uint8), self._last_sample[band])
         cv2.copyTo(sample, (stuck >= _STUCK_ROUNDS).view(np.uint8), colour)
-        limited = slice(None) if self._scans else band
+        limited = slice(None) if bands == 1 else band  # one row's limits may have been repeated
         self._low[limited], self._high[limited] = self._limits(colour)
 
 

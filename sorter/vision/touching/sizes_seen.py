@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from sorter.items import State
+
 _REMEMBERED = 2048
 _BINS_PER_DOUBLING = 8
 _BINS = 28 * _BINS_PER_DOUBLING
@@ -26,6 +28,20 @@ class SizesSeen:
 
     def __len__(self) -> int:
         return len(self._bins)
+
+    def state(self) -> State:
+        return {
+            "bins": np.array(self._bins, np.intp),
+            "unlearnt": self._unlearnt,
+            "rarity": np.array(self._rarity),
+            "typical_area_px": self.typical_area_px,
+        }
+
+    def restore(self, state: State) -> None:
+        self._bins = deque(state["bins"].tolist(), _REMEMBERED)
+        self._unlearnt = state["unlearnt"]
+        self._rarity = state["rarity"].tolist()
+        self.typical_area_px = state["typical_area_px"]
 
     def add(self, areas_px: Iterable[float]) -> None:
         bins = [_bin(area_px) for area_px in areas_px]

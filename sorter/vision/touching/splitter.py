@@ -45,7 +45,7 @@ class Splitter:
         self._most_a_blob = math.inf if unhurried else _MOST_A_BLOB
         self._most_a_call = math.inf if unhurried else _MOST_A_FRAME
         self._unhurried, self._work_left = unhurried, 0.0
-        self._sizes = SizesSeen()
+        self.sizes = SizesSeen()
         self._typical_px = 0.0  # area; nought until enough items have been seen
 
     def split(self, contours: list[Contour], mask: Pixels, picture: Pixels) -> tuple[list[Contour], Flags]:
@@ -53,12 +53,12 @@ class Splitter:
 
         `contours` are outer contours of `mask` (CHAIN_APPROX_SIMPLE), and `picture` is in colour on the same grid.
         """
-        new = len(self._sizes) < _ENOUGH_SEEN
-        self._typical_px = 0 if new else self._sizes.typical_area_px
+        new = len(self.sizes) < _ENOUGH_SEEN
+        self._typical_px = 0 if new else self.sizes.typical_area_px
         self._work_left = self._most_a_call
         items, clumps = self._split(contours, mask, picture, _ROUNDS)
         stride = 1 if new else len(items) // _LEARNT_A_CALL + 1
-        self._sizes.add(
+        self.sizes.add(
             cv2.contourArea(items[index])
             for index in range(stride // 2, len(items), stride)
             if index not in clumps and not at_border(items[index], mask)
@@ -116,7 +116,7 @@ class Splitter:
             return None
         thickness_px = thickness(contour, holes)
         # Small holes are gaps where three items meet; in a blob too small for three they are dark spots.
-        if holes and not (self._sizes.is_oversize(area_px) and area_px > _THREE_ITEMS * self._sizes.typical_area_px):
+        if holes and not (self.sizes.is_oversize(area_px) and area_px > _THREE_ITEMS * self.sizes.typical_area_px):
             holes = [hole for hole in holes if len(hole) > _SMALL_HOLE * thickness_px]
             thickness_px = thickness(contour, holes)
         if thickness_px < _LEAST_THICKNESS_PX:
@@ -125,7 +125,7 @@ class Splitter:
         notches = find_notches(rings, thickness_px)
         if not self._afford(len(notches)) or len(notches) * min(thickness_px**2 / area_px, 0.02) > _MOTTLED:
             return None
-        pieces = _best_pieces(rings, notches, Evidence(self._sizes, picture, thickness_px)) if notches else []
+        pieces = _best_pieces(rings, notches, Evidence(self.sizes, picture, thickness_px)) if notches else []
         outlines: list[Contour] = [corners(piece.ring).astype(np.int32) for piece in pieces]
         if pieces and islands:  # an item may lie free inside a ring of others
             least_px = _ISLAND * float(np.median([piece.area_px for piece in pieces]))
@@ -142,9 +142,9 @@ class Splitter:
 
     def _is_clump(self, contour: Contour, area_px: float, notches: list[Notch]) -> bool:
         turns = [notch.turn for notch in notches if notch.ring == 0]
-        if len(self._sizes) < 3:  # with no sizes to go by, only what is plainly a heap
+        if len(self.sizes) < 3:  # with no sizes to go by, only what is plainly a heap
             return sum(turn > _SHARP_TURN for turn in turns) >= 4 and solidity(contour, area_px) < 0.75
-        return self._sizes.is_oversize(area_px) and sum(turns) * area_px > _CLUMPED * self._sizes.typical_area_px
+        return self.sizes.is_oversize(area_px) and sum(turns) * area_px > _CLUMPED * self.sizes.typical_area_px
 
 
 def at_border(contour: Contour, mask: Pixels) -> bool:

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from sorter.capture.frame import Frame
-from sorter.monitors.stopped_belt import BeltWatch
-from tests.drawn import CREAM, SCAN, Seed, draw, make_line, make_pipeline, scan
+from sorter.runtime.runner import Runner
+from tests.drawn import CREAM, SCAN, Seed, draw, make_line, make_pipeline, scan, stopped_belt
 
 LINES_PER_S, SLICE_ROWS = SCAN["lines_per_s"], 20
 
@@ -20,12 +20,12 @@ def busy_feed(seconds):
 
 def first_alarm(strip):
     """The time of the slice that raises it, and the alarm."""
-    pipeline = make_pipeline(scan([], 0.1), make_line(SCAN))
-    watch, noise = BeltWatch(pipeline), np.random.default_rng(0).integers(0, 6, strip[: 2 * SLICE_ROWS].shape, np.uint8)
+    runner = Runner(make_pipeline(scan([], 0.1), make_line(SCAN)), live=False)
+    noise = np.random.default_rng(0).integers(0, 6, strip[: 2 * SLICE_ROWS].shape, np.uint8)
     for number, rows in enumerate(np.split(strip, len(strip) // SLICE_ROWS)):
         image = cv2.add(rows, noise[number % SLICE_ROWS :][:SLICE_ROWS])
-        pipeline.process(frame := Frame(image, number * SLICE_ROWS / LINES_PER_S, number))
-        if notice := watch.by_picture(frame):
+        runner.step(frame := Frame(image, number * SLICE_ROWS / LINES_PER_S, number))
+        if notice := stopped_belt(runner):
             return frame.time_s, notice
     return None
 

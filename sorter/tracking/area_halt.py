@@ -5,9 +5,6 @@ from collections import deque
 
 import numpy as np
 
-from sorter.capture.frame import Frame
-from sorter.monitors.notices import Notice
-from sorter.tracking.area import AreaTracker
 from sorter.tracking.matching import neighbours_across
 from sorter.vision.outlines import Outlines
 from sorter.vision.shapes import centroids
@@ -17,30 +14,29 @@ _SAME_PLACE, _SAME_AREA = 0.1, 0.05  # shares of an item's size and of its area
 _LEAST_HALTED, _HALTED_SHARE = 3, 0.7
 
 
-class AreaWatch:
-    def __init__(self, tracker: AreaTracker) -> None:
-        self._tracker = tracker
-        self._sampled_s = self._halted_s = -math.inf
+class AreaHalt:
+    def __init__(self) -> None:
+        self._sampled_s = -math.inf
+        self._still_since_s: float | None = None
+        self._halted_since_s: float | None = None
         self._before = np.empty((0, 2)), np.empty(0)
         self._still_counts: deque[int] = deque(maxlen=_REMEMBERED_SAMPLES)
 
-    def look(self, _: Frame) -> Notice | None:
+    def update(self, in_view: Outlines, time_s: float) -> float | None:
         """Most items lie where they lay, twice running. Dirt does too, but does not come several specks at once."""
-        time_s = self._tracker.looked_s
         if time_s < self._sampled_s + _SAMPLE_S:
-            return None
+            return self._halted_since_s
         before_s, self._sampled_s = self._sampled_s, time_s
-        in_view = self._tracker.in_view
         still = self._count_still(in_view)
         if before_s > -math.inf:
             self._still_counts.append(still)
         if still < max(min(self._still_counts, default=0) + _LEAST_HALTED, _HALTED_SHARE * len(in_view)):
-            self._halted_s = -math.inf
-        elif self._halted_s > -math.inf:
-            return Notice.of("belt-stopped", self._halted_s - _SAMPLE_S)
+            self._still_since_s = self._halted_since_s = None
+        elif self._still_since_s is None:
+            self._still_since_s = before_s
         else:
-            self._halted_s = before_s
-        return None
+            self._halted_since_s = self._still_since_s - _SAMPLE_S
+        return self._halted_since_s
 
     def _count_still(self, in_view: Outlines) -> int:
         """Areas are compared too, since a feeder with pockets puts other items in the same places."""

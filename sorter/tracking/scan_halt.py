@@ -8,7 +8,6 @@ import numpy as np
 from sorter.capture.frame import Frame
 from sorter.config.line import Line
 from sorter.items import Pixels
-from sorter.monitors.notices import Notice
 from sorter.vision.belt.segmenter import Segmenter
 
 _LEAST_CHANGE_MM, _LEAST_CHANGE_CELLS = 1.5, 2  # an outline flickers by less
@@ -16,7 +15,7 @@ _CHANGES = 60  # a dozen items' worth
 _LEAST_STILL_S, _LONGEST_ITEM_M = 0.2, 0.1
 
 
-class ScanWatch:
+class ScanHalt:
     def __init__(self, line: Line, segmenter: Segmenter) -> None:
         self._segmenter = segmenter
         cells = round(_LEAST_CHANGE_MM / line.camera.mm_per_px / segmenter.step)
@@ -26,7 +25,7 @@ class ScanWatch:
         self._clear_s = np.full(self._covered.shape, -np.inf)  # when each column last showed belt
         self._changes_s: deque[float] = deque(maxlen=_CHANGES)
 
-    def look(self, frame: Frame) -> Notice | None:
+    def update(self, frame: Frame) -> float | None:
         if len(frame.image) < self._segmenter.step:
             return None
         covered = self._segmenter.mask_of(frame.image[-self._segmenter.step :])
@@ -41,7 +40,7 @@ class ScanWatch:
         if frame.time_s - last_s < max(self._least_still_s, last_s - first_s):
             return None
         stopped = self._holds_an_item(covered * (self._clear_s >= first_s))
-        return Notice.of("belt-stopped", last_s - self._least_still_s) if stopped else None
+        return last_s - self._least_still_s if stopped else None
 
     def _holds_an_item(self, row: np.ndarray) -> bool:
         return bool(cv2.countNonZero(cv2.erode(row, self._least_change)))

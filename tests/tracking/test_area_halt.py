@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from sorter.capture.frame import Frame
-from sorter.monitors.stopped_belt import BeltWatch
-from tests.drawn import Seed, draw, film, make_pipeline
+from sorter.runtime.runner import Runner
+from tests.drawn import Seed, draw, film, make_pipeline, stopped_belt
 
 PERIOD_S = 0.0125
 
@@ -15,11 +15,10 @@ def mixed_seeds(seconds, gap_s=0.01, lanes=7):
 
 def first_alarm(scenes):
     """The time of the frame that raises it, and the alarm."""
-    pipeline = make_pipeline(film([], 0.1))
-    watch = BeltWatch(pipeline)
+    runner = Runner(make_pipeline(film([], 0.1)), live=False)
     for number, image in enumerate(scenes):
-        pipeline.process(frame := Frame(image, number * PERIOD_S, number))
-        if notice := watch.by_picture(frame):
+        runner.step(Frame(image, number * PERIOD_S, number))
+        if notice := stopped_belt(runner):
             return number * PERIOD_S, notice
     return None
 

@@ -1,0 +1,124 @@
+"""Putting together the status that clients are given."""
+
+import math
+import os
+import time
+from pathlib import Path
+
+from sorter.daemon.camera import ReconnectingCamera
+from sorter.daemon.frames import FrameLoop
+from sorter.daemon.products import Products, is_adjustable
+from sorter.daemon.review import labels_of
+from sorter.daemon.states import StateMachine
+from sorter.daemon.statistics import Statistics, kg_per_h
+from sorter.daemon.warnings import Warnings, notice_status
+from sorter.records.recorder import Recorder
+from sorter.runtime.arming import EjectorBoard
+from sorter.runtime.loaded_product import LoadedProduct
+from sorter.runtime.machine import Machine
+from sorter.runtime.status import CameraStatus, GradeStatus, LinkStatus, ProductStatus, RecordsStatus, Status
+
+
+class StatusKeeper:
+    """It only reads the other parts."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        data: Path,
+        *,
+        states: StateMachine,
+        warnings: Warnings,
+        statistics: Statistics,
+        products: Products,
+        records: Recorder,
+        frames: FrameLoop,
+        camera: ReconnectingCamera,
+        board: EjectorBoard,
+    ) -> None:
+        self._line, self._calibration, self._data = machine.line, machine.calibration_identity, data
+        self._states, self._warnings, self._statistics = states, warnings, statistics
+        self._products, self._records = products, records
+        self._frames, self._camera, self._board = frames, camera, board
+        self._started_at = time.time()
+        self._product = products.current, _product_status(products.current)
+        self.status = self.refresh()
+
+    def refresh(self) -> Status:
+        """Any thread may call it, to see the effect of a command at once."""
+        with self._states.changed:
+            self.status = self._describe()
+            return self.status
+
+    def _describe(self) -> Status:
+        states, statistics, product = self._states, self._statistics, self._products.current
+        records = RecordsStatus(**self._records.status())
+        if self._product[0] is not product:
+            self._product = product, _product_status(product)
+        return Status(
+            state=states.state.value,
+            stopping=states.stopping_since_s is not None,
+            dry=bool(states.run and states.run.dry),
+            line=self._line.name,
+            started=self._started_at,
+            clock_s=time.monotonic(),
+            pid=os.getpid(),
+            alarms=[notice_status(states.alarm, states.alarm_at)] if states.alarm else [],
+            warnings=self._warnings.update(),
+            **statistics.tally.summary(),
+            items_per_s=round(statistics.lately.items_per_s, 1),
+            kg_per_h=kg_per_h(statistics.lately, product.grader.product.grams_per_mm2),
+            latency_ms=statistics.latency.percentiles_ms(),
+            recent_latency_ms=statistics.recent_latency_ms(),
+            budget_ms=self._line.grading.budget_ms,
+            frames=self._frames.frames,
+            dropped_frames=self._frames.dropped,
+            unseen_items=math.ceil(statistics.unseen_items),
+            shots_by_nozzle=self._shots_by_nozzle(),
+            product=self._product[1],
+            can_undo=self._products.can_undo,
+            lot=records.lot,
+            records=records,
+            calibration=self._calibration,
+            camera=self._camera_status(),
+            board=LinkStatus.model_validate(self._board.status, from_attributes=True),
+            data_folder=str(self._data),
+        )
+
+    def _shots_by_nozzle(self) -> dict[str, list[int]]:
+        shots = self._statistics.shots.tolist()
+        banks = zip(self._line.ejectors, self._line.first_channels, strict=True)
+        return {bank.name: shots[first : first + bank.nozzles] for bank, first in banks}
+
+    def _camera_status(self) -> CameraStatus:
+        camera, rate = self._camera, self._camera.rate_per_s
+        return CameraStatus(
+            **camera.settings,
+            connected=rate is not None,
+            rate_per_s=rate and round(rate, 1),
+            damaged_frames=camera.damaged_frames,
+            problem=camera.problem,
+        )
+
+
+def _product_status(product: LoadedProduct) -> ProductStatus:
+    grader = product.grader
+    first_rules = {rule.name: rule for rule in reversed(grader.product.grades)}
+    grades = [
+        GradeStatus(
+            name=name,
+            outlet=outlet,
+            saleable=name in first_rules and first_rules[name].is_saleable,
+            sensitivity=first_rules[name].sensitivity if name in first_rules else 1.0,
+            adjustable=name in first_rules and is_adjustable(grader, first_rules[name]),
+        )
+        for name, outlet in zip(grader.rules.grades, grader.rules.outlet_names, strict=True)
+    ]
+    return ProductStatus(
+        name=product.name,
+        model=grader.digest,
+        provider=grader.classifier.provider if grader.classifier else None,
+        grades=grades,
+        classes=labels_of(grader),
+        forecast=grader.rules.forecast()._asdict(),
+    )

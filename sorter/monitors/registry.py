@@ -1,0 +1,68 @@
+"""Every monitor, and the calling of each when it is due."""
+
+from pkgutil import resolve_name
+
+from sorter.capture.frame import Frame
+from sorter.items import Decisions
+from sorter.monitors.counts import Counts
+from sorter.monitors.monitor import ROUND_S, Duty, Monitor, Observation
+from sorter.monitors.notices import Notice
+from sorter.view import View, ViewHealth
+
+# As `file:Class`. Where one fault brings on others, its monitor comes first.
+MONITORS = (
+    "light:FailedLight",
+    "frozen_camera:FrozenCamera",
+    "blocked_view:BlockedView",
+    "stopped_belt:StoppedBelt",
+    "overload:Overload",
+    "no_items:NoItems",
+    "light:LightDrift",
+    "belt_speed:BeltSpeed",
+    "dirt:Dirt",
+    "busy_nozzle:BusyNozzle",
+    "reject_jump:RejectJump",
+)
+
+
+class Monitors:
+    """Those of one run. Any thread may read `notices` and set `duty`."""
+
+    def __init__(self, view: View) -> None:
+        self.notices: tuple[Notice, ...] = ()
+        self.duty = Duty()
+        self._view = view
+        self._monitors: list[Monitor] = [resolve_name(f"sorter.monitors.{name}")(view) for name in MONITORS]
+        self._standing: dict[Monitor, Notice | None] = dict.fromkeys(self._monitors)
+        self._every_frame = [monitor for monitor in self._monitors if not monitor.every_s]
+        self._started_s: float | None = None
+        self._last_item_s = self._round_s = self._counted_blind_s = 0.0
+        self._rounds = 0
+        self._uncounted: list[Decisions] = []
+        self._final: list[Decisions] = []
+        self._counts = Counts()
+
+    def count(self, final: list[Decisions]) -> None:
+        self._uncounted += final
+
+    def observe(self, frame: Frame, settled_items: bool) -> ViewHealth:
+        if self._started_s is None:
+            self._started_s = self._last_item_s = self._round_s = frame.time_s
+        if settled_items:
+            self._last_item_s = frame.time_s
+        health, due = self._view.health(frame), self._every_frame
+        if frame.time_s - self._round_s >= ROUND_S:
+            due = self._end_round(frame.time_s, health.blind_s)
+        seen = Observation(frame, health, self.duty, self._started_s, self._last_item_s, self._final, self._counts)
+        for monitor in due:
+            self._standing[monitor] = monitor.observe(seen)
+        self.notices = tuple(filter(None, self._standing.values()))
+        return health
+
+    def _end_round(self, time_s: float, blind_s: float) -> list[Monitor]:
+        """Gives the monitors that are due."""
+        self._final, self._uncounted = self._uncounted, []
+        self._counts = Counts.of(self._final, time_s - self._round_s, blind_s - self._counted_blind_s)
+        self._round_s, self._counted_blind_s = time_s, blind_s
+        self._rounds += 1
+        return [monitor for monitor in self._monitors if self._rounds % (round(monitor.every_s / ROUND_S) or 1) == 0]

@@ -1,0 +1,40 @@
+"""Whether this machine, with this product, may be let loose on real product."""
+
+from collections.abc import Sequence
+
+from sorter.config.line import Line
+from sorter.grading.grader import Grader
+from sorter.monitors.notices import Notice
+from sorter.runtime.devices import has_real_board, has_real_camera
+from sorter.runtime.machine import Machine
+
+_MAY_RUN_DRY = ("ejectors-unmeasured", "model-untried")  # with the feeder, since all of it goes to rework
+
+
+def reasons_not_to_sort(machine: Machine, grader: Grader) -> list[Notice]:
+    reasons = camera_reason(machine.line), _ejectors_reason(machine), model_reason(machine, grader)
+    return [reason for reason in reasons if reason]
+
+
+def may_arm(reasons: Sequence[Notice], dry: bool) -> bool:
+    return all(dry and reason.code in _MAY_RUN_DRY for reason in reasons)
+
+
+def camera_reason(line: Line) -> Notice | None:
+    """A real board would feed real product past pictures of something else."""
+    return Notice.of("camera-needed") if has_real_board(line) and not has_real_camera(line) else None
+
+
+def model_reason(machine: Machine, grader: Grader) -> Notice | None:
+    if grader.classifier is None or not has_real_camera(machine.line):
+        return None
+    if grader.classifier.card.simulated:
+        return Notice.of("model-simulated", product=grader.product.name)
+    trial = machine.trial_of(grader.product, grader.classifier.digest)
+    return None if trial and trial.passed else Notice.of("model-untried", product=grader.product.name)
+
+
+def _ejectors_reason(machine: Machine) -> Notice | None:
+    if not has_real_board(machine.line) or not (banks := machine.unmeasured_banks()):
+        return None
+    return Notice.of("ejectors-unmeasured", banks=", ".join(banks))

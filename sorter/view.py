@@ -1,0 +1,135 @@
+"""One camera's share of the work: it segments, tracks and crops, and says how well it sees."""
+
+from typing import NamedTuple
+
+from sorter.capture.frame import Frame
+from sorter.config.line import Line
+from sorter.config.sensor import ScanSensor
+from sorter.items import Floats, Ints, Pixels, State
+from sorter.tracking.area import AreaTracker
+from sorter.tracking.settled import Settled, Tracker
+from sorter.tracking.stitcher import Stitcher
+from sorter.vision.belt.background import Background
+from sorter.vision.belt.colour import ColourCorrection
+from sorter.vision.belt.light_meter import Light, LightMeter
+from sorter.vision.belt.segmenter import Segmenter
+from sorter.vision.crop import CropSpec, cut_crops
+from sorter.vision.scale import Scale
+from sorter.vision.shapes import Shapes
+
+_QUICK_CROP_PX = 128 * 128  # a model with larger crops takes milliseconds an item, so its batches must stay small
+
+
+class ViewHealth(NamedTuple):
+    light: Light
+    covered: float  # the share of the picture that is not belt
+    blind_s: float  # in all, for how long missing frames have let items by unseen
+    speed_m_s: float | None  # of the items, where the pictures show it
+    halted_since_s: float | None  # if the product lies still
+
+
+class View:
+    """`reference` is the belt as it was calibrated, where `background` is one that has since drifted."""
+
+    def __init__(self, line: Line, background: Background, reference: Background | None = None) -> None:
+        self.line, self.reference = line, reference or background
+        self.segmenter = Segmenter(line, background)
+        self._sensor = sensor = line.sensor
+        self.tracker: Tracker = (
+            Stitcher(line, self.segmenter, sensor)
+            if isinstance(sensor, ScanSensor)
+            else AreaTracker(line, self.segmenter)
+        )
+        self.now_s = 0.0  # the time of the newest row
+        self.scale = Scale.of_line(line)
+        self._speed_m_s = line.transport.speed_m_s
+        self._colour = ColourCorrection(line.colour)
+        self._meter = LightMeter(self.reference, line.supervision.light_patch_px)
+        self._metered: tuple[Pixels | None, Light] = None, Light(1, 1)
+        self._crossing_s = line.crossing_s(background.width_px, background.height_px)
+        self._sequence: int | None = None
+        self.blind_s = 0.0
+        self._halted_since_s: float | None = None
+
+    @property
+    def belt_colour(self) -> Pixels:
+        """As it is now, after drift."""
+        return self.segmenter.colour
+
+    @property
+    def has_dark_belt(self) -> bool:
+        """So dark that a failed light may look like an empty belt."""
+        return self._meter.dark_belt
+
+    def serve(self, views: int, crop: CropSpec) -> None:
+        """Suit a product that grades each item on this many views, with such crops."""
+        self.tracker.views = views
+        quick = crop.width_px * crop.height_px <= _QUICK_CROP_PX
+        self.tracker.may_skip = quick and not self.line.vision.every_frame
+
+    def track(self, frame: Frame) -> Settled | None:
+        """Segment the frame and follow its items. Gives those that must be decided before the next frame."""
+        self.segmenter.check_size(frame.image)
+        self.now_s = self.last_row_s(frame)
+        if frame.conditions.speed_m_s:
+            self._follow_encoder(frame.conditions.speed_m_s)
+        if self._sequence is not None and frame.sequence > self._sequence + 1:
+            self.blind_s += max(frame.time_s - self.tracker.seen_until_s - self._crossing_s, 0)
+        self._sequence = frame.sequence
+        settled = self.tracker.update(frame)
+        self._halted_since_s = self.tracker.halted_since_s(frame)
+        return settled
+
+    def flush(self) -> Settled | None:
+        """Settle whatever is still in view, because no frame follows."""
+        return self.tracker.flush()
+
+    def crops(self, settled: Settled, shapes: Shapes, chosen: Ints, spec: CropSpec) -> Pixels:
+        """Of the chosen entries of `settled`, whose `shapes` were measured at `scale`."""
+        images, outlines = settled.images, settled.outlines
+        if len(chosen) < len(images):
+            images = [images[entry] for entry in chosen]
+            outlines, shapes = outlines.take(chosen), shapes.take(chosen)
+        crops = cut_crops(images, outlines, shapes, self.scale, spec)
+        self.correct_colour(crops, shapes.centre_px)
+        return crops
+
+    def correct_colour(self, crops: Pixels, centres_px: Floats) -> None:
+        """In place, for the light at each item's place."""
+        self._colour.apply(crops, self.reference.shares_of(centres_px))
+
+    def last_row_s(self, frame: Frame) -> float:
+        """The time from which a frame's latency runs."""
+        return frame.time_s + self._sensor.span_s(len(frame.image) - 1)
+
+    def light_of(self, frame: Frame) -> Light:
+        if frame.image is not self._metered[0]:
+            self.segmenter.check_size(frame.image)
+            self._metered = frame.image, self._meter.read(frame.image)
+        return self._metered[1]
+
+    def is_dark(self, frame: Frame) -> bool:
+        return self.light_of(frame).darkest_zone < self.line.supervision.least_light
+
+    def health(self, frame: Frame) -> ViewHealth:
+        """The light is this frame's. The rest is as of the last that was tracked."""
+        light, covered = self.light_of(frame), self.segmenter.covered
+        return ViewHealth(light, covered, self.blind_s, self.tracker.speed_m_s, self._halted_since_s)
+
+    def state(self) -> State:
+        return {
+            "now_s": self.now_s,
+            "speed_m_s": self._speed_m_s,
+            "segmenter": self.segmenter.state(),
+            "tracker": self.tracker.state(),
+        }
+
+    def restore(self, state: State) -> None:
+        self.now_s = state["now_s"]
+        self._follow_encoder(state["speed_m_s"])
+        self.segmenter.restore(state["segmenter"])
+        self.tracker.restore(state["tracker"])
+
+    def _follow_encoder(self, speed_m_s: float) -> None:
+        self._speed_m_s = speed_m_s
+        self.scale = Scale.of_line(self.line, speed_m_s)
