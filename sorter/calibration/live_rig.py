@@ -20,6 +20,7 @@ from sorter.config.line import Line
 from sorter.ejection.driver import BoardLink
 from sorter.errors import SorterError
 from sorter.items import Rows
+from sorter.runtime.arming import armed
 from sorter.runtime.devices import StandIns, hold_devices, open_board, open_camera
 from sorter.runtime.runner import steady_timing
 
@@ -83,19 +84,13 @@ class LiveRig(ExitStack):
     @contextmanager
     def armed(self, line: Line, *, feeder: bool) -> Iterator[ArmedBoard]:
         link = self.link(line)
-        with steady_timing():
+        with steady_timing(), ExitStack() as stack:
+            stack.callback(link.results)
             try:
-                link.clear_fault()
-                try:
-                    link.arm()
-                except SorterError as error:
-                    raise NotSeen(str(error)) from None
-                link.heartbeat()
-                link.set_outputs(feeder=feeder)
-                yield _Armed(link)
-            finally:
-                link.disarm()
-                link.results()
+                stack.enter_context(armed(link, line, feeder=feeder))
+            except SorterError as error:
+                raise NotSeen(str(error)) from None
+            yield _Armed(link)
 
     def encoder_speed_m_s(self, line: Line) -> float | None:
         link, speeds = self.link(line), []

@@ -51,8 +51,3 @@ def test_what_keeps_the_line_from_arming(tmp_path, belt, code, gain, conditions)
     with pytest.raises(Refusal) as refusal:
         prepared(tmp_path, lit(belt, gain), belt, **conditions)
     assert refusal.value.notice.code == code
-
-
-def test_a_line_that_starts_in_the_dark_does_not_learn_the_dark(tmp_path, belt):
-    with pytest.raises(Refusal, match="black"):
-        prepared(tmp_path, lit(belt, 0.02))

@@ -106,7 +106,7 @@ def test_a_dry_run_feeds_and_grades_without_firing(rig, tmp_path):
     rig.board.pulses()
     assert "DRY" in sorter("start", "--dry", "--data", rig.data)
     sorter("record", "--seconds", 1.5, "--out", tmp_path / "kept", "--data", rig.data)
-    assert rig.outputs.feeder
+    assert rig.outputs.feeder and rig.outputs.divert
     with pytest.raises(SorterError, match="Stop it first"):
         rig.ask("start")
     rig.ask("stop")
@@ -115,9 +115,11 @@ def test_a_dry_run_feeds_and_grades_without_firing(rig, tmp_path):
 
 
 def test_a_change_is_previewed_logged_with_its_old_value_and_undone(rig):
-    effect = rig.ask("preview", grade="BAD", value=100)
-    assert effect["items"] == sum(effect["after"].values()) > 0
-    assert effect["after"]["bad"] >= effect["before"]["bad"]
+    rig.until(lambda status: rig.ask("preview", grade="bad", value=1)["items"] > 60)
+    same, keener, gentler = (rig.ask("preview", grade="BAD", value=value) for value in (1, 100, 0.01))
+    assert same["changed"] == 0 and same["items"] == sum(same["after"].values())
+    assert keener["changed"] == keener["after"]["bad"] - keener["before"]["bad"] > 0
+    assert gentler["changed"] == gentler["ejected_before"] - gentler["ejected_after"] > 0
     assert "bad 1" in sorter("sensitivity", "--data", rig.data)
     assert "bad 7" in sorter("sensitivity", "bad", 7, "--data", rig.data)
     wait_for(lambda: [e for e in recent_events(rig.data) if e.what == "sensitivity of bad" and "7" in e.detail])
@@ -225,7 +227,7 @@ def test_with_a_real_camera_only_a_model_that_was_tried_here_fires(tmp_path):
 
         rig.ask("product", file=str(rig.write("by-size.yaml", BY_SIZE)))
         rig.start_sorting()
-        with pytest.raises(SorterError, match="not taught on this machine"):
+        with pytest.raises(SorterError, match="not passed a trial"):
             rig.ask("product", name="kernels")
         rig.kill()
         assert rig.launch().status["product"]["grades"][1]["sensitivity"] == 3

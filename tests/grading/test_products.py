@@ -8,6 +8,7 @@ from sorter.config.product import load_product
 from sorter.grading.grader import Grader, fuse_views
 from sorter.items import ITEM
 from sorter.simulation.produce import render_sprites, write_class_folders
+from sorter.teaching.evaluation.evaluate import evaluate, load_for
 from sorter.teaching.sets.dataset import load_dataset
 
 MM_PER_PX = 0.28
@@ -74,3 +75,10 @@ def test_hurried_grading_spares_some_looks_and_gives_the_same_grades(tmp_path):
     full, hurried = np.zeros((2, len(crops)), ITEM)
     assert (grader.grade(full, crops)[0] != grader.grade(hurried, crops, hurried=True)[0]).any()
     np.testing.assert_array_equal(full["grade"], hurried["grade"])
+
+
+def test_the_shipped_kernel_model_keeps_its_accuracy(shared_data):
+    grader = Grader.load(load_product("peanut-kernels"))
+    found = evaluate(grader, load_for(grader, shared_data / "peanut-kernels" / "test", 0.14))
+    assert found["pictures"] == 740 and found["accuracy"] >= 0.81
+    assert found["operating_point"]["defects_removed"] >= 0.88 and found["operating_point"]["good_lost"] <= 0.09
