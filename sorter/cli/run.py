@@ -4,11 +4,14 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sorter.errors import SorterError
+
+if TYPE_CHECKING:
+    from sorter.runtime.status import Status
 
 commands = typer.Typer()
 
@@ -52,8 +55,8 @@ def status(
     """Show the running daemon's state, alarms and counts."""
     from sorter.cli.status_text import status_lines
 
-    found = _ask(data, "status")
-    print(json.dumps(found, indent=2, ensure_ascii=False) if as_json else "\n".join(status_lines(found)))
+    found = _status(data)
+    print(json.dumps(found.model_dump(), indent=2, ensure_ascii=False) if as_json else "\n".join(status_lines(found)))
 
 
 @commands.command()
@@ -68,11 +71,11 @@ def stop(data: Data = None) -> None:
     from sorter.runtime.control import Control, NoAnswer, find_socket
 
     try:
-        found = Control(find_socket(data), _STOP_ANSWER_S).ask("stop", by=operator(), wait=False)
+        found = Control(find_socket(data), _STOP_ANSWER_S).status("stop", by=operator(), wait=False)
     except NoAnswer:
         print(_NOT_STOPPED, file=sys.stderr, flush=True)
         found = None
-    if found is None or found["stopping"]:
+    if found is None or found.stopping:
         found = _tell(data, "stop")
     _show_state(found)
 
@@ -90,12 +93,12 @@ def product(
 ) -> None:
     """Change the running daemon's product, or read its file again."""
     if name is None:
-        current = _ask(data, "status")["product"]["name"]
+        current = _status(data).product.name
         print("\n".join(f"{'*' if each == current else ' '} {each}" for each in _ask(data, "products")))
         return
     path = Path(name).expanduser()
     chosen = {"file": str(path.resolve())} if path.is_file() or "/" in name else {"name": name}
-    print(f"The product is {_tell(data, 'product', **chosen)['product']['name']}.")
+    print(f"The product is {_tell(data, 'product', **chosen).product.name}.")
 
 
 @commands.command()
@@ -119,9 +122,9 @@ def sensitivity(
     if grade:
         found = _tell(data, "sensitivity", grade=grade, value=value)
     else:
-        found = _tell(data, "undo") if undo else _ask(data, "status")
-    listed = [f"{each['name']} {each['sensitivity']:g}" for each in found["product"]["grades"] if each["adjustable"]]
-    print(f"{found['product']['name']}: {', '.join(listed) or 'no sensitivity to set'}")
+        found = _tell(data, "undo") if undo else _status(data)
+    listed = [f"{each.name} {each.sensitivity:g}" for each in found.product.grades if each.adjustable]
+    print(f"{found.product.name}: {', '.join(listed) or 'no sensitivity to set'}")
 
 
 @commands.command()
@@ -136,8 +139,8 @@ def lot(
     if name is not None:
         found = _tell(data, "lot_start", name=name)
     else:
-        found = _tell(data, "lot_end") if end else _ask(data, "status")
-    print(f"The open lot is {found['lot']}." if found["lot"] else "No lot is open.")
+        found = _tell(data, "lot_end") if end else _status(data)
+    print(f"The open lot is {found.lot}." if found.lot else "No lot is open.")
 
 
 def _ask(data: Path | None, command: str, **arguments: Any) -> Any:
@@ -146,15 +149,21 @@ def _ask(data: Path | None, command: str, **arguments: Any) -> Any:
     return Control(find_socket(data)).ask(command, **arguments)
 
 
-def _tell(data: Path | None, command: str, **arguments: Any) -> Any:
-    return _ask(data, command, by=operator(), **arguments)
+def _tell(data: Path | None, command: str, **arguments: Any) -> "Status":
+    return _status(data, command, by=operator(), **arguments)
+
+
+def _status(data: Path | None, command: str = "status", **arguments: Any) -> "Status":
+    from sorter.runtime.control import Control, find_socket
+
+    return Control(find_socket(data)).status(command, **arguments)
 
 
 def operator() -> str:
     return os.environ.get("SUDO_USER") or os.environ.get("USER") or f"uid {os.getuid()}"
 
 
-def _show_state(found: dict[str, Any]) -> None:
+def _show_state(found: "Status") -> None:
     from sorter.cli.status_text import state_lines
 
     print("\n".join(state_lines(found)))

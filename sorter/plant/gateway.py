@@ -13,10 +13,10 @@ from typing import Any, Generic, TypeVar
 from sorter.errors import SorterError
 from sorter.runtime.arrivals import BEAT_S, ArrivalClock
 from sorter.runtime.control import Control, NoAnswer
+from sorter.runtime.status import Status
 
 log = logging.getLogger(__name__)
 
-Status = dict[str, Any]
 Answer = TypeVar("Answer")
 
 STATES = ("stopped", "starting", "running", "faulted", "stopping", "dry-run")
@@ -109,9 +109,8 @@ class Stops:
     async def _send_next(self, by: str) -> Status:
         await asyncio.sleep(self._free_s - time.monotonic())
         self._unsent, self._free_s = None, time.monotonic() + _STOP_PAUSE_S
-        ask = partial(self._control.ask, "stop", by=by, wait=False)
-        status: Status = await asyncio.get_running_loop().run_in_executor(self._threads, ask)
-        return status
+        ask = partial(self._control.status, "stop", by=by, wait=False)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, ask)
 
 
 class Gateway:
@@ -119,7 +118,7 @@ class Gateway:
         self._reading, self._commanding = Control(socket, _READ_TIMEOUT_S), Control(socket)
         self._queries, self._commands, self._stops = Turns(0.1), Turns(0.05, _LONGEST_WAIT_S), Stops(socket)
         self.arrivals = ArrivalClock(_ARRIVAL_BEATS)
-        self.status: Shared[Status] = Shared(partial(self._read, "status"), 0.2)
+        self.status: Shared[Status] = Shared(partial(asyncio.to_thread, self._reading.status), 0.2)
         self.picture: Shared[dict[str, Any]] = Shared(partial(self._read, "picture"), 0.4)
         self.trend: Shared[list[dict[str, Any]]] = Shared(partial(self._read, "trend"), 4)
         self.lots: Shared[list[dict[str, Any]]] = Shared(partial(self.query, "lots", limit=200), 2)
@@ -149,7 +148,7 @@ class Gateway:
         finally:
             self.status.forget()
         # A Start that is sent after this answer must be dated after the Stop.
-        while self.arrivals.earliest_s < status["clock_s"]:
+        while self.arrivals.earliest_s < status.clock_s:
             await self._beat()
         return status
 
@@ -174,4 +173,4 @@ class Gateway:
 
 def state_of(status: Status) -> str:
     """The daemon's state, telling apart the two kinds of `running` in which a plant should not count on it."""
-    return "stopping" if status["stopping"] else "dry-run" if status["dry"] else str(status["state"])
+    return "stopping" if status.stopping else "dry-run" if status.dry else status.state

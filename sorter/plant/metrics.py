@@ -9,7 +9,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from sorter.errors import SorterError
-from sorter.plant.gateway import STATES, Gateway, Status, state_of
+from sorter.plant.gateway import STATES, Gateway, state_of
+from sorter.runtime.status import Status
 
 _PERCENTILES = {"p50": "50", "p95": "95", "p99": "99", "p99.9": "99.9"}
 
@@ -38,38 +39,38 @@ class _Snapshot(Collector):
 
 
 def _states(status: Status) -> Iterator[Metric]:
-    names = (status["line"], status["product"]["name"], status["lot"] or "")
+    names = (status.line, status.product.name, status.lot or "")
     yield _gauge("info", "The line, its product and its lot.", {names: 1}, "line", "product", "lot")
-    yield _gauge("start_time_seconds", "When the daemon began, and the counters with it.", status["started"])
+    yield _gauge("start_time_seconds", "When the daemon began, and the counters with it.", status.started)
     yield _gauge("state", "1 for the present state.", {name: name == state_of(status) for name in STATES}, "state")
-    for kind in ("alarm", "warning"):
-        yield _gauge(kind, f"1 for each present {kind}.", {each["code"]: 1 for each in status[f"{kind}s"]}, "code")
-    devices = {name: status[name]["connected"] for name in ("camera", "board")}
+    for kind, notices in (("alarm", status.alarms), ("warning", status.warnings)):
+        yield _gauge(kind, f"1 for each present {kind}.", {each.code: 1 for each in notices}, "code")
+    devices = {"camera": status.camera.connected, "board": status.board.connected}
     yield _gauge("connected", "Whether a device is connected.", devices, "device")
-    yield _gauge("feeder_on", "Whether the board runs the feeder.", status["board"]["feeder"])
+    yield _gauge("feeder_on", "Whether the board runs the feeder.", status.board.feeder)
 
 
 def _counts(status: Status) -> Iterator[Metric]:
-    grades = {grade["name"]: 0 for grade in status["product"]["grades"]} | status["grades"]
-    shots = {(bank, str(n)): count for bank, row in status["shots_by_nozzle"].items() for n, count in enumerate(row)}
-    yield _counter("items", "Items by outcome.", status["outcomes"], "outcome")
+    grades = {grade.name: 0 for grade in status.product.grades} | status.grades
+    shots = {(bank, str(n)): count for bank, row in status.shots_by_nozzle.items() for n, count in enumerate(row)}
+    yield _counter("items", "Items by outcome.", status.outcomes, "outcome")
     yield _counter("grade_items", "Items by grade.", grades, "grade")
-    yield _counter("reason_items", "Items by the reason for their outcome.", status["reasons"], "reason")
-    yield _counter("unseen_items", "Items estimated to have gone by in missing frames.", status["unseen_items"])
-    yield _counter("unrecorded_items", "Items missing from the records.", status["records"]["lost_items"])
-    yield _counter("frames", "Frames taken.", status["frames"])
-    yield _counter("dropped_frames", "Frames dropped.", status["dropped_frames"])
+    yield _counter("reason_items", "Items by the reason for their outcome.", status.reasons, "reason")
+    yield _counter("unseen_items", "Items estimated to have gone by in missing frames.", status.unseen_items)
+    yield _counter("unrecorded_items", "Items missing from the records.", status.records.lost_items)
+    yield _counter("frames", "Frames taken.", status.frames)
+    yield _counter("dropped_frames", "Frames dropped.", status.dropped_frames)
     yield _counter("shots", "Shots by nozzle.", shots, "bank", "nozzle")
 
 
 def _rates(status: Status) -> Iterator[Metric]:
-    recent_ms, kg_per_h = status["recent_latency_ms"], status["kg_per_h"]
-    latency = {label: recent_ms[key] / 1000 for key, label in _PERCENTILES.items() if recent_ms[key] is not None}
-    yield _gauge("items_per_second", "Over the last 3 s.", status["items_per_s"])
+    recent_ms, kg_per_h = status.recent_latency_ms, status.kg_per_h
+    latency = {label: ms / 1000 for key, label in _PERCENTILES.items() if (ms := recent_ms[key]) is not None}
+    yield _gauge("items_per_second", "Over the last 3 s.", status.items_per_s)
     if kg_per_h is not None:
         yield _gauge("kilograms_per_hour", "Estimated from the items' areas.", kg_per_h)
     yield _gauge("latency_seconds", "From frame to shot, over the last 5 to 10 s.", latency, "percentile")
-    yield _gauge("latency_budget_seconds", "Each item's deadline.", status["budget_ms"] / 1000)
+    yield _gauge("latency_budget_seconds", "Each item's deadline.", status.budget_ms / 1000)
 
 
 def _gauge(name: str, meaning: str, values: Any, *labels: str) -> Metric:

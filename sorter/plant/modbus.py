@@ -74,14 +74,14 @@ class Device:
         command = self._command if COMMAND in written else Command.NONE
         # A Stop is sent whatever the state, since it also cancels Starts that are still on their way.
         status = await (self._gateway.stop("modbus") if command == Command.STOP else self._gateway.status())
-        moving = status["state"] in ("starting", "running") and not status["stopping"]
+        moving = status.state in ("starting", "running") and not status.stopping
         if number and number != product_number(status, products):
             await self._gateway.command("product", "modbus", name=products[number - 1])
         # A PLC writes its outputs over and over. That must not undo a stop, clear an alarm or outlast a restart.
         is_edge = before not in (None, command)
         if command == Command.RESET:
             if not is_edge:
-                return ExcCodes.ILLEGAL_VALUE if status["alarms"] else None
+                return ExcCodes.ILLEGAL_VALUE if status.alarms else None
             await self._gateway.command("reset", "modbus")
         elif command in (Command.START, Command.START_DRY):
             if not is_edge:
@@ -91,7 +91,7 @@ class Device:
         return None
 
 
-class _Server(ModbusTcpServer):
+class _ModbusServer(ModbusTcpServer):
     def __init__(self, settings: Modbus, device: Device) -> None:
         blocks = [
             SimData(0, count=COMMAND, values=0, datatype=DataType.REGISTERS, readonly=True),
@@ -106,11 +106,11 @@ class _Server(ModbusTcpServer):
         self.device = device
 
     def callback_new_connection(self) -> ServerRequestHandler:
-        return _Connection(self, None, None, None)
+        return _ModbusConnection(self, None, None, None)
 
 
-class _Connection(ServerRequestHandler):
-    server: _Server
+class _ModbusConnection(ServerRequestHandler):
+    server: _ModbusServer
     _unanswered = 0
 
     def callback_data(self, data: bytes, addr: tuple[Any, ...] | None = None) -> int:
@@ -148,7 +148,10 @@ class _Connection(ServerRequestHandler):
 @asynccontextmanager
 async def serving_modbus(settings: Modbus, control_group: str | None, gateway: Gateway) -> AsyncIterator[None]:
     logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # it would log every stray packet
-    server, where = _Server(settings, Device(settings, control_group, gateway)), f"{settings.host} port {settings.port}"
+    server, where = (
+        _ModbusServer(settings, Device(settings, control_group, gateway)),
+        f"{settings.host} port {settings.port}",
+    )
     if not await server.listen():
         raise SorterError(f"Modbus cannot listen on {where}. Change `modbus.host` or `modbus.port` in the line file.")
     gateway.report("modbus", None)

@@ -19,7 +19,8 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from sorter.config.plant import Mqtt
 from sorter.errors import SorterError
-from sorter.plant.gateway import Gateway, Status, state_of
+from sorter.plant.gateway import Gateway, state_of
+from sorter.runtime.status import Status
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ _COUNTS = (
     *("line", "lot", "started", "items", "outcomes", "grades", "reasons", "unseen_items", "frames", "dropped_frames"),
     *("items_per_s", "kg_per_h", "recent_latency_ms", "budget_ms"),
 )
-_LOOK_S, _KEEPALIVE_S, _LONGEST_RETRY_S, _FAREWELL_S = 0.25, 10, 10, 1
+_POLL_S, _KEEPALIVE_S, _LONGEST_RETRY_S, _FAREWELL_S = 0.25, 10, 10, 1
 _MOST_UNCONFIRMED = 12
 
 
@@ -82,7 +83,7 @@ class Publisher:
                     self._publish(await self._gateway.status())
                 except SorterError:
                     self._send("state", OFFLINE)
-            await asyncio.sleep(_LOOK_S)
+            await asyncio.sleep(_POLL_S)
 
     def _take_leave(self) -> None:
         """Without a farewell that was confirmed, the connection just ends with the process, and the will is sent."""
@@ -95,10 +96,10 @@ class Publisher:
     def _publish(self, status: Status) -> None:
         state, now_s = state_of(status), time.monotonic()
         if state != self._sent.get("state") or now_s - self._counted_s >= self._settings.every_s:
-            counts = {"time": time.time(), "product": status["product"]["name"]} | {key: status[key] for key in _COUNTS}
+            counts = {"time": time.time(), "product": status.product.name} | status.model_dump(include=set(_COUNTS))
             self._send("counts", json.dumps(counts))
             self._counted_s = now_s
-        self._send("alarms", json.dumps({kind: status[kind] for kind in ("alarms", "warnings")}))
+        self._send("alarms", json.dumps(status.model_dump(include={"alarms", "warnings"})))
         self._send("state", state)
 
     def _send(self, name: str, payload: str) -> None:

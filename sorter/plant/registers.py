@@ -4,7 +4,8 @@ import struct
 import time
 from collections.abc import Sequence
 
-from sorter.plant.gateway import STATES, Status, state_of
+from sorter.plant.gateway import STATES, state_of
+from sorter.runtime.status import Status
 
 VERSION = 1
 COMMAND, PRODUCT, SIZE = 200, 201, 202
@@ -24,35 +25,37 @@ CODES = (
 
 
 def registers_of(status: Status, products: Sequence[str], command: int, writable: bool) -> list[int]:
-    board, product, outcomes = status["board"], status["product"], status["outcomes"]
-    flags = (status["camera"]["connected"], board["connected"], board["armed"], board["feeder"], board["divert"])
-    grades = [status["grades"].get(grade["name"], 0) for grade in product["grades"][:_MOST_GRADES]]
-    p99_ms = status["recent_latency_ms"]["p99"] or 0
+    board, product, outcomes = status.board, status.product, status.outcomes
+    flags = (status.camera.connected, board.connected, board.armed, board.feeder, board.divert)
+    grades = [status.grades.get(grade.name, 0) for grade in product.grades[:_MOST_GRADES]]
+    p99_ms = status.recent_latency_ms["p99"] or 0
     blocks = {
         0: [
             VERSION,
             int(time.monotonic()) % 2**16,
             STATES.index(state_of(status)) + 1,
-            _number(status["alarms"][0]["code"]) if status["alarms"] else 0,
+            _number(status.alarms[0].code) if status.alarms else 0,
             sum(flag << bit for bit, flag in enumerate((*flags, writable))),
             product_number(status, products),
             len(grades),
-            len(status["warnings"]),
-            *_words(struct.pack(">Q", sum({1 << _number(warning["code"]) for warning in status["warnings"]}))),
+            len(status.warnings),
+            *_words(struct.pack(">Q", sum({1 << _number(warning.code) for warning in status.warnings}))),
             *(
                 min(round(figure), 2**16 - 1)
-                for figure in (status["items_per_s"], status["kg_per_h"] or 0, 10 * p99_ms, 10 * status["budget_ms"])
+                for figure in (status.items_per_s, status.kg_per_h or 0, 10 * p99_ms, 10 * status.budget_ms)
             ),
         ],
         _COUNTS: _wide(
-            status["items"],
+            status.items,
             *(outcomes[name] for name in ("passed", "ejected", "escaped")),
-            *(status[name] for name in ("unseen_items", "frames", "dropped_frames")),
-            sum(map(sum, status["shots_by_nozzle"].values())),
-            int(status["started"]),
+            status.unseen_items,
+            status.frames,
+            status.dropped_frames,
+            sum(map(sum, status.shots_by_nozzle.values())),
+            int(status.started),
         ),
         _GRADES: _wide(*grades),
-        _NAMES: _text(product["name"]) + _text(status["lot"] or ""),
+        _NAMES: _text(product.name) + _text(status.lot or ""),
         COMMAND: [command, product_number(status, products)],
     }
     registers = [0] * SIZE
@@ -62,7 +65,7 @@ def registers_of(status: Status, products: Sequence[str], command: int, writable
 
 
 def product_number(status: Status, products: Sequence[str]) -> int:
-    name = status["product"]["name"].casefold()
+    name = status.product.name.casefold()
     return next((number for number, listed in enumerate(products, 1) if listed.casefold() == name), 0)
 
 

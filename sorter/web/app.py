@@ -88,7 +88,7 @@ class _Pages:
         status = await self._gateway.status()
         # The daemon's clock is this PC's, and its status may be some tenths of a second old.
         own = {"shown_state": state_of(status), "signals": self._gateway.problems, "clock_s": time.monotonic()}
-        return _json(status | own)
+        return _json(status.model_dump() | own)
 
     async def picture(self, _: Request) -> Response:
         jpeg = (await self._gateway.picture())["jpeg"]
@@ -96,7 +96,7 @@ class _Pages:
 
     async def stop(self, request: Request) -> Response:
         """The body is not read, so it stops the line also if the client has left or stalled."""
-        return _json(await self._gateway.stop(_client_name(request)))
+        return _json((await self._gateway.stop(_client_name(request))).model_dump())
 
     async def ask(self, request: Request) -> Response:
         arrived_s = self._gateway.arrivals.earliest_s

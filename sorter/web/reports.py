@@ -20,7 +20,7 @@ class Reports:
         """The name and content of the `html` and of the `csv`."""
         if "\0" in lot or len(lot) > _LONGEST_NAME:
             raise SorterError("No lot has such a name.")
-        data = (await self._gateway.status())["data_folder"]
+        data = (await self._gateway.status()).data_folder
         async with self._turns.take():
             with TemporaryDirectory(prefix="sorter-report-") as out:
                 await _sorter("report", "--data", data, "--out", out, "--", lot)

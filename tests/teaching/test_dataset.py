@@ -151,7 +151,7 @@ def test_duplicates_are_reported_even_when_saved_again(tmp_path):
 
 
 def test_evaluating_teaching_and_comparing_need_no_train_extra():
-    modules = ("evaluation_page", "model_product", "live_teaching", "comparison", "splits")
-    code = "".join(f"import sorter.training.{name}\n" for name in modules) + "import sys; print(*sys.modules)"
+    modules = ("evaluation.page", "evaluation.graders", "collecting.live", "evaluation.comparison", "sets.splits")
+    code = "".join(f"import sorter.teaching.{name}\n" for name in modules) + "import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "timm", "sklearn", "onnx"} & set(loaded)

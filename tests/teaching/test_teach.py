@@ -1,5 +1,4 @@
 import json
-from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -16,6 +15,7 @@ from sorter.runtime.playback import Playback
 from sorter.simulation.board.virtual import VirtualBoard
 from sorter.teaching.sets.dataset import load_dataset
 from sorter.teaching.sets.teaching_set import MANIFEST_NAME, TeachingSet, read_manifest
+from tests.daemon.rig import Rig
 from tests.teaching.belts import COLOURS, LINE, write_belt
 from tests.teaching.samples import CROP, GREEN, save, seed_photo, sorter, write_classes, write_colour_model
 
@@ -99,23 +99,24 @@ def test_a_recording_is_not_taken_for_tray_photos(belt, tmp_path):
     assert not (tmp_path / "set").exists()
 
 
-@contextmanager
-def live_line(belt, folder):
-    with VirtualBoard(10) as board:
-        path = folder / "live.yaml"
-        source = f", source: 'recording:{belt[0]}'"
-        path.write_text(LINE % source + f"board: {{port: '{board.port}', heartbeat_ms: 10000}}")
-        yield path, board
-
-
-def test_the_machine_feeds_with_its_valves_off_and_then_stops(belt, tmp_path):
-    with live_line(belt, tmp_path) as (line_file, board):
-        sorter("teach", "mouldy", "--line", line_file, "--out", tmp_path / "set", "--count", 4, "--idle-s", 60)
-        feeder = [bool(output[1]) for output in board.outputs()]
-        assert (True in feeder, feeder[-1], len(board.pulses())) == (True, False, 0)
+def test_the_machine_feeds_into_rework_with_its_valves_off_and_then_stops(tmp_path):
+    with Rig(tmp_path, board={"heartbeat_ms": 10_000}) as rig:
+        sorter("teach", "mouldy", "--line", rig.line_file, "--out", tmp_path / "set", "--count", 4, "--idle-s", 60)
+        outputs = rig.board.outputs()
+        assert any(each.feeder for each in outputs) and not outputs[-1].feeder
+        assert all(each.divert for each in outputs) and not len(rig.board.pulses())
     card = load_dataset(tmp_path / "set").card_fields()
     assert card["data"]["pictures"] == {"mouldy": 4}
-    assert card["taught_on_machine"] == load_machine(line_file).identity
+    assert card["taught_on_machine"] == load_machine(rig.line_file).identity
+
+
+def test_a_real_feeder_is_not_run_past_a_recording(belt, tmp_path):
+    with VirtualBoard(10) as board:
+        line_file = tmp_path / "live.yaml"
+        line_file.write_text(LINE % f", source: 'recording:{belt[0]}'" + f"board: {{port: '{board.port}'}}")
+        with pytest.raises(SorterError, match="not from a camera"):
+            sorter("teach", "mouldy", "--line", line_file, "--out", tmp_path / "set")
+        assert not any(each.feeder for each in board.outputs())
 
 
 def test_a_pause_in_the_feed_ends_a_run_that_has_no_board(belt, tmp_path):

@@ -76,7 +76,7 @@ def test_a_stored_background_comes_back_whole(tmp_path):
     learned.save(tmp_path / "b.npz")
     np.testing.assert_equal(vars(Background.load(tmp_path / "b.npz")), vars(learned))
     (tmp_path / "b.npz").write_bytes((tmp_path / "b.npz").read_bytes()[:200])
-    with pytest.raises(SorterError, match="Cannot read the background"):
+    with pytest.raises(SorterError, match="missing or damaged"):
         Background.load(tmp_path / "b.npz")
 
 

@@ -18,7 +18,7 @@ from sorter.monitors.notices import TEXTS
 from sorter.plant.gateway import Busy, Gateway
 from sorter.plant.registers import CODES
 from sorter.web.page import STATIC
-from tests.daemon.rig import LINE, ROOT, wait_for
+from tests.daemon.rig import LINE, ROOT, Rig, wait_for
 from tests.web.stations import Station, fetch, free_port, listens
 
 BOOKS = {name: json.loads((STATIC / f"lang/{name}.json").read_bytes()) for name in ("en", "zh")}
@@ -90,17 +90,20 @@ def test_the_demo_serves_sorted_pods_and_leaves_nothing(tmp_path):
 
 
 def test_however_many_ask_the_daemon_is_asked_at_a_bounded_rate(tmp_path):
+    with Rig(tmp_path) as rig:
+        stopped = rig.launch().status
     asked = []
 
-    def status() -> None:
+    def status() -> dict:
         asked.append("status")
+        return stopped
 
     def preview(value: int) -> None:
         asked.append("preview")
 
     def stop(by: str, wait: bool) -> dict:
         asked.append("stop")
-        return {"clock_s": time.monotonic()}
+        return stopped | {"clock_s": time.monotonic()}
 
     async def crowd():
         gateway = Gateway(tmp_path / "control.sock")

@@ -43,10 +43,9 @@ def teach_live(
             stack.enter_context(armed(link, line, feeder=True))
         feeding = True
         on_ready()
+        identity = machine.identity if camera.real else None
         steps = _steps(capture, runner, link, idle_s)
-        lesson.from_steps(
-            steps, runner.pipeline.view, time.strftime("%Y%m%d-%H%M%S"), not camera.real, machine.identity
-        )
+        lesson.from_steps(steps, runner.pipeline.view, time.strftime("%Y%m%d-%H%M%S"), not camera.real, identity)
 
 
 def _steps(capture: CaptureThread, runner: Runner, link: BoardLink | None, idle_s: float) -> Iterator[Step]:
