@@ -72,6 +72,8 @@ def lots(
     else:
         entries = list_lots(folder, last)
         print(f"{'started':16}  {'state':11}  {'items':>11}  {'ejected':>11}  {'escaped':>11}  lot")
-        for name, started_at, _, state, *counts in entries:
-            figures = "  ".join(f"{'-' if state == 'removed' else count:>11}" for count in counts)
-            print(f"{local_time(started_at):%Y-%m-%d %H:%M}  {state:11}  {figures}  {name}")
+        for entry in entries:
+            counts = entry.items, entry.ejected, entry.escaped
+            figures = "  ".join(f"{'-' if entry.state == 'removed' else count:>11}" for count in counts)
+            notes = f"  ({', '.join(entry.notes)})" if entry.notes else ""
+            print(f"{local_time(entry.started_at):%Y-%m-%d %H:%M}  {entry.state:11}  {figures}  {entry.name}{notes}")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from sorter.config.records import FOLDER_VARIABLE
 from sorter.errors import SorterError
+from sorter.records.migrations import VERSION, migrate, show_newest_shape
 
 FILE_NAME = "records.sqlite3"
-VERSION = 1
 
 
 def open_for_writing(folder: Path) -> sqlite3.Connection:
@@ -17,16 +17,14 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
     path = folder / FILE_NAME
     database = sqlite3.connect(path, timeout=1, isolation_level=None, check_same_thread=False)
     try:
-        if is_new := _version(database, path) == 0:
+        if (version := _version(database, path)) == 0:
             database.execute("PRAGMA auto_vacuum = INCREMENTAL")
         database.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 1500000;"
             "PRAGMA synchronous = FULL;"  # plants lose power
             "PRAGMA foreign_keys = ON; PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
         )
-        if is_new:
-            schema = Path(__file__).with_name("schema.sql").read_text("utf-8")
-            database.executescript(f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {VERSION}; COMMIT;")
+        migrate(database, version)
     except BaseException:
         database.close()
         raise
@@ -50,9 +48,11 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
             raise SorterError(nothing_yet)
         # `rw` never makes a file, can finish a crashed writer's recovery, and reads where it may not write.
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True, isolation_level=None)) as database:
-            database.executescript("PRAGMA query_only = ON; PRAGMA temp_store = MEMORY; BEGIN;")
-            if _version(database, path) == 0:
+            database.executescript("PRAGMA temp_store = MEMORY; BEGIN;")
+            if (version := _version(database, path)) == 0:
                 raise SorterError(nothing_yet)
+            show_newest_shape(database, version)
+            database.execute("PRAGMA query_only = ON")
             database.row_factory = sqlite3.Row
             yield database
     except PermissionError:

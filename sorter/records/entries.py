@@ -10,6 +10,7 @@ from sorter.errors import SorterError
 
 MAX_NAME_LENGTH = 80
 INTERRUPTION = "sorter was cut off while sorting"
+DRY_RUN, TEACHING = "dry run", "teaching"  # causes of unsorted periods
 
 
 @dataclass(frozen=True, eq=False)

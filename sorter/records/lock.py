@@ -26,6 +26,13 @@ class Missing(NamedTuple):
         return Missing(self.items + items, self.events + events)
 
 
+class WriterState(NamedTuple):
+    """What a reader can learn of the writer."""
+
+    is_alive: bool
+    missing: dict[str, Missing]  # by the lot's name
+
+
 class WriterLock:
     def __init__(self, folder: Path) -> None:
         self._file = os.open(folder / _FILE_NAME, os.O_RDWR | os.O_CREAT, 0o644)
@@ -46,6 +53,10 @@ class WriterLock:
 
     def close(self) -> None:
         os.close(self._file)
+
+
+def writer_state(folder: Path) -> WriterState:
+    return WriterState(writer_is_alive(folder), noted_missing(folder))
 
 
 def noted_missing(folder: Path) -> dict[str, Missing]:

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import math
 import sqlite3
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Any, Literal, NamedTuple
 from sorter.errors import SorterError
 from sorter.records.database import reading
 from sorter.records.entries import lot_key
-from sorter.records.lock import writer_is_alive
+from sorter.records.lock import Missing, WriterState, writer_state
+from sorter.records.periods import read_periods
 
 State = Literal["open", "closed", "interrupted", "removed"]
 
@@ -32,6 +34,23 @@ class LotEntry(NamedTuple):
     items: int
     ejected: int
     escaped: int
+    unseen: int  # estimated to have gone by in missing frames, and in none of the counts above
+    unrecorded: int  # items that could not be written to disk
+    unsorted_s: float
+    crashes: int  # how often sorter was cut off while sorting it
+    simulated: bool
+
+    @property
+    def notes(self) -> list[str]:
+        """What the counts do not show."""
+        applies = {
+            "simulated": self.simulated,
+            "crashed": self.crashes,
+            f"{self.unsorted_s:,.1f} s unsorted": self.unsorted_s,
+            f"{self.unseen:,} unseen": self.unseen,
+            f"{self.unrecorded:,} unrecorded": self.unrecorded,
+        }
+        return [note for note in applies if applies[note]]
 
 
 class Event(NamedTuple):
@@ -48,10 +67,10 @@ def local_time(at: float) -> datetime:
 
 def list_lots(folder: Path, limit: int | None = None) -> list[LotEntry]:
     """Newest first."""
-    alive = writer_is_alive(folder)
+    writer = writer_state(folder)
     with reading(folder) as database:
         lots = database.execute(f"{_LOTS} {_NEWEST_FIRST} LIMIT ?", (limit or -1,)).fetchall()
-        return [entry_of(database, lot, alive) for lot in lots]
+        return [entry_of(database, lot, writer) for lot in lots]
 
 
 def recent_events(folder: Path, limit: int = 100) -> list[Event]:
@@ -78,14 +97,36 @@ def find_lot(database: sqlite3.Connection, name: str | None) -> sqlite3.Row:
     return lot
 
 
-def entry_of(database: sqlite3.Connection, lot: sqlite3.Row, writer_alive: bool) -> LotEntry:
+def entry_of(database: sqlite3.Connection, lot: sqlite3.Row, writer: WriterState) -> LotEntry:
     by_outcome = "SELECT outcome, sum(items) FROM counts JOIN setups ON id = setup WHERE lot = ? GROUP BY outcome"
     counts: dict[str, int] = dict(map(tuple, database.execute(by_outcome, (lot["id"],))))
     state: State = "removed" if lot["removed_at"] else "open" if lot["ended_at"] is None else "closed"
-    if lot["ongoing"] and not writer_alive:
+    if lot["ongoing"] and not writer.is_alive:
         state = "interrupted"
-    totals = sum(counts.values()), counts.get("ejected", 0), counts.get("escaped", 0)
-    return LotEntry(lot["name"], lot["started_at"], lot["ended_at"], state, *totals)
+    _, unsorted = read_periods(database, lot, writer)
+    return LotEntry(
+        name=lot["name"],
+        started_at=lot["started_at"],
+        ended_at=lot["ended_at"],
+        state=state,
+        items=sum(counts.values()),
+        ejected=counts.get("ejected", 0),
+        escaped=counts.get("escaped", 0),
+        unseen=math.ceil(lot["unseen_items"]),
+        unrecorded=missing_of(lot, writer).items,
+        unsorted_s=sum(period.seconds or 0 for period in unsorted),
+        crashes=sum(period.seconds is None for period in unsorted),
+        simulated=bool(lot["simulated"]),
+    )
+
+
+def missing_of(lot: sqlite3.Row, writer: WriterState) -> Missing:
+    """What could not be written to disk."""
+    missing = Missing(lot["lost_items"], lot["lost_events"])
+    for name, unwritten in writer.missing.items():
+        if lot_key(name) == lot["key"]:
+            missing = missing.plus(*unwritten)
+    return missing
 
 
 def read_events(database: sqlite3.Connection, lot_id: int | None, limit: int) -> list[Event]:

@@ -12,9 +12,10 @@ from sorter.config.product import Product
 from sorter.items import Ints, Outcome
 from sorter.records.batches import SLOT_S
 from sorter.records.database import reading
-from sorter.records.entries import INTERRUPTION, lot_key
-from sorter.records.lock import Missing, noted_missing, writer_is_alive
-from sorter.records.lots import Event, LotEntry, entry_of, find_lot, read_events
+from sorter.records.entries import DRY_RUN, TEACHING
+from sorter.records.lock import Missing, writer_state
+from sorter.records.lots import Event, LotEntry, entry_of, find_lot, missing_of, read_events
+from sorter.records.periods import Unsorted, read_periods
 from sorter.records.totals import ProductTotals, read_totals
 from sorter.records.verdict import ToleranceCheck, Verdict, check_product, verdict_of
 
@@ -31,12 +32,6 @@ class InForce(NamedTuple):
     line: str
     calibration: str | None
     items: int
-
-
-class Unsorted(NamedTuple):
-    from_at: float
-    seconds: float | None  # not known after a crash
-    cause: str
 
 
 class Throughput(NamedTuple):
@@ -66,6 +61,7 @@ class LotReport:
     missing: Missing
     pruned_items: int
     pruned_pictures: int
+    pruned_details: bool  # sizes, throughput and events
     judged_by: str | None  # a product given in place of the recorded one
 
     @property
@@ -82,6 +78,8 @@ class LotReport:
         return list(self._warnings())
 
     def _warnings(self) -> Iterator[str]:
+        if self.lot.simulated:
+            yield "This lot was simulated. Its figures say nothing about real product."
         if self.lot.ended_at is None:
             yield "The lot is still open, so these are its figures so far."
         if any(self.missing):
@@ -91,8 +89,13 @@ class LotReport:
             yield f"{dry:,} items were not ejected because the line ran dry: it graded, and did not sort."
         if self.lot.escaped > dry:
             yield f"{self.lot.escaped - dry:,} items escaped: they should have been ejected, and may be in the product."
+        if self.lot.unseen:
+            yield f"About {self.lot.unseen:,} items went by unseen while frames were missing, and were not sorted."
         if seconds := [period.seconds for period in self.unsorted if period.seconds is not None]:
             yield f"Product went through unsorted for {sum(seconds):,.1f} s."
+        for cause, words in ((DRY_RUN, "dry runs"), (TEACHING, "teaching")):
+            if cause_s := sum(period.seconds or 0 for period in self.unsorted if period.cause == cause):
+                yield f"Of that time, {cause_s:,.1f} s went to {words}."
         if len(seconds) < len(self.unsorted):
             yield "sorter was cut off while sorting. What was on the belt went through unsorted and uncounted."
         if len(self.products) > 1:
@@ -103,32 +106,32 @@ class LotReport:
             yield f"The disk cap removed {self.pruned_items:,} items' own rows. The figures still count them."
         if self.pruned_pictures:
             yield f"The disk cap removed {self.pruned_pictures:,} pictures."
+        if self.pruned_details:
+            yield "The disk cap removed this lot's sizes, throughput, alarms and changes. Its totals are whole."
         if len(self.events) == MAX_EVENTS:
             yield f"Only the last {MAX_EVENTS:,} alarms and changes are listed."
 
 
 def lot_report(folder: Path, name: str | None = None, judge: Product | None = None) -> LotReport:
     """The named lot, or the newest. `judge` gives tolerances and a weight in place of the recorded ones."""
-    alive, noted = writer_is_alive(folder), noted_missing(folder)
+    writer = writer_state(folder)
     with reading(folder) as database:
         lot = find_lot(database, name)
-        entry = entry_of(database, lot, alive)
+        entry = entry_of(database, lot, writer)
         setups = database.execute(
             "SELECT *, (SELECT sum(items) FROM counts WHERE setup = id) AS items FROM setups WHERE lot = ? ORDER BY id",
             (lot["id"],),
         ).fetchall()
-        sorting_s, unsorted = _read_periods(database, lot["id"], entry.state == "interrupted")
+        sorting_s, unsorted = read_periods(database, lot, writer)
         lengths_s = [period.seconds for period in unsorted if period.seconds is not None]
         products = [
             read_totals(database, [setup for setup in setups if setup["product"] == product], judge)
             for product in dict.fromkeys(setup["product"] for setup in setups)
         ]
-        missing = Missing(lot["lost_items"], lot["lost_events"])
-        for noted_lot, unwritten in noted.items():
-            missing = missing.plus(*unwritten) if lot_key(noted_lot) == lot["key"] else missing
+        interruptions = len(unsorted) - len(lengths_s)
         return LotReport(
             lot=entry,
-            products=[(each, check_product(each, sum(lengths_s), len(unsorted) - len(lengths_s))) for each in products],
+            products=[(each, check_product(each, sum(lengths_s), interruptions, entry.unseen)) for each in products],
             in_force=[
                 InForce(*(setup[key] for key in InForce._fields))._replace(
                     since_at=max(setup["since_at"], entry.started_at)
@@ -140,23 +143,12 @@ def lot_report(folder: Path, name: str | None = None, judge: Product | None = No
             throughput=_read_throughput(database, lot["id"]),
             events=read_events(database, lot["id"], MAX_EVENTS)[::-1],
             rejects=_read_pictures(database, lot["id"], products),
-            missing=missing,
+            missing=missing_of(lot, writer),
             pruned_items=lot["pruned_items"],
             pruned_pictures=lot["pruned_pictures"],
+            pruned_details=bool(lot["pruned_details"]),
             judged_by=judge.name if judge else None,
         )
-
-
-def _read_periods(database: sqlite3.Connection, lot_id: int, is_interrupted: bool) -> tuple[float, list[Unsorted]]:
-    sorting_s, unsorted = 0.0, []
-    for period in database.execute("SELECT * FROM periods WHERE lot = ? ORDER BY from_at", (lot_id,)):
-        if period["kind"] != "sorting":
-            unsorted.append(Unsorted(period["from_at"], period["seconds"], period["cause"]))
-            continue
-        sorting_s += period["seconds"]
-        if period["ongoing"] and is_interrupted:  # the next writer will store this
-            unsorted.append(Unsorted(period["from_at"] + period["seconds"], None, INTERRUPTION))
-    return sorting_s, unsorted
 
 
 def _read_throughput(database: sqlite3.Connection, lot_id: int) -> Throughput | None:

@@ -122,5 +122,9 @@ class Store:
         texts = [name and storable(name) for name in names] + [
             *map(json.dumps, (grades, product_settings, line_settings))
         ]
-        new = run("INSERT INTO setups VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (lot_id, setup.since_at, *texts))
+        new = run(
+            "INSERT INTO setups (lot, since_at, product, model, model_sha256, line, calibration, grades, "
+            "product_settings, line_settings) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (lot_id, setup.since_at, *texts),
+        )
         return new.lastrowid or 0

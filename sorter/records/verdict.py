@@ -20,8 +20,8 @@ class ToleranceCheck(NamedTuple):
     note: str = ""
 
 
-def check_product(totals: ProductTotals, unsorted_s: float, interruptions: int) -> list[ToleranceCheck]:
-    """The periods are the whole lot's."""
+def check_product(totals: ProductTotals, unsorted_s: float, interruptions: int, unseen: int) -> list[ToleranceCheck]:
+    """The periods and the unseen items are the whole lot's."""
     limits = totals.tolerances
     if not limits.are_set:
         return []
@@ -30,8 +30,7 @@ def check_product(totals: ProductTotals, unsorted_s: float, interruptions: int) 
         why = "nothing saleable" if totals.grams_per_mm2 else "the product has no grams_per_mm2"
         found, what = totals.count_per_ounce(totals.saleable), "saleable items, estimated count per ounce"
         checks.append(_check(what, found, limits.min_count_per_ounce, limits.max_count_per_ounce, why))
-    escaped = totals.count_percent(Amount(totals.total.outcomes["escaped"]))
-    checks.append(_check("escaped, % by count", escaped, None, limits.max_escaped_percent))
+    checks.append(_check_escaped(totals, unseen))
     unsorted = _check("unsorted product, seconds", unsorted_s, None, limits.max_unsorted_s)
     if interruptions:
         is_over = unsorted_s >= limits.max_unsorted_s
@@ -47,6 +46,14 @@ def verdict_of(checks_by_product: Iterable[list[ToleranceCheck]], is_complete: b
     if "fail" in results:
         return "fail"
     return "pass" if results == {"pass"} and all(products) and is_complete else "undecided"
+
+
+def _check_escaped(totals: ProductTotals, unseen: int) -> ToleranceCheck:
+    """An item that went by unseen may be anything, so it counts as escaped."""
+    fed = totals.total.items + unseen
+    percent = 100 * (totals.total.outcomes["escaped"] + unseen) / fed if fed else None
+    check = _check("escaped, % by count", percent, None, totals.tolerances.max_escaped_percent)
+    return check._replace(note=f"with about {unseen:,} unseen items") if unseen else check
 
 
 def _check_grades(totals: ProductTotals) -> Iterator[ToleranceCheck]:

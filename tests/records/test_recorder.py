@@ -147,7 +147,7 @@ def test_a_second_writer_is_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("sql", "message"),
-    [("PRAGMA user_version = 2", "Update sorter"), ("CREATE TABLE t (c)", "another"), (None, "damaged")],
+    [("PRAGMA user_version = 999", "Update sorter"), ("CREATE TABLE t (c)", "another"), (None, "damaged")],
 )
 def test_a_file_that_is_not_ours_is_refused_and_left_alone(tmp_path, sql, message):
     path = tmp_path / FILE_NAME
