@@ -70,14 +70,16 @@ class Belt:
     """A rendered feed, whose items come while the file $FEEDING exists."""
 
     def __init__(self, line):
-        self._frames = SimulatedFeed(line, Path(), Path(os.environ["FEEDING"]).exists)._frames()
-        self._frame, self._began_s = next(self._frames), None
+        self._pictures = SimulatedFeed(line, Path(), Path(os.environ["FEEDING"]).exists)._exposed()
+        self._frames_per_s, self._number = line.camera.frames_per_s, None
 
     def draw(self, stamp_s):
-        self._began_s = self._began_s or stamp_s
-        while self._frame.time_s < stamp_s - self._began_s - 0.01:
-            self._frame = next(self._frames)
-        return mosaic(self._frame.image, "RGGB")
+        """The belt runs on through any frames that a busy PC loses."""
+        number = round(stamp_s * self._frames_per_s)
+        for _ in range(1 if self._number is None else number - self._number):
+            self._picture = next(self._pictures)
+        self._number = number
+        return mosaic(self._picture, "RGGB")
 
 
 if __name__ == "__main__":
