@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sorter.calibration.camera_kinds import kind_of
 from sorter.calibration.edges import Edge
 from sorter.calibration.finding import NotSeen
 from sorter.calibration.frame_times import FrameTimes
@@ -48,7 +49,8 @@ class Aiming:
         self.frame_times = FrameTimes()
         transport = line.transport
         self.speed_m_s = (transport.speed_m_s**2 + transport.acceleration_m_s2 * self._bank.distance_mm / 500) ** 0.5
-        unseen = transport.speed_scatter if line.camera.lines_per_s or transport.prediction == "fixed" else 0
+        timed = kind_of(line).times_each_item and transport.prediction == "own"
+        unseen = 0 if timed else transport.speed_scatter
         jitter_ms = float(np.hypot(0.5, unseen * self._bank.distance_mm)) / self.speed_m_s
         self._body_ms = _LONGEST_ITEM_MM / 2 / self.speed_m_s  # air that meets either end of an item may move it
         self.opening = Edge(-delays_ms[1], -delays_ms[0] + self._body_ms, jitter_ms)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from sorter.calibration.camera_kinds import kind_of
 from sorter.calibration.drawing import GREEN, RED, tinted
 from sorter.calibration.finding import Check, Finding, NotSeen, check
 from sorter.calibration.operator import Task, choice, number
@@ -21,7 +22,7 @@ from sorter.vision.belt.segmenter import Segmenter, trace
 Region = tuple[int, int, int, int]
 
 _DARK_ITEM = (24, 26, 28)  # a black, mouldy kernel
-_PREVIEW_S, _PREVIEW_ROWS, _MAX_PREVIEWS = 4.0, 400, 40
+_PREVIEW_S, _MAX_PREVIEWS = 4.0, 40
 _FLAT_CELLS = (16, 8)
 _DIMMEST_BELT = 10  # below this, the belt says too little about the light
 _GAIN_LIMITS = (0.4, 2.5)
@@ -140,14 +141,14 @@ def _ask_changes(
 def _busiest(frames: Iterator[Frame], line: Line, background: Background) -> Pixels:
     segmenter = Segmenter(with_values(line, {"vision.follow_drift": False}), background)
     best, most, start_s = None, -1, None
-    for looks, frame in enumerate(_previews(frames, line)):
+    for previews, frame in enumerate(_previews(frames, line)):
         start_s = frame.time_s if start_s is None else start_s
         if (covered := cv2.countNonZero(segmenter.segment(frame.image, 0)[1])) > most:
             best, most = frame.image, covered
-        if frame.time_s - start_s >= _PREVIEW_S or looks >= _MAX_PREVIEWS:
+        if frame.time_s - start_s >= _PREVIEW_S or previews >= _MAX_PREVIEWS:
             break
     if best is None:
-        raise NotSeen(f"There are fewer than {_PREVIEW_ROWS} rows to look at. Use a longer recording.")
+        raise NotSeen(f"There are fewer than {kind_of(line).preview_rows} rows to look at. Use a longer recording.")
     return best
 
 
@@ -157,7 +158,7 @@ def _previews(frames: Iterator[Frame], line: Line) -> Iterator[Frame]:
     for frame in frames:
         if frame.time_s >= next_s:
             rows.append(frame.image)
-            if not line.camera.lines_per_s or sum(map(len, rows)) >= _PREVIEW_ROWS:
+            if sum(map(len, rows)) >= kind_of(line).preview_rows:
                 yield replace(frame, image=np.concatenate(rows))
                 rows, next_s = [], frame.time_s + _PREVIEW_S / _MAX_PREVIEWS
 

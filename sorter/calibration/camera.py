@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from sorter.calibration.camera_kinds import kind_of
 from sorter.calibration.drawing import marked
 from sorter.calibration.finding import Check, Finding, check
 from sorter.calibration.operator import Task
@@ -27,7 +28,7 @@ _LOCKED = ("width_px", "height_px", "exposure_ms", "gain", "white_balance", "foc
 _TIMED_S, _TIMED_FRAMES = 1.0, 2000
 _LOSSY_TIMED_S = 5.0  # in a second, one lost frame would look like a large share
 _MOST_FLICKER = 0.015
-_SOME_DROPPED, _MOST_DROPPED = 0.01, 0.05
+_SOME_DROPPED = 0.01
 _SHARP_PX, _SHARP_MM = 3.5, 0.8  # an edge's width; either will do
 _SOME_BLUR_MM, _MOST_BLUR_MM = 0.7, 2.0
 
@@ -71,7 +72,8 @@ def measure_camera(session: Session) -> Finding:
         checks.append(blur_check(exposure_ms, line.transport.speed_m_s))
     elif session.rig.live:
         checks.append(Check("warning", "This camera's exposure cannot be set from here. Lock it in its own settings."))
-    locked = [name for name in _LOCKED if name in settings and not (name == "height_px" and line.camera.lines_per_s)]
+    shown = session.machine.camera_settings(settings)  # a line camera's rows a frame are no part of the picture
+    locked = [name for name in _LOCKED if name in settings and name in shown]
     values = {f"camera.{name}": settings[name] for name in locked if session.rig.live}
     return Finding(checks, figures, lambda: marked(picture), values)
 
@@ -80,7 +82,7 @@ def _expose(session: Session) -> tuple[Line, Floats]:
     """The line with the exposure and white balance that suit the card, and the card's colour under them."""
     asked, before = session.line, None
     for _ in range(_ROUNDS):
-        line, picture = _look_at_nearest(session, asked)
+        line, picture = _picture_at_nearest(session, asked)
         rows, columns = picture.shape[:2]
         middle = picture[rows // 3 : rows - rows // 3, columns // 3 : columns - columns // 3]
         white = np.quantile(middle.reshape(-1, 3), 0.9, axis=0).clip(1)
@@ -92,7 +94,7 @@ def _expose(session: Session) -> tuple[Line, Floats]:
     return line, white
 
 
-def _look_at_nearest(session: Session, line: Line) -> tuple[Line, Pixels]:
+def _picture_at_nearest(session: Session, line: Line) -> tuple[Line, Pixels]:
     """Each camera has its own range and steps. Asked for a value that it lacks, it shows its nearest, which is used."""
     try:
         return line, still_picture(session, line)
@@ -107,7 +109,7 @@ def _better_settings(white: Floats, settings: dict[str, Any], line: Line) -> dic
     changes: dict[str, Any] = {}
     clipped, (blue, green, red) = white.max() >= 254, white.tolist()
     if (exposure_ms := settings.get("exposure_ms")) and abs(white.max() / _WHITE - 1) > _NEAR_ENOUGH:
-        longest_ms = 900 / (line.camera.lines_per_s or settings.get("frames_per_s") or 30)
+        longest_ms = 900 / (_stated_rate(line, settings) or 30)
         # A little more than in proportion, since most cameras compress bright tones.
         wanted_ms = min(exposure_ms * (0.4 if clipped else (_WHITE / white.max()) ** 1.3), longest_ms)
         if (wanted_ms := max(round(wanted_ms, 3), 0.001)) != exposure_ms:
@@ -141,35 +143,23 @@ def time_frames(frames: Iterator[Frame], line: Line) -> Steadiness | None:
     if len(times_s) < 2:
         return None
     span_s, periods = times_s[-1] - times_s[0], sequences[-1] - sequences[0]
-    if line.camera.lines_per_s:
-        light, rate = np.concatenate(profiles), periods * len(profiles[0]) / span_s
-        swing = light.std()
-    else:  # row by row, since a rolling shutter turns flicker into bands
-        light, rate = np.array(profiles), (len(times_s) - 1) / span_s
-        swing = np.median(light.std(axis=0))
+    kind, came = kind_of(line), len(times_s) - 1
+    rate = kind.rate(came / span_s, periods / span_s, len(profiles[0]))
+    swing, light = kind.light_swing(profiles), np.concatenate(profiles)
     noise = 0.5  # levels; without this allowance a black belt would seem to flicker
-    return Steadiness(
-        rate, 1 - (len(times_s) - 1) / max(periods, 1), float(max(swing - noise, 0) / max(light.mean(), 1))
-    )
+    return Steadiness(rate, 1 - came / max(periods, 1), float(max(swing - noise, 0) / max(light.mean(), 1)))
 
 
 def steadiness_checks(steadiness: Steadiness, line: Line, settings: dict[str, Any]) -> list[Check]:
     rate, dropped, flicker = steadiness
-    if stated := line.camera.lines_per_s:
-        fact, holds = f"It takes {rate:.0f} lines a second.", abs(rate / stated - 1) < 0.01
-        fix = f"The line file says {stated:g}. Correct `camera.lines_per_s`."
-    else:
-        stated = line.camera.frames_per_s or settings.get("frames_per_s") or rate
-        fact, holds = f"It gives {rate:.1f} frames a second.", rate > 0.9 * stated
-        fix = f"It should give {stated:g}. Shorten the exposure, use a USB 3 port, or set `camera.pixel_format: MJPG`."
+    kind = kind_of(line)
     return [
-        check(fact, holds, fix),
+        kind.rate_check(rate, _stated_rate(line, settings) or rate),
         check(
             f"{dropped:.1%} of frames were lost or damaged.",
             dropped <= _SOME_DROPPED,
             "Check the cable and the PC's load.",
-            # An area camera sees each item several times. A line camera's lost rows are never seen.
-            "warning" if dropped <= _MOST_DROPPED and not line.camera.lines_per_s else "bad",
+            "warning" if dropped <= kind.most_dropped else "bad",
         ),
         check(
             f"The light varies by {flicker:.1%}.",
@@ -177,6 +167,10 @@ def steadiness_checks(steadiness: Steadiness, line: Line, settings: dict[str, An
             "It flickers. Drive the LEDs from a steady DC supply with no PWM dimmer, and shut out room light.",
         ),
     ]
+
+
+def _stated_rate(line: Line, settings: dict[str, Any]) -> float | None:
+    return line.sensor.rate_per_s or settings.get("frames_per_s")
 
 
 def blur_check(exposure_ms: float, speed_m_s: float) -> Check:

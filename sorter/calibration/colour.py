@@ -3,11 +3,12 @@
 import cv2
 import numpy as np
 
+from sorter.calibration.camera_kinds import kind_of
 from sorter.calibration.drawing import marked
 from sorter.calibration.finding import Finding, NotSeen, check
 from sorter.calibration.operator import Task, choice, number
 from sorter.calibration.session import Session
-from sorter.calibration.watching import flat_thing, still_picture
+from sorter.calibration.watching import still_picture
 from sorter.config.line import Colour, Line
 from sorter.items import Floats, Pixels
 from sorter.vision.belt.colour import ColourCorrection
@@ -24,11 +25,8 @@ def measure_colour(session: Session) -> Finding:
     text = "Which have you: a 24-patch colour chart, or a grey card?"
     if session.operator.ask(choice("card", text, ("chart", "grey"), "chart")) == "grey":
         return _from_grey_card(session)
-    if session.line.camera.lines_per_s:
-        session.do(Task.CHART, "Run the belt. At the cue, send the chart through, face up.")
-    else:
-        session.do(Task.CHART, "Stop the belt. Lay the chart face up in the middle of the camera's view.")
-    picture = _with_square_pixels(flat_thing(session), session.line)
+    shown = kind_of(session.line).flat_picture(session, Task.CHART, "the chart", "face up, near the middle")
+    picture = _with_square_pixels(shown, session.line)
     seen, places_px, wanted = find_chart(picture)
     usable = seen.max(axis=1) < _CLIPPED
     seen = _evenly_lit(seen, places_px / picture.shape[1::-1], session.line)

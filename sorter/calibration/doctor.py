@@ -39,10 +39,10 @@ class Doctor:
     def good(self) -> bool:
         return all(each.level != "bad" for checks in self.checks.values() for each in checks)
 
-    def examine(self, part: str, look: Callable[[], list[Check]]) -> None:
+    def examine(self, part: str, find: Callable[[], list[Check]]) -> None:
         """One part's failure does not hide the others."""
         try:
-            self.checks[part] = look()
+            self.checks[part] = find()
         except SorterError as error:
             self.checks[part] = [Check("bad", str(error))]
 

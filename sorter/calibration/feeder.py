@@ -65,7 +65,7 @@ def _problem(feed: "_Feed") -> str | None:
 class _Feed:
     def __init__(self, session: Session, frames: Iterator[Frame]) -> None:
         self._session, line = session, session.line
-        self._frames = sliced(frames, line.camera.lines_per_s)
+        self._frames = sliced(frames, line.sensor)
         self._pipeline = ejecting_pipeline(session, line, line.ejectors[0].name)
         distance_mm = line.supervision.feeder_distance_mm + line.ejectors[0].distance_mm
         self._travel_s = distance_mm / 1000 / line.transport.speed_m_s

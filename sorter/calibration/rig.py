@@ -53,14 +53,14 @@ class Rig(Protocol):
 
 
 class Recorded:
-    """Photos or recordings. Each look at the machine takes the next one, and the last serves for all further looks."""
+    """Photos or recordings. Each `watch` takes the next one, and the last serves for all that follow."""
 
     live = False
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.paths = paths
         self.still = all(path.suffix.lower() in PICTURE_SUFFIXES and not path.is_dir() for path in paths)
-        self._looks = 0
+        self._watched = 0
 
     def cameras(self) -> list[FoundCamera]:
         return [FoundCamera(f"recording:{self.paths[0].resolve()}", "this recording")]
@@ -73,8 +73,8 @@ class Recorded:
 
     @contextmanager
     def watch(self, line: Line) -> Iterator[CameraFeed]:
-        path = self.paths[min(self._looks, len(self.paths) - 1)]
-        self._looks += 1
+        path = self.paths[min(self._watched, len(self.paths) - 1)]
+        self._watched += 1
         frames = iter([Frame(read_picture(path), 0, 0)] if self.still else open_recording(path, line.camera))
         first = next(frames)
         yield CameraFeed({"width_px": first.image.shape[1], "height_px": first.image.shape[0]}, chain([first], frames))

@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 
 from sorter.calibration import target
+from sorter.calibration.camera_kinds import kind_of
 from sorter.calibration.discs import find_disc
 from sorter.calibration.drawing import marked
 from sorter.calibration.finding import Check, Finding, NotSeen, check
 from sorter.calibration.operator import Task, agrees, choice, number
-from sorter.calibration.optics import Fit, Sighting, Size, fit_optics, optical_figures
+from sorter.calibration.optics import Sighting, Size, fit_optics, optical_figures
 from sorter.calibration.rig import Recorded
 from sorter.calibration.session import Session
-from sorter.calibration.watching import flat_thing
 from sorter.config.stored import write_atomically
 from sorter.items import Floats
 
@@ -48,15 +48,11 @@ def _from_target(session: Session, pictures: int | None) -> Finding:
     offer_target(session)
     text = "Printers shrink pages. Measure the long side of the pattern"
     length_mm = session.operator.ask(number("target_mm", text, "mm", 40, 2000, target.LENGTH_MM))
-    lines_per_s = session.line.camera.lines_per_s
+    kind = kind_of(session.line)
     sightings: list[Sighting] = []
     while True:
-        if lines_per_s:
-            session.do(Task.TARGET, "Run the belt. At the cue, send the target through, face up and flat.")
-        else:
-            session.do(Task.TARGET, "Stop the belt. Lay the target face up and flat, in the camera's view.")
-        picture = flat_thing(session)
-        size = picture.shape[1], 0 if lines_per_s else picture.shape[0]
+        picture = kind.flat_picture(session, Task.TARGET, "the target", "face up and flat")
+        size = picture.shape[1], session.line.sensor.view_rows(len(picture))
         if (found := target.find_corners(picture)) is None:
             raise NotSeen(
                 "The target is not in the picture, or is too blurred or glaring to read. Check the focus. "
@@ -92,9 +88,15 @@ def _from_target(session: Session, pictures: int | None) -> Finding:
         ),
     ]
     values = {"camera.mm_per_px": mm_per_px, "optics": fit.optics.model_dump(mode="json")}
-    if lines_per_s:
-        checks.append(_row_scale(fit, sightings[-1][0], lines_per_s, figures, values))
-    return Finding(checks, figures, lambda: marked(picture, sightings[-1][0] if lines_per_s else corners_px), values)
+    if not kind.stretches:
+        return Finding(checks, figures, lambda: marked(picture, corners_px), values)
+    last_px = sightings[-1][0]
+    if mm_per_row := _steady_mm_per_row(last_px[:, 1], fit.along_mm[-1]):
+        row_figures, row_values, row_checks = kind.row_figures(mm_per_row)
+    else:
+        unsteady = "The target's speed changed on its way, so the motion step will find the scale along it."
+        row_figures, row_values, row_checks = {}, {}, [Check("good", unsteady)]
+    return Finding(checks + row_checks, figures | row_figures, lambda: marked(picture, last_px), values | row_values)
 
 
 def _wants_more(session: Session, cover: float) -> bool:
@@ -112,29 +114,18 @@ def _cover(corners_px: Floats, size: Size) -> float:
     return min((cv2.contourArea(hull) + cv2.arcLength(hull, closed=True) * rim_px) / (size[0] * size[1]), 1)
 
 
-def _row_scale(
-    fit: Fit, corners_px: Floats, lines_per_s: float, figures: dict[str, Any], values: dict[str, Any]
-) -> Check:
-    rows, along_mm = corners_px[:, 1], fit.along_mm[-1]
+def _steady_mm_per_row(rows: Floats, along_mm: Floats) -> float | None:
     straight = np.polyfit(rows, along_mm, 1)
-    if np.std(np.polyval(straight, rows) - along_mm) > _STEADY_MM:
-        return Check("good", "The target's speed changed on its way, so the motion step will find the scale along it.")
-    figures["mm_per_row"] = mm_per_row = abs(float(straight[0]))
-    values["transport.speed_m_s"] = speed_m_s = mm_per_row * lines_per_s / 1000
-    return Check("good", f"One row is {mm_per_row:.4f} mm, so the target moved at {speed_m_s:.3f} m/s.")
+    return abs(float(straight[0])) if np.std(np.polyval(straight, rows) - along_mm) <= _STEADY_MM else None
 
 
 def _from_coin(session: Session) -> Finding:
-    diameter_mm, lines_per_s = session.operator.ask(COIN_QUESTION), session.line.camera.lines_per_s
-    if lines_per_s:
-        session.do(Task.COIN, "Run the belt. At the cue, send the coin through the middle of the view, lying flat.")
-    else:
-        session.do(Task.COIN, "Stop the belt. Lay the coin near the middle of the camera's view.")
-    picture = flat_thing(session)
-    if (coin := find_disc(picture, stretched=bool(lines_per_s))) is None:
+    diameter_mm, kind = session.operator.ask(COIN_QUESTION), kind_of(session.line)
+    picture = kind.flat_picture(session, Task.COIN, "the coin", "flat and near the middle")
+    if (coin := find_disc(picture, stretched=kind.stretches)) is None:
         raise NotSeen("There is nothing round in the picture. Lay a bright coin where it touches nothing.")
     across_px, down_px = (2 * coin.radii_px).tolist()
-    coin_px = across_px if lines_per_s else (across_px + down_px) / 2
+    coin_px = across_px if kind.stretches else (across_px + down_px) / 2
     figures = {"mm_per_px": diameter_mm / coin_px, "coin_px": coin_px}
     values: dict[str, Any] = {"camera.mm_per_px": diameter_mm / coin_px, "optics": None}
     checks = [
@@ -146,8 +137,6 @@ def _from_coin(session: Session) -> Finding:
         ),
         Check("warning", "Tilt and lens distortion stay uncorrected. The printed target measures them."),
     ]
-    if lines_per_s:
-        figures["mm_per_row"] = diameter_mm / down_px
-        values["transport.speed_m_s"] = figures["mm_per_row"] * lines_per_s / 1000
-        checks.insert(1, Check("good", f"One row is {figures['mm_per_row']:.4f} mm."))
-    return Finding(checks, figures, lambda: marked(picture, coin.edge_px[::6]), values)
+    row_figures, row_values, row_checks = kind.row_figures(diameter_mm / down_px)
+    checks[1:1] = row_checks
+    return Finding(checks, figures | row_figures, lambda: marked(picture, coin.edge_px[::6]), values | row_values)

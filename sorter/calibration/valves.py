@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from sorter.calibration.camera_kinds import kind_of
 from sorter.calibration.finding import Check, NotSeen, check
 from sorter.calibration.operator import Question, Task, agrees, number
 from sorter.calibration.session import Session
@@ -91,7 +92,7 @@ def _locate(session: Session, index: int, nozzle: int) -> tuple[float, float]:
     bank = session.line.ejectors[index]
     session.operator.tell(f"\nNozzle {nozzle} of `{bank.name}` now puffs {_POINTING_PUFFS} times. Note which it is.")
     _puff(session, index, [nozzle] * _POINTING_PUFFS)
-    where = "on the scan line" if session.line.camera.lines_per_s else "in the camera's view"
+    where = kind_of(session.line).place
     session.do(
         Task.MARKER,
         f"The valves are off. Stop the belt and lay one item {where}, straight upstream of that nozzle. "
@@ -110,7 +111,8 @@ def _marker_mm(session: Session) -> Floats:
     areas = [*map(cv2.contourArea, blobs), 0, 0]
     if areas[0] < 4 or areas[1] > areas[0] / 3:
         raise NotSeen("The camera must see exactly one item. Clear the belt, and lay one well inside the view.")
-    centre_px = centroids(segmenter.outlines(blobs[:1]))[0] * (1, not line.camera.lines_per_s)
+    centre_px = centroids(segmenter.outlines(blobs[:1]))[0]
+    centre_px[:, 1] = np.minimum(centre_px[:, 1], background.height_px)  # a scan line has no height
     return np.asarray(Travel(line, background.width_px, background.height_px).locate(centre_px)[0])
 
 

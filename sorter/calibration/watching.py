@@ -47,21 +47,11 @@ def still_picture(session: Session, line: Line | None = None) -> Pixels:
     return np.asarray(np.mean(images, axis=0, dtype=np.float32).round(), np.uint8)
 
 
-def flat_thing(session: Session) -> Pixels:
-    """A picture of a sheet or a card: lying in view, or going past the scan line."""
-    if not session.line.camera.lines_per_s or session.rig.still:
-        return still_picture(session)
-    with session.watch(cue="Send it through now.") as view:
-        for strip in passing_strips(view.frames, session.line):
-            return strip
-    raise NotSeen("Nothing went past the scan line. Send it through after the cue.")
-
-
 def passing_strips(frames: Iterator[Frame], line: Line) -> Iterator[Pixels]:
     """Line scan: the rows that show each thing going by, with bare belt before and after."""
     bare, kept, busy_s, waiting_s = None, [], None, None
     sequence = -1
-    for frame in sliced(frames, line.camera.lines_per_s):
+    for frame in sliced(frames, line.sensor):
         if bare is None:
             bare, waiting_s = np.median(frame.image, axis=0).astype(np.uint8)[None], frame.time_s
         if frame.sequence != sequence + 1 and busy_s is not None:
@@ -95,7 +85,7 @@ def fed_items(
 ) -> Iterator[Settled]:
     """The items of one feed, which is over when none has come for a while, or when far too many have."""
     seen, last_s = 0, None
-    for frame in sliced(frames, pipeline.line.camera.lines_per_s):
+    for frame in sliced(frames, pipeline.line.sensor):
         last_s = frame.time_s if last_s is None else last_s
         if on_frame:
             on_frame()

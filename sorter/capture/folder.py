@@ -29,7 +29,7 @@ class FrameFolder:
     """With `keep_times`, the table's times are not put on the frame clock."""
 
     def __init__(self, folder: Path, camera: Camera, *, keep_times: bool = False) -> None:
-        self._camera = camera
+        self._sensor = camera.sensor
         self._pictures = list_pictures(folder)
         if not self._pictures:
             inner = [path.name for path in sorted(folder.iterdir()) if path.is_dir() and list_pictures(path)]
@@ -37,7 +37,7 @@ class FrameFolder:
             raise SorterError(f"{folder} holds no pictures. {advice}")
         table = next((path for path in folder.iterdir() if path.name.lower() == "frames.csv"), None)
         self._times = self._match(_in_order(table, keep_times), table) if table else []
-        if not self._times and not (camera.lines_per_s or camera.frames_per_s):
+        if not self._times and not self._sensor.rate_per_s:
             raise UntimedError(
                 f"The frames in {folder} have no times. Add frames.csv with the columns file,time_s, "
                 "or set `camera.frames_per_s` in the line file."
@@ -47,25 +47,22 @@ class FrameFolder:
         return len(self._pictures)
 
     def __iter__(self) -> Iterator[Frame]:
-        rows, sequence, times = 0, -1, self._times
+        exposures, sequence, times = 0, -1, self._times
         period_s = statistics.median([b.time_s - a.time_s for a, b in pairwise(times)] or [0])
-        lines_per_s, shape = self._camera.lines_per_s, None
+        sensor, shape = self._sensor, None
         for index, (path, image) in enumerate(_decoded(self._pictures)):
-            size = image.shape[1 if lines_per_s else 0 : 2]
+            size = image.shape[1], sensor.view_rows(len(image))
             if size != (shape := shape or size):
                 raise SorterError(f"{path} is not the size of {self._pictures[0].name}. Move it out of the recording.")
             if not times:
-                yield Frame(
-                    image, rows / lines_per_s if lines_per_s else index / (self._camera.frames_per_s or 1), index
-                )
+                yield Frame(image, exposures / (sensor.rate_per_s or 1), index)
             else:
                 entry = times[index]
                 periods = round((entry.time_s - times[index - 1].time_s) / period_s) if index else 1
                 sequence = sequence + max(periods, 1) if entry.sequence is None else entry.sequence
                 yield Frame(image, entry.time_s, sequence, entry.conditions)
-            rows += len(image)
-            if lines_per_s:
-                period_s = len(image) / lines_per_s
+            exposures += sensor.exposures(len(image))
+            period_s = sensor.span_s(len(image)) or period_s
 
     def _match(self, times: list[FrameTime], table: Path) -> list[FrameTime]:
         """Keep the pictures that the table lists, in its order."""

@@ -51,7 +51,7 @@ class GenicamCamera:
             on_failure.pop_all()
 
     def __iter__(self) -> Iterator[Frame]:
-        clock, lines_per_s = StampClock(), self._camera.lines_per_s
+        clock, sensor = StampClock(), self._camera.sensor
         sequence, last_id = -1, None
         while True:
             damaged_before = self.damaged_frames
@@ -60,7 +60,7 @@ class GenicamCamera:
             counted = 1 if last_id is None else _frames_between(last_id, grab.frame_id)
             sequence += max(counted, 1 + self.damaged_frames - damaged_before)
             last_id = grab.frame_id
-            scan_s = (len(grab.image) - 1) / lines_per_s if lines_per_s else 0
+            scan_s = sensor.span_s(len(grab.image) - 1)
             yield Frame(grab.image, clock.place(grab.stamp_s, grab.arrived_s - scan_s), sequence)
 
     def close(self) -> None:

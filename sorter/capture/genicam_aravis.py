@@ -10,7 +10,7 @@ import cv2
 import gi
 import numpy as np
 
-from sorter.capture.genicam_device import Damage, DeviceError, FoundDevice, Grab, Limits, Transport
+from sorter.capture.genicam_device import Damage, DeviceError, FeatureLimits, FoundDevice, Grab, Transport
 from sorter.items import Pixels
 
 try:
@@ -84,9 +84,11 @@ class AravisDevice:
         return self._access(name) == Aravis.GcAccessMode.RW and not self._node(name).is_locked()
 
     @_translated_errors()
-    def limits(self, name: str) -> Limits:
+    def limits(self, name: str) -> FeatureLimits:
         node = self._node(name)
-        return Limits(node.get_min(), node.get_max(), node.get_inc() if isinstance(node, Aravis.GcInteger) else 1)
+        return FeatureLimits(
+            node.get_min(), node.get_max(), node.get_inc() if isinstance(node, Aravis.GcInteger) else 1
+        )
 
     @_translated_errors()
     def choices(self, name: str) -> list[str]:

@@ -15,7 +15,7 @@ class DeviceError(Exception):
     """A library's error, in the library's words."""
 
 
-class Limits(NamedTuple):
+class FeatureLimits(NamedTuple):
     low: float
     high: float
     step: int = 1  # of an integer feature
@@ -40,7 +40,7 @@ class Device(Protocol):
 
     def is_writable(self, name: str) -> bool: ...
 
-    def limits(self, name: str) -> Limits: ...
+    def limits(self, name: str) -> FeatureLimits: ...
 
     def choices(self, name: str) -> list[str]: ...
 

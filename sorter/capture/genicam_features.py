@@ -3,7 +3,6 @@
 from typing import Any
 
 from sorter.capture.genicam_device import Device
-from sorter.capture.slices import slice_rows
 from sorter.config.camera import Camera
 from sorter.errors import SorterError
 
@@ -39,7 +38,7 @@ class Features:
             self._set(("AcquisitionFrameRateAuto",), "Off")
             self._set(("AcquisitionFrameRateEnable", "AcquisitionFrameRateEnabled"), True)
         if camera.lines_per_s:
-            wanted.setdefault("height_px", slice_rows(camera.lines_per_s))
+            wanted.setdefault("height_px", camera.sensor.slice_rows)
             self._rows_are_triggered = self._select("TriggerSelector", "LineStart") and self._is_on("TriggerMode")
         if self._rows_are_triggered:
             del wanted["lines_per_s"]  # as a limit, it would skip rows whenever the belt ran a little fast

@@ -8,7 +8,7 @@ from typing import Any
 
 from pypylon import genicam, pylon
 
-from sorter.capture.genicam_device import Damage, DeviceError, FoundDevice, Grab, Limits, Transport
+from sorter.capture.genicam_device import Damage, DeviceError, FeatureLimits, FoundDevice, Grab, Transport
 
 _DEVICE_CLASSES = {"gige": "BaslerGigE", "usb": "BaslerUsb", "emulated": "BaslerCamEmu"}
 
@@ -52,9 +52,11 @@ class PylonDevice:
         return bool(self._node(name).IsWritable())
 
     @_translated_errors()
-    def limits(self, name: str) -> Limits:
+    def limits(self, name: str) -> FeatureLimits:
         node = self._node(name)
-        return Limits(node.GetMin(), node.GetMax(), node.GetInc() if isinstance(node, pylon.IntegerParameter) else 1)
+        return FeatureLimits(
+            node.GetMin(), node.GetMax(), node.GetInc() if isinstance(node, pylon.IntegerParameter) else 1
+        )
 
     @_translated_errors()
     def choices(self, name: str) -> list[str]:

@@ -23,15 +23,16 @@ class LoopedRecording:
         self.settings: dict[str, Any] = {"identity": f"recording:{path}", "width_px": columns, "height_px": rows}
 
     def __iter__(self) -> Iterator[Frame]:
-        lines_per_s = self._camera.lines_per_s
+        sensor = self._camera.sensor
         with CaptureThread(self._laps(), live=False) as decoded:
-            yield from paced(sliced(decoded, lines_per_s), time.monotonic(), lines_per_s)
+            yield from paced(sliced(decoded, sensor), time.monotonic(), sensor)
 
     def close(self) -> None:
         pass
 
     def _laps(self) -> Iterator[Frame]:
-        lines_per_s, period_s = self._camera.lines_per_s, 1 / (self._camera.frames_per_s or 30)
+        sensor = self._camera.sensor
+        period_s = sensor.wait_s or 1 / 30
         start_s, start_sequence = 0.0, 0
         while True:
             first = None
@@ -41,5 +42,5 @@ class LoopedRecording:
                 frame = Frame(stored.image, start_s + stored.time_s - first.time_s, start_sequence + numbered)
                 period_s = (frame.time_s - start_s) / numbered if numbered else period_s
                 yield frame
-            start_s = frame.time_s + (len(frame.image) / lines_per_s if lines_per_s else period_s)
+            start_s = frame.time_s + (sensor.span_s(len(frame.image)) or period_s)
             start_sequence = frame.sequence + 1

@@ -28,7 +28,7 @@ def open_recording(path: Path, camera: Camera) -> Recording:
         raise SorterError(f"There is no recording {path}. Give a video file or a folder of frames.")
     from sorter.capture.video import VideoFile  # FFmpeg is slow to load
 
-    return VideoFile(path, camera.lines_per_s)
+    return VideoFile(path, camera.sensor)
 
 
 def _was_sorted(folder: Path) -> bool:

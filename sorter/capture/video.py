@@ -13,12 +13,13 @@ from av.video.reformatter import VideoReformatter
 
 from sorter.capture.frame import Frame
 from sorter.capture.frame_clock import fit_stamps
+from sorter.config.sensor import AreaSensor, Sensor
 from sorter.errors import SorterError
 
 
 class VideoFile:
-    def __init__(self, path: Path, lines_per_s: float | None = None) -> None:
-        self._path, self._lines_per_s = path, lines_per_s
+    def __init__(self, path: Path, sensor: Sensor | None = None) -> None:
+        self._path, self._sensor = path, sensor or AreaSensor(None)
         with self._open() as container:
             stream = container.streams.video[0]
             self._period_s = 1 / float(stream.average_rate or stream.guessed_rate or 25)
@@ -49,7 +50,7 @@ class VideoFile:
                     longest_s = max(longest_s, float((picture.duration or 0) * (stream.time_base or 0)))
                     image = reformatter.reformat(picture, format="bgr24").to_ndarray()
                     image = np.ascontiguousarray(np.rot90(image, round(picture.rotation / 90)), np.uint8)
-                    yield Frame(image, rows / self._lines_per_s if self._lines_per_s else time_s, count)
+                    yield Frame(image, self._sensor.video_time_s(time_s, rows), count)
                     count, rows = count + 1, rows + len(image)
             except av.FFmpegError as error:
                 raise self._damaged(f"frame {count} cannot be decoded: {error.strerror}") from None

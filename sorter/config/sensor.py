@@ -16,6 +16,16 @@ class AreaSensor(NamedTuple):
         return "frames"
 
     @property
+    def kind(self) -> str:
+        """As the line file says it."""
+        return "area"
+
+    @property
+    def decoded_ahead(self) -> int:
+        """Stored frames. Sorting whole frames and decoding them can each use every core, so they take turns."""
+        return 0
+
+    @property
     def slice_rows(self) -> int:
         """The most rows that are worked on at once."""
         return sys.maxsize
@@ -38,9 +48,9 @@ class AreaSensor(NamedTuple):
         """From the exposure of one row to that of the row this many further down."""
         return 0.0
 
-    def frame_s(self, rows: int) -> float | None:
-        """From one frame to the next, if that is known."""
-        return self.wait_s or None
+    def video_time_s(self, stamp_s: float, rows_before: int) -> float:
+        """Of a video file's frame."""
+        return stamp_s
 
     def view_rows(self, rows: int) -> int:
         """The view's height, given a frame's."""
@@ -69,6 +79,14 @@ class ScanSensor(NamedTuple):
         return "lines"
 
     @property
+    def kind(self) -> str:
+        return "line"
+
+    @property
+    def decoded_ahead(self) -> int:
+        return 4
+
+    @property
     def slice_rows(self) -> int:
         return max(1, int(SLICE_S * self.rate_per_s))
 
@@ -86,8 +104,8 @@ class ScanSensor(NamedTuple):
     def span_s(self, rows: int) -> float:
         return rows / self.rate_per_s
 
-    def frame_s(self, rows: int) -> float | None:
-        return self.span_s(rows)
+    def video_time_s(self, stamp_s: float, rows_before: int) -> float:
+        return self.span_s(rows_before)
 
     def view_rows(self, rows: int) -> int:
         return 0

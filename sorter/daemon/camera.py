@@ -64,7 +64,7 @@ class ReconnectingCamera:
                 with open_camera(self._line, self._folder, self._stand_ins, self._feeding) as camera:
                     self._adopt(camera)
                     damaged_before = self.damaged_frames
-                    for frame in sliced(camera, self._line.camera.lines_per_s):
+                    for frame in sliced(camera, self._line.sensor):
                         self.damaged_frames = damaged_before + camera.damaged_frames
                         if frame.time_s > time_s:  # else it is a stale buffer
                             sequence, time_s = first_sequence + frame.sequence, frame.time_s

@@ -19,7 +19,7 @@ _MOST_AT_ONCE = 2  # an operator's and an alarm's
 
 
 @dataclass
-class _Stretch:
+class _RingPart:
     checkpoint: Checkpoint
     entries: list[Entry] = field(default_factory=list)
     size: int = 0
@@ -34,7 +34,7 @@ class Recordings:
         self._store = RecordingStore(folder, machine.line.records)
         settings = machine.line.supervision
         self._stretch_bytes, self._stretch_s = settings.ring_mb * 1e6 / 2, settings.ring_s / 2
-        self._ring: deque[_Stretch] = deque(maxlen=2)
+        self._ring: deque[_RingPart] = deque(maxlen=2)
         self._lock = threading.Lock()
         self._asked: RecordingWriter | None = None  # by the operator
         self._writers: deque[RecordingWriter] = deque(maxlen=_MOST_AT_ONCE + 1)
@@ -49,7 +49,7 @@ class Recordings:
         self._ring.clear()
         self._product = product
         if self._stretch_bytes and self._stretch_s:
-            self._ring.append(_Stretch(Checkpoint.of(run.runner.pipeline)))
+            self._ring.append(_RingPart(Checkpoint.of(run.runner.pipeline)))
 
     def add(self, run: Run, step: Step, product: LoadedProduct) -> None:
         self._product = product
@@ -64,7 +64,7 @@ class Recordings:
             stretch.entries.append(entry)
             stretch.size, stretch.began_s = stretch.size + entry.size, min(stretch.began_s, now_s)
             if step.frame and (stretch.size >= self._stretch_bytes or now_s - stretch.began_s >= self._stretch_s):
-                self._ring.append(_Stretch(Checkpoint.of(run.runner.pipeline)))
+                self._ring.append(_RingPart(Checkpoint.of(run.runner.pipeline)))
 
     def end(self, run: Run, flushed: Step) -> None:
         if self._product:

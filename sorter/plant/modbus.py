@@ -36,7 +36,7 @@ class Command(IntEnum):
     START_DRY = 4
 
 
-class Device:
+class ModbusDevice:
     def __init__(self, settings: Modbus, control_group: str | None, gateway: Gateway) -> None:
         self._settings, self._group, self._gateway = settings, control_group, gateway
         self._command: Command | None = None  # as last written
@@ -92,7 +92,7 @@ class Device:
 
 
 class _ModbusServer(ModbusTcpServer):
-    def __init__(self, settings: Modbus, device: Device) -> None:
+    def __init__(self, settings: Modbus, device: ModbusDevice) -> None:
         blocks = [
             SimData(0, count=COMMAND, values=0, datatype=DataType.REGISTERS, readonly=True),
             SimData(COMMAND, count=SIZE - COMMAND, values=0, datatype=DataType.REGISTERS),
@@ -149,7 +149,7 @@ class _ModbusConnection(ServerRequestHandler):
 async def serving_modbus(settings: Modbus, control_group: str | None, gateway: Gateway) -> AsyncIterator[None]:
     logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # it would log every stray packet
     server, where = (
-        _ModbusServer(settings, Device(settings, control_group, gateway)),
+        _ModbusServer(settings, ModbusDevice(settings, control_group, gateway)),
         f"{settings.host} port {settings.port}",
     )
     if not await server.listen():

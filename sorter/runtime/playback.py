@@ -74,21 +74,20 @@ class Playback:
             self._stood_s[notice.code] = time_s
 
     def _unpaced_steps(self, stack: ExitStack) -> Iterator[Step]:
-        frames, lines_per_s = self._frames, self.runner.pipeline.line.camera.lines_per_s
-        # Area frames and their decoding can each use every core, so they take turns. Slices leave a core free.
-        if lines_per_s:
-            frames = stack.enter_context(CaptureThread(frames, live=False))
-        return map(self.runner.step, sliced(map(self._gaps.count, frames), lines_per_s, _SLICES_TOGETHER))
+        frames, sensor = self._frames, self.runner.pipeline.line.sensor
+        if sensor.decoded_ahead:
+            frames = stack.enter_context(CaptureThread(frames, live=False, depth=sensor.decoded_ahead))
+        return map(self.runner.step, sliced(map(self._gaps.count, frames), sensor, _SLICES_TOGETHER))
 
     def _paced_steps(self, stack: ExitStack) -> Iterator[Step]:
-        lines_per_s, link = self.runner.pipeline.line.camera.lines_per_s, self._link
+        sensor, link = self.runner.pipeline.line.sensor, self._link
         ahead = stack.enter_context(CaptureThread(self._frames, live=False))
         if not (first := ahead.get()):
             return
         if link:
             stack.enter_context(armed(link, self.runner.pipeline.line, bench_test=True))
         self.offset_s = time.monotonic() + _HEAD_START_S - first.time_s
-        frames = paced(sliced(chain([first], ahead), lines_per_s), self.offset_s, lines_per_s)
+        frames = paced(sliced(chain([first], ahead), sensor), self.offset_s, sensor)
         capture = stack.enter_context(CaptureThread(frames, live=True, depth=8))
         while not capture.ended:
             if frame := capture.get(_IDLE_S):

@@ -34,7 +34,7 @@ def highest_feed_rate(line: Line, grader: Grader, size_px: tuple[int, int] | Non
     line = line.model_copy(update={"optics": None, "vision": line.vision.model_copy(update={"region_px": None})})
     scene = scene_for(line, sprites)
     if size_px:
-        across = line.camera.kind == "area" and line.transport.direction in ("left", "right")
+        across = 1 if line.sideways else 0
         widening = size_px[across] / scene.size_px[across]
         scene = replace(scene, size_px=size_px, items_per_s=scene.items_per_s * widening)
     held, failed, rate = None, None, _FULLEST * scene.items_per_s
@@ -43,7 +43,7 @@ def highest_feed_rate(line: Line, grader: Grader, size_px: tuple[int, int] | Non
         feed = Feed(line, sprites, replace(scene, items_per_s=rate), _SECONDS, lap_s=lap_s).prerender()
         runner = Runner(Pipeline(line, grader, learn_background(feed, line)), live=False)
         with steady_timing():
-            for frame in sliced(feed, line.camera.lines_per_s):
+            for frame in sliced(feed, line.sensor):
                 runner.step(frame)
         found = Capacity(int(rate), not trial, runner.compute_s / _SECONDS, runner.latency.percentiles_ms()["p99"] or 0)
         if found.load <= _MOST_LOAD and found.latency_p99_ms <= line.grading.budget_ms:

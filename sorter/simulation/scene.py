@@ -8,6 +8,7 @@ from typing import Literal
 from sorter.config.line import Line
 from sorter.simulation.items.sprite import Sprite
 
+_SCAN_ROWS = 100  # of a line camera's frame, whose view has none
 _EASY_COVER = 0.3  # of the belt, by the circles that items keep clear around them
 
 
@@ -46,9 +47,11 @@ def scene_for(line: Line, sprites: Sequence[Sprite]) -> Scene:
     """A steady feed of separate items, in a picture as wide as the first bank and ending well before it."""
     bank, mm_per_px = line.ejectors[0], line.camera.mm_per_px
     across_mm = max(bank.first_nozzle_mm + (bank.nozzles - 0.5) * bank.pitch_mm, bank.pitch_mm)
-    along_px = 100 if line.camera.kind == "line" else min(600, 0.6 * bank.distance_mm / mm_per_px)
+    along_px = min(600, 0.6 * bank.distance_mm / mm_per_px)
     across, along = (2 * max(round(side_px / 2), 1) for side_px in (across_mm / mm_per_px, along_px))
-    sideways = line.camera.kind == "area" and line.transport.direction in ("left", "right")
+    along = line.sensor.view_rows(along) or _SCAN_ROWS
     spacing_mm = ceil(2 * max(sprite.reach_mm for sprite in sprites))
     items_per_s = _EASY_COVER * across_mm * line.transport.speed_m_s * 1000 / (pi * spacing_mm**2 / 4)
-    return Scene((along, across) if sideways else (across, along), items_per_s=ceil(items_per_s), spacing_mm=spacing_mm)
+    return Scene(
+        (along, across) if line.sideways else (across, along), items_per_s=ceil(items_per_s), spacing_mm=spacing_mm
+    )

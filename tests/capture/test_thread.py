@@ -6,6 +6,7 @@ import pytest
 from sorter.capture.frame import Frame
 from sorter.capture.slices import sliced
 from sorter.capture.thread import CaptureThread
+from sorter.config.sensor import ScanSensor
 from sorter.errors import SorterError
 
 
@@ -42,7 +43,7 @@ def test_a_stored_source_loses_nothing_and_its_error_comes_last():
 
 
 def test_slices_last_at_most_5_ms_and_keep_a_gap():
-    slices = list(sliced(frames([0, 1, 3], rows=12), lines_per_s=1000))
+    slices = list(sliced(frames([0, 1, 3], rows=12), ScanSensor(1000)))
     assert [len(each.image) for each in slices] == [5, 5, 2] * 3
     assert [each.sequence for each in slices] == [0, 1, 2, 3, 4, 5, 7, 8, 9]
     assert slices[4].time_s == pytest.approx(1.005)

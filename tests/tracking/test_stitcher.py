@@ -48,7 +48,7 @@ def test_an_endless_streak_is_rejected_in_pieces():
 
 def test_slices_give_the_same_items_and_shots_singly_and_together():
     frames = scan([*stream(40, gap_s=0.004), *stream(9, length_mm=20, gap_s=0.0173)], rows=400)
-    singly, together = sort(list(sliced(frames, SCAN["lines_per_s"])), LINE), sort(frames, LINE)
+    singly, together = sort(list(sliced(frames, LINE.sensor)), LINE), sort(frames, LINE)
     for one, other in zip(singly, together, strict=True):
         np.testing.assert_allclose(one.tolist(), other.tolist(), atol=1e-9)
 

@@ -44,7 +44,7 @@ class Feed:
         self.line, self.sprites, self.scene, self.seconds, self._seed = line, sprites, scene, seconds, seed
         self._camera = SimulatedCamera(line, sprites, scene, seed)
         self._pictures: dict[int, Pixels] = {}
-        scan_s = scene.size_px[1] / line.camera.lines_per_s if line.camera.lines_per_s else 0
+        scan_s = line.sensor.span_s(scene.size_px[1])
         self.frame_s = scan_s or 1 / (scene.frames_per_s or line.camera.frames_per_s or 100)
         self._lap_frames = max(ceil((lap_s or min(seconds, _LONGEST_DEFAULT_LAP_S)) / self.frame_s - 1e-9), 1)
         self.lap_s = self._lap_frames * self.frame_s

@@ -54,9 +54,9 @@ class SimulatedFeed:
         }
 
     def __iter__(self) -> Iterator[Frame]:
-        lines_per_s = self._line.camera.lines_per_s
+        sensor = self._line.sensor
         frames = clocked(self._feed.delivered(self._exposed()))
-        return paced(sliced(frames, lines_per_s), time.monotonic(), lines_per_s)
+        return paced(sliced(frames, sensor), time.monotonic(), sensor)
 
     def close(self) -> None:
         pass

@@ -114,16 +114,13 @@ class HiddenMachine:
             "exposure_ms": self.camera.exposure_ms,
             "white_balance": list(self.camera.balance_rgb),
         }
-        rate = (
-            {"lines_per_s": self.truth.lines_per_s}
-            if self.truth.lines_per_s
-            else {"frames_per_s": self.truth.frames_per_s}
-        )
+        rate = {f"{self.truth.sensor.rate_unit}_per_s": self.truth.sensor.rate_per_s}
         yield CameraFeed(settings | rate, clocked(self._stream()))
 
     def _stream(self) -> Iterator[Frame]:
         truth = self.truth
-        period_s = truth.size_px[1] / truth.lines_per_s if truth.lines_per_s else 1 / truth.frames_per_s
+        scan_s = truth.sensor.span_s(truth.size_px[1])
+        period_s = scan_s or truth.sensor.wait_s
         period_s *= 1 + truth.crystal_ppm / 1e6
         stamps = Stamps(truth.stamp_grid_ms, self._camera_rng)
         exposed_s, self._frames = self._now_s, self._frames + 1
@@ -131,7 +128,7 @@ class HiddenMachine:
             self._feed(exposed_s, period_s)
             image = self.camera.expose(self._sprites, self.scene, exposed_s, self._frames)
             stamp_s = stamps.stamp_s(exposed_s + truth.camera_delay_ms / 1000)
-            self._now_s = stamp_s + period_s * bool(truth.lines_per_s) + _COMPUTE_S
+            self._now_s = stamp_s + scan_s + _COMPUTE_S
             exposed_s, self._frames = exposed_s + period_s, self._frames + 1
             if self._camera_rng.random() >= truth.dropped:
                 yield Frame(image, stamp_s, self._frames)

@@ -82,7 +82,7 @@ class HiddenOperator:
         self._carry_out(task)
 
     def ask(self, question: Question[Answer]) -> Answer:
-        seen = self._look(question.key)
+        seen = self._notice(question.key)
         if self.person and self.display:
             if question.key in _SEEN:
                 self.tell(f"  ({_SEEN[question.key].format(seen)})")
@@ -95,15 +95,15 @@ class HiddenOperator:
         self.tell(f"{question.text}: {typed}")
         return question.parse(typed)
 
-    def _look(self, key: str) -> object:
+    def _notice(self, key: str) -> object:
         machine, truth = self._machine, self._machine.truth
         bank, guess = machine.true_line.ejectors[0], np.random.default_rng([truth.seed, 8]).uniform(-1, 1, 3)
         if key == "blown":
             return machine.blown()
         counted_mm2 = _COUNTED_ITEMS * np.mean([sprite.area_mm2 for sprite in self._counted])
         return {
-            "kind": "line" if truth.lines_per_s else "area",
-            "lines_per_s": round(truth.lines_per_s or 0),
+            "kind": truth.sensor.kind,
+            "lines_per_s": round(truth.sensor.rate_per_s or 0),
             "view_mm": int(round(truth.view_mm[0] * (1 + 0.08 * guess[0]), -1)),
             "speed_m_s": round(truth.speed_m_s * (1 + 0.2 * guess[1]), 1),
             "distance_mm": int(round(truth.distance_mm + 15 * guess[2], -1)),
@@ -122,9 +122,10 @@ class HiddenOperator:
 
     def _carry_out(self, task: Task) -> None:
         machine, truth, rng = self._machine, self._machine.truth, self._machine.rng
-        (width_mm, length_mm), scans = truth.view_mm, bool(truth.lines_per_s)
+        width_mm, length_mm = truth.view_mm
+        passes = not truth.sensor.view_rows(1)  # with no view to lie in, things are sent through
         # Across and along swap or turn round with the direction, and a line-scan strip may come out either way.
-        mirrored = truth.direction in ("up", "right") or (scans and truth.seed % 4 == 1)
+        mirrored = truth.direction in ("up", "right") or (passes and truth.seed % 4 == 1)
         match task:
             case Task.WHITE_CARD | Task.GREY_CARD:
                 machine.lay(props.card(235 if task is Task.WHITE_CARD else 118), width_mm / 2, length_mm / 2)
@@ -134,7 +135,7 @@ class HiddenOperator:
                 angle = rng.normal(0, 0.04) + np.pi / 2 * (task is Task.TARGET)
                 make = {Task.TARGET: props.target_sheet, Task.CHART: props.colour_chart}.get(task)
                 thing = make(mirrored) if make else props.coin()
-                if scans:
+                if passes:
                     machine.send_through(thing, angle=angle)
                 else:
                     machine.lay(thing, width_mm / 2 + rng.normal(0, 4), length_mm / 2 + rng.normal(0, 4), angle)

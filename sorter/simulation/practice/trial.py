@@ -52,7 +52,7 @@ def run_trial(
         "version": REPORT_VERSION,
         "seed": truth.seed,
         "good": all(result["good"] for name, result in results.items() if STEPS[name].needed or name == step),
-        "camera": "line" if truth.lines_per_s else "area",
+        "camera": truth.sensor.kind,
         "carrier": "chute" if truth.slope_deg else "belt",
         "true": true,
         "measured": measured,

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from sorter.config.line import Line
+from sorter.config.sensor import AreaSensor, ScanSensor, Sensor
 from sorter.items import Floats
 from sorter.simulation.practice.feeder import FeederFault
 
@@ -98,6 +99,10 @@ class HiddenTruth:
         )
 
     @property
+    def sensor(self) -> Sensor:
+        return ScanSensor(self.lines_per_s) if self.lines_per_s else AreaSensor(self.frames_per_s)
+
+    @property
     def acceleration_m_s2(self) -> float:
         slope = radians(self.slope_deg)
         return 9.81 * (sin(slope) - self.friction * cos(slope)) if slope else 0.0
@@ -170,7 +175,7 @@ class HiddenTruth:
             "acceleration_m_s2": self.acceleration_m_s2,
             "speed_scatter": self.speed_scatter,
         }
-        camera = {"kind": "line" if self.lines_per_s else "area", "lines_per_s": self.lines_per_s, "mm_per_px": 1}
+        camera = {"kind": self.sensor.kind, "lines_per_s": self.lines_per_s, "mm_per_px": 1}
         return Line.model_validate({"camera": camera, "transport": transport, "ejectors": [bank]})
 
 

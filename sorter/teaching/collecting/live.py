@@ -56,7 +56,7 @@ def _steps(capture: CaptureThread, runner: Runner, link: BoardLink | None, idle_
             if capture.ended:
                 break
             raise SorterError("The camera has stopped giving frames. Check its cable, and teach the rest again.")
-        for part in sliced([frame], runner.pipeline.line.camera.lines_per_s):
+        for part in sliced([frame], runner.pipeline.line.sensor):
             step = runner.step(part)
             if step.settled:
                 until_s = time.monotonic() + idle_s

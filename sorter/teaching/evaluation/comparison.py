@@ -83,7 +83,7 @@ def _tracked(
     total = len(recording)
     with CaptureThread(recording, live=False) as frames:
         for done, frame in enumerate(frames, 1):
-            for part in sliced([frame], pipeline.line.camera.lines_per_s):
+            for part in sliced([frame], pipeline.line.sensor):
                 pipeline.view.serve(views, pipeline.grader.crop)
                 if settled := pipeline.track(part):
                     yield Step(part, None, [], settled), settled
