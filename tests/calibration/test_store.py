@@ -67,7 +67,7 @@ def test_other_camera_settings_and_a_new_scale_are_noticed(line_file):
     assert ["background" in text for text in machine.misfits({"exposure_ms": 2.0})] == [True]
     assert len(machine.misfits({"width_px": 1280})) == 2
     save(line_file, "scale", {"camera.mm_per_px": 0.32})
-    assert "calibrate motion" in load_machine(line_file).misfits()[0]
+    assert load_machine(line_file).misfits()[0].step == "motion"
 
 
 def test_history_diff_and_rollback(line_file):
