@@ -15,19 +15,18 @@ _QUIET_S = 2.0  # with no item for this long, the feed has stopped
 _RUN_DOWN_S, _RUN_UP_S = 3.0, 10.0  # besides the travel from the feeder to the picture
 _FLOWING_ITEMS = 5  # a knock can shake a few loose
 
+_ACTIVE_LOW_CURE = "flash the board with `ACTIVE_LOW=feeder`, and wire it as the firmware's README says under Relays."
 _ACTIVE_LOW = (
-    "The feeder runs when it is switched off, and stops when it is switched on or runs empty. Cut its power now. "
-    "Its relay board is probably on when its input is low: set the board's jumper to high, or use one that is on "
-    "when high. Moving the feeder to the other contact is no cure, since it would run when the relay loses power."
+    "The feeder runs when it is switched off. Cut its power now, and check that it is on the relay's normally open "
+    f"contact. If it is, the relay board is on when its input is low: {_ACTIVE_LOW_CURE}"
 )
 _STUCK_ON = (
     "The feeder runs whether it is switched on or off. Cut its power now. Check that its power goes through the "
-    "relay's normally open contact, and that the relay is not stuck."
+    "relay, and that the relay is not stuck. If the relay board is on when its input is low, " + _ACTIVE_LOW_CURE
 )
 _DEAD = (
-    "Switched on, the feeder brought no items. Check that it holds product and has power, the relay's wires, "
-    "`supervision.feeder_distance_mm`, and that the belt runs. If it emptied itself while it was off, its relay "
-    "board is on when its input is low: set the board's jumper to high, or use one that is on when high."
+    "Switched on, the feeder brought no items. Check that it has power and still holds product, that the belt runs, "
+    f"and `supervision.feeder_distance_mm`. If its relay board is on when its input is low, {_ACTIVE_LOW_CURE}"
 )
 _RUNS_ON = (
     "Switched off, the feeder went on bringing items. Cut its power now. Check that the relay lets go, that the "

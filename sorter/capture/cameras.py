@@ -6,6 +6,7 @@ from pathlib import Path
 from sorter.capture.frame import Frame
 from sorter.capture.frame_clock import clocked
 from sorter.capture.live import FoundCamera, LiveCamera
+from sorter.capture.pacing import paced
 from sorter.capture.usb import UsbCamera, list_usb_cameras
 from sorter.config.camera import Camera
 from sorter.errors import SorterError
@@ -25,7 +26,8 @@ class ClockedCamera:
         return self._camera.damaged_frames
 
     def __iter__(self) -> Iterator[Frame]:
-        return clocked(self._camera)
+        # A frame that came early waits for its own time, or the work done until then would count as no latency.
+        return paced(clocked(self._camera), 0)
 
     def close(self) -> None:
         self._camera.close()

@@ -27,7 +27,7 @@ def test_a_feeder_that_does_not_obey_fails_the_step_before_any_valve_fires(tmp_p
     session = typed_right(tmp_path, plain_truth(feeder_fault=fault))
     result = run(session, "ejectors")
     assert not result["good"] and not result["saved"] and not len(session.rig.fired)
-    assert said in problems(result)
+    assert said in problems(result) and (fault == "latching" or "ACTIVE_LOW=feeder" in problems(result))
 
 
 @pytest.mark.parametrize(("fault", "items"), [("latching", 25), ("active-low", 15), (None, 300)])

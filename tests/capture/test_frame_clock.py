@@ -1,4 +1,5 @@
 import json
+import time
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
@@ -149,14 +150,21 @@ def test_times_keep_rising_whatever_the_stamps(runs):
     assert (np.diff(fit_stamps(stamps_s.tolist())) >= np.where(np.diff(stamps_s) > 0, 1e-12, 0)).all()
 
 
-def test_a_live_camera_is_on_the_clock():
-    true_s, stamps_s, sequences = filmed(exposures_s((60, 3)))
+def test_the_clock_moves_stamps_by_nothing_on_average_so_delays_and_latencies_keep_their_meaning():
+    _, stamps_s, sequences = filmed(exposures_s((59.94, 20)))
+    assert abs(np.mean(live_s(stamps_s, sequences) - stamps_s)) < 5e-5
+    assert abs(np.mean(fit_stamps(stamps_s.tolist()) - stamps_s)) < 5e-5
+
+
+def test_a_live_camera_is_on_the_clock_and_gives_no_frame_before_its_time():
+    true_s, stamps_s, sequences = filmed(exposures_s((60, 3)) - 5002.8 + time.monotonic())
 
     class Coarse(list):
         settings, real, damaged_frames = None, True, 0
 
     camera = ClockedCamera(Coarse(frames_at(stamps_s, sequences)))
-    assert errors_ms([frame.time_s for frame in camera], true_s)[60:].max() < 0.5
+    times_s, given_s = np.array([(frame.time_s, time.monotonic()) for frame in camera]).T
+    assert errors_ms(times_s, true_s)[60:].max() < 0.5 and (times_s <= given_s).all()
 
 
 def test_the_simulated_camera_can_be_coarse_and_drop_frames():
