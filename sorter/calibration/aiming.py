@@ -8,7 +8,7 @@ import numpy as np
 from sorter.calibration.camera_kinds import kind_of
 from sorter.calibration.edges import Edge
 from sorter.calibration.finding import NotSeen
-from sorter.calibration.frame_times import FrameTimes
+from sorter.calibration.frame_times import FrameTimes, watch_on_clock
 from sorter.calibration.operator import Task, count
 from sorter.calibration.session import Session
 from sorter.calibration.watching import ejecting_pipeline, fed_items, persisting
@@ -169,8 +169,11 @@ class Aiming:
                 f"Put {HANDFUL} items in the feeder, or trickle them in at the cue.",
             )
             seen, sent = [], []
-            with session.watch(cue="Feed them now.") as view, session.rig.armed(self._line, feeder=True) as board:
-                for settled in fed_items(self.frame_times.noted(view.frames), pipeline, HANDFUL, board.heartbeat):
+            with (
+                watch_on_clock(session, "Feed them now.") as frames,
+                session.rig.armed(self._line, feeder=True) as board,
+            ):
+                for settled in fed_items(self.frame_times.noted(frames), pipeline, HANDFUL, board.heartbeat):
                     arrival = predict_arrival(settled.motion, self._bank.distance_mm)
                     seen.append(np.column_stack([arrival.across_mm, arrival.time_s]))
                     sent.append(shoot(settled, board.now_s()))

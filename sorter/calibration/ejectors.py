@@ -84,7 +84,7 @@ def _aim(
 
     unexplained_ms = aiming.delay_ms - (bank.open_lag_ms + bank.close_lag_ms) / 2 - line.camera.delay_ms
     lost_ms = aiming.lost_air_ms - (bank.open_lag_ms - bank.close_lag_ms)
-    dwell_ms = max(lost_ms, 0) + 4 * aiming.delay_doubt_ms
+    dwell_ms = max(lost_ms, 0) + 4 * aiming.delay_doubt_ms + 2 * aiming.frame_times.hidden_ms(line)
     found_here = {"first_nozzle_mm": bank.first_nozzle_mm + aiming.offset_mm, "dwell_ms": dwell_ms}
     if index:  # the camera's delay is known by now, so what is left is the bank's own
         found_here["distance_mm"] = bank.distance_mm - unexplained_ms * aiming.speed_m_s

@@ -1,18 +1,21 @@
-"""Whether the frames' times are good enough to aim by, so that the air is not blamed for them."""
+"""How good the frames' times are for aiming by, so that shots allow for them and the air is not blamed."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 
 import numpy as np
 
 from sorter.calibration.finding import Check
+from sorter.calibration.session import Session
 from sorter.capture.frame import Frame
 from sorter.capture.steady_rate import USB_GRID_S
 from sorter.config.line import Line
 
+SETTLE_S = 1.5
 _MOST_ERROR_MM = 2.5  # of travel
 _USUAL_SHARE = 0.8  # of the intervals; the others may be dropped frames
-_IN_STEP, _MOST_PHASES = 5e-4, 3  # of the period; a longer pattern leaves too little doubt to matter
+_IN_STEP, _MOST_PHASES = 1e-3, 6  # of the period; a longer pattern leaves too little doubt to matter
 
 
 class FrameTimes:
@@ -27,6 +30,17 @@ class FrameTimes:
             last = frame
             yield frame
 
+    def hidden_ms(self, line: Line) -> float:
+        """How far out the times may be if the camera is on USB 2, differently each time that it is opened.
+
+        Frames in step with the grid meet it at only a few phases, and nothing shows where between two they are.
+        """
+        if not self._intervals_s or line.camera.lines_per_s or line.camera.driver in ("genicam", "stream"):
+            return 0
+        steps = float(np.median(self._intervals_s)) / USB_GRID_S
+        pattern = Fraction(steps).limit_denominator(_MOST_PHASES)
+        return 1000 * USB_GRID_S / pattern.denominator / 2 if abs(pattern / steps - 1) < _IN_STEP else 0
+
     def doubt(self, line: Line, speed_m_s: float) -> Check | None:
         if not self._intervals_s:
             return None
@@ -38,18 +52,26 @@ class FrameTimes:
                 f"The frames' times are uneven by {uneven_ms:.1f} ms, which is {uneven_ms * speed_m_s:.0f} mm of "
                 "travel. Give the camera a fixed frame rate and a port of its own, or slow the belt.",
             )
-        hidden_ms = 1000 * _hidden_s(period_s) if line.camera.driver == "v4l2" else 0
-        if hidden_ms * speed_m_s > _MOST_ERROR_MM:
+        if (hidden_ms := self.hidden_ms(line)) * speed_m_s > _MOST_ERROR_MM:
             return Check(
                 "warning",
-                f"At {1 / period_s:.3g} frames a second, a USB 2 camera's times can be {hidden_ms:.0f} ms out unseen, "
-                f"which is {hidden_ms * speed_m_s:.0f} mm of travel. Choose 60, 90 or 120, or use USB 3.",
+                f"At {1 / period_s:.3g} frames a second, a USB 2 camera's times can be {hidden_ms:.1f} ms out unseen, "
+                f"so pulses are {2 * hidden_ms * speed_m_s:.0f} mm longer. Choose 60, 90 or 120 frames a second.",
             )
         return None
 
 
-def _hidden_s(period_s: float) -> float:
-    """Frames in step with the grid meet it at only a few phases, and nothing shows where between two they are."""
-    steps = period_s / USB_GRID_S
-    pattern = Fraction(steps).limit_denominator(_MOST_PHASES)
-    return USB_GRID_S / pattern.denominator / 2 if abs(pattern / steps - 1) < _IN_STEP else 0
+@contextmanager
+def watch_on_clock(session: Session, cue: str) -> Iterator[Iterator[Frame]]:
+    """The frames, from when the frame clock has stamps enough to be as good as on the running line."""
+    with session.watch() as view:
+        if session.rig.live:
+            let_clock_settle(view.frames, session.line)
+            session.operator.tell(cue)
+        yield view.frames
+
+
+def let_clock_settle(frames: Iterator[Frame], line: Line) -> None:
+    if not line.camera.lines_per_s:  # a line camera stamps its own frames
+        until_s = next(frames).time_s + SETTLE_S
+        next(frame for frame in frames if frame.time_s >= until_s)

@@ -11,6 +11,7 @@ from sorter.calibration.camera import blur_check
 from sorter.calibration.discs import find_disc
 from sorter.calibration.drawing import plotted
 from sorter.calibration.finding import Check, Finding, NotSeen, check
+from sorter.calibration.frame_times import watch_on_clock
 from sorter.calibration.operator import Task, agrees, choice, count, number
 from sorter.calibration.optics import plain_optics, turned
 from sorter.calibration.paths import Movement, Seen, fit_movement, follow, heading
@@ -54,8 +55,8 @@ def _area(session: Session) -> Finding:
     if background is None:
         with session.watch(cue="Pour them now.") as view:
             background = _running_background(session, view.frames)
-    with session.watch(cue="Pour them now.") as view:
-        paths = follow(list(_sightings(view.frames, line, background)))
+    with watch_on_clock(session, "Pour them now.") as frames:
+        paths = follow(list(_sightings(frames, line, background)))
     if len(paths) < _LEAST_PATHS:
         raise NotSeen("No items could be followed. Run the belt, and let each be seen whole in two frames or more.")
 

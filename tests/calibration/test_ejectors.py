@@ -9,6 +9,7 @@ from sorter.calibration.feeder import try_feeder
 from sorter.calibration.frame_times import FrameTimes
 from sorter.capture.frame import Frame
 from sorter.runtime.machine import with_values
+from sorter.simulation.practice import trial
 from sorter.simulation.practice.machine import HiddenMachine
 from sorter.simulation.practice.operator import HiddenOperator, kernels
 from tests.calibration.benches import plain_truth, problems, run, typed_right
@@ -63,3 +64,12 @@ def test_a_usb_rate_in_step_with_the_grid_is_warned_of(rate, warned):
     line = with_values(plain_truth("area").line, {"camera.source": "/dev/video0"})
     assert (times.doubt(line, 3) is not None) == warned
     assert times.doubt(line, 0.5) is None
+
+
+def test_a_rate_in_step_with_the_grid_hits_however_the_camera_next_starts(tmp_path):
+    truth = plain_truth("area", frames_per_s=100, speed_m_s=3, distance_mm=400, crystal_ppm=0)
+    machine = HiddenMachine(truth)
+    session = typed_right(tmp_path, truth, machine, feeder="no")
+    result = run(session, "ejectors")
+    assert result["saved"] and result["dwell_ms"] > 2 and "Choose 60, 90 or 120" in problems(result)
+    assert min(trial._sort(machine, session)["hit_rate"] for _ in range(2)) >= 0.995

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sorter.calibration.frame_times import SETTLE_S
 from sorter.calibration.rig import ArmedBoard, CameraFeed
 from sorter.capture.frame import Frame
 from sorter.capture.frame_clock import clocked
@@ -66,7 +67,10 @@ class HiddenMachine:
         self._start([sprite], Truth(items, (sprite.label,), 1000 * truth.acceleration_m_s2))
 
     def pour(self, sprites: Sequence[Sprite], items: int, items_per_s: float) -> None:
-        self._start(sprites, self._laid_out(sprites, items, items_per_s))
+        """At the cue."""
+        scene = self._laid_out(sprites, items, items_per_s)
+        scene.items["enters_s"] += 0 if self.truth.lines_per_s else SETTLE_S
+        self._start(sprites, scene)
 
     def fill_feeder(self, sprites: Sequence[Sprite], items: int, items_per_s: float) -> None:
         """Unlike poured items, these come only while the feeder runs."""
