@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from fractions import Fraction
 
 import numpy as np
 
 from sorter.calibration.finding import Check
 from sorter.calibration.session import Session
 from sorter.capture.frame import Frame
-from sorter.capture.steady_rate import USB_GRID_S
+from sorter.capture.steady_rate import USB_GRID_S, grid_pattern
 from sorter.config.line import Line
 
 SETTLE_S = 1.5
 _MOST_ERROR_MM = 2.5  # of travel
 _USUAL_SHARE = 0.8  # of the intervals; the others may be dropped frames
-_IN_STEP, _MOST_PHASES = 1e-3, 6  # of the period; a longer pattern leaves too little doubt to matter
+_IN_STEP = 1e-3  # of the period
 
 
 class FrameTimes:
@@ -37,9 +36,9 @@ class FrameTimes:
         """
         if not self._intervals_s or line.camera.lines_per_s or line.camera.driver in ("genicam", "stream"):
             return 0
-        steps = float(np.median(self._intervals_s)) / USB_GRID_S
-        pattern = Fraction(steps).limit_denominator(_MOST_PHASES)
-        return 1000 * USB_GRID_S / pattern.denominator / 2 if abs(pattern / steps - 1) < _IN_STEP else 0
+        period_s = float(np.median(self._intervals_s))
+        in_step_s, slip_s = grid_pattern(period_s, USB_GRID_S)
+        return 1000 * slip_s / 2 if abs(in_step_s / period_s - 1) < _IN_STEP else 0
 
     def doubt(self, line: Line, speed_m_s: float) -> Check | None:
         if not self._intervals_s:

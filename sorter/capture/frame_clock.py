@@ -22,7 +22,9 @@ from sorter.capture.steady_rate import (
     SteadyRate,
     find_numbers,
     fit_line,
+    grid_pattern,
     steady_rate,
+    within_grid,
 )
 from sorter.items import Floats
 
@@ -30,6 +32,9 @@ _WINDOW, _REFIT_EVERY, _LATEST_ALONE = 256, 16, 32  # frames
 _LASTING_S = 300  # longer than most slips take to come round, and short beside a crystal's warming
 _STRAYS_TO_END, _STRAY_MEMORY = 3, 6  # so many among so many frames mean that the rate has changed
 _LEAST_STORED = 64  # frames; a varying rate can look steady for fewer
+_LEAST_SLIPS = 1.7  # a line through a single slip rises by up to 1.5 of it
+_IN_STEP_WINDOW = 64  # frames; stamps that slip more often than this are not in step
+_MOST_SLEW, _SETTLING = 0.002, 32  # of the time that passes, once a stretch has so many frames
 _MOST_TAKEN_BACK = 4  # frames
 _TIE_S = 2e-4  # a stamp's own jitter
 
@@ -111,7 +116,7 @@ class FrameClock:
             return stamp.time_s
         # The oldest may belong to an earlier rate, so the latest are tried alone too.
         stretch = self._begin(waited) or (waited > _LATEST_ALONE and self._begin(_LATEST_ALONE))
-        return stretch.last_time_s if stretch else stamp.time_s
+        return stretch.last_time_s() if stretch else stamp.time_s
 
     def _begin(self, count: int) -> "_Stretch | None":
         """Begins a stretch with so many of the latest stamps, if they are steady."""
@@ -140,7 +145,8 @@ class _Stretch:
         self._skipped = stamps[-1].sequence - stamps[0].sequence >= len(stamps)
         self._strays: list[int] = []  # the places of the recent ones
         self._slipped = False  # exact stamps at 50 frames a second lie on the grid too, but never slip a step
-        self._lasting = _RunningLine()
+        self._lasting, self._first_number = _RunningLine(), self._numbers[0]
+        self._slew = _Slew()
         for number, stamp in zip(self._numbers, stamps, strict=True):
             self._lasting.add(number, stamp.time_s)
 
@@ -149,8 +155,12 @@ class _Stretch:
         return [stamp.place for stamp in self._stamps]
 
     @property
+    def _is_exact(self) -> bool:
+        return self._rate.exact and not self._slipped
+
     def last_time_s(self) -> float:
-        return self._stamps[-1].time_s if self._rate.exact else self._rate.line.at(self._numbers[-1])
+        time_s = self._slew.follow(self._rate.line, self._numbers[-1], at_once=len(self._stamps) < _SETTLING)
+        return self._stamps[-1].time_s if self._is_exact else time_s
 
     def add(self, stamp: _Stamp) -> float | None:
         """The frame's time. None if an earlier frame was given it."""
@@ -170,13 +180,11 @@ class _Stretch:
             self._stamps.append(stamp)
             self._numbers.append(number)
         if not stray:
-            self._refit()
-        if self._rate.exact:
-            return stamp.time_s
+            self._refit(at_once=0 < 0.75 * rate.grid_s < abs(late_s))  # it slipped a whole step
         if repeated:
-            return None
+            return stamp.time_s if self._is_exact else None
         # A stamp can be late, but never early. A second stray is more likely a new rate.
-        return stamp.time_s if stray and (late_s < 0 or len(self._strays) > 1) else self.last_time_s
+        return stamp.time_s if stray and (late_s < 0 or len(self._strays) > 1) else self.last_time_s()
 
     def cut_off_strays(self) -> int:
         """Gives up the stamps from the first recent stray on, which belong to what comes next. Says where it cut."""
@@ -188,15 +196,21 @@ class _Stretch:
 
     def smoothed_s(self) -> Floats:
         numbers, stamps_s = self._latest(len(self._stamps))
-        lasting = fit_line(numbers, stamps_s, self._rate.grid_s)[0] if self._slipped else None
-        times_s = stamps_s.copy()
+        whole = fit_line(numbers, stamps_s, self._rate.grid_s)[0]
+        # The first exact stamps of another rate can look like a slip too.
+        off_line = np.count_nonzero(np.abs(whole.residuals_s(numbers, stamps_s)) > _TIE_S)
+        lasting = whole if self._slipped and off_line > _STRAY_MEMORY else None
+        times_s, slew = stamps_s.copy(), _Slew()
         for start in range(0, len(numbers), _REFIT_EVERY):
             first = max(min(start - _WINDOW // 2, len(numbers) - _WINDOW), 0)
             around, block = slice(first, first + _WINDOW), slice(start, start + _REFIT_EVERY)
             rate = steady_rate(numbers[around], stamps_s[around], lasting)
-            if rate and not rate.exact:
-                late_s = rate.line.residuals_s(numbers[block], stamps_s[block])
-                times_s[block] -= late_s * (late_s >= -rate.furthest_s)
+            if rate is None:
+                continue
+            fitted_s = np.array([slew.follow(rate.line, number) for number in numbers[block].tolist()])
+            if lasting or not rate.exact:
+                too_early = stamps_s[block] < fitted_s - rate.furthest_s
+                times_s[block] = np.where(too_early, stamps_s[block], fitted_s)
         return times_s
 
     def _number(self, stamp: _Stamp) -> int:
@@ -238,18 +252,47 @@ class _Stretch:
         uneven_s = abs(interval_s - (number - self._numbers[-1]) * self._rate.line.period_s)
         return uneven_s > grid_s / 3 and abs(math.remainder(interval_s, grid_s)) < grid_s / 10
 
-    def _refit(self) -> None:
+    def _refit(self, *, at_once: bool) -> None:
         self._since_fit += 1
-        if self._since_fit < min(len(self._stamps) / _REFIT_EVERY, _REFIT_EVERY):
+        if not at_once and self._since_fit < min(len(self._stamps) / _REFIT_EVERY, _REFIT_EVERY):
             return
         self._since_fit = 0
         rate = steady_rate(*self._latest(_WINDOW), self._lasting.line if self._slipped else None)
+        if rate and self._slipped and (line := self._in_step(rate.grid_s)):
+            rate = rate._replace(line=line, exact=False)
         self._rate, self.ended = rate or self._rate, rate is None
+
+    def _in_step(self, grid_s: float) -> StampLine | None:
+        """Until the stamps have slipped a few times, the best guess is the middle of what the latest ones allow."""
+        if not grid_s:
+            return None
+        line = self._lasting.line
+        period_s, slip_s = grid_pattern(line.period_s, grid_s)
+        frames = max(self._numbers[-1] - self._first_number, _LEAST_SLIPS * _IN_STEP_WINDOW)
+        if abs(line.period_s - period_s) * frames > _LEAST_SLIPS * slip_s:
+            return None
+        return within_grid(line._replace(period_s=period_s), *self._latest(_IN_STEP_WINDOW), grid_s, centred=True)
 
     def _latest(self, count: int) -> tuple[Floats, Floats]:
         numbers = np.fromiter(islice(reversed(self._numbers), count), float)
         stamps_s = np.array([stamp.time_s for stamp in islice(reversed(self._stamps), count)])
         return numbers[::-1], stamps_s[::-1]
+
+
+class _Slew:
+    """Follows a line that moves, slowly. A step in the times would spoil the speed of every item in view."""
+
+    def __init__(self) -> None:
+        self._last: tuple[float, float] | None = None  # a frame's number and time
+
+    def follow(self, line: StampLine, number: float, *, at_once: bool = False) -> float:
+        time_s = line.at(number)
+        if self._last and not at_once:
+            passed_s = (number - self._last[0]) * line.period_s
+            expected_s, most_s = self._last[1] + passed_s, _MOST_SLEW * abs(passed_s)
+            time_s = min(max(time_s, expected_s - most_s), expected_s + most_s)
+        self._last = number, time_s
+        return time_s
 
 
 class _RunningLine:

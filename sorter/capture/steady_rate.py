@@ -1,6 +1,7 @@
 """Whether some stamps are a steady frame rate plus noise, and the straight line through them if they are."""
 
 import math
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,10 @@ _MOST_JITTER_S, _MOST_JITTER_PERIODS = 0.002, 1 / 3  # standard deviation
 _WANDERING, _REPEATING, _LONGEST_PATTERN = 0.4, 0.9, 16  # correlations of the residuals, and the furthest lag
 _LEAST_USUAL, _LEAST_DELIVERED = 0.85, 0.7  # shares of the stamps, and of the frames exposed
 _STRAY_MEDIANS = 5  # of the residuals' size: 3.4 standard deviations of normal noise
-_ROUNDING_SPREAD = 1.15  # of the grid
+_ROUNDING_SPREAD, _STRAY_STEPS = 1.15, 0.9  # of the grid
 FAST_PERIOD_S = 2.2 * USB_GRID_S  # below it, an interval does not show whether a frame was dropped
-_SEARCH_STEP_S, _FASTEST_SEARCHED = 5e-5, 1.02  # over the stamps' span; the shortest period, in grid steps
+_MOST_PHASES = 6  # a longer pattern hides too little to matter
+_SEARCH_STEP_S, _FASTEST_SEARCHED = 5e-5, 1.035  # over the stamps' span; the shortest period, in grid steps
 
 
 class StampLine(NamedTuple):
@@ -65,7 +67,7 @@ def fit_line(numbers: Floats, stamps_s: Floats, grid_s: float) -> tuple[StampLin
         apart = numbers[usual] - number
         line = StampLine(number, time_s, float(apart @ (stamps_s[usual] - time_s) / (apart @ apart)))
         sizes_s = np.abs(line.residuals_s(numbers, stamps_s))
-        near = sizes_s <= max(_STRAY_MEDIANS * _ranked(sizes_s, 0.5), 0.75 * grid_s, _EXACT_S)
+        near = sizes_s <= max(_STRAY_MEDIANS * _ranked(sizes_s, 0.5), _STRAY_STEPS * grid_s, _EXACT_S)
         if (near == usual).all():
             break
         usual = near
@@ -87,7 +89,7 @@ def steady_rate(numbers: Floats, stamps_s: Floats, lasting: StampLine | None = N
             return None
         grid_s = 0
     if lasting and grid_s:
-        line = _within_grid(lasting, numbers, stamps_s, grid_s) or line
+        line = within_grid(lasting, numbers, stamps_s, grid_s) or line
         residuals_s = line.residuals_s(numbers, stamps_s)
     return SteadyRate(line, noise_s, grid_s, _ranked(np.abs(residuals_s), _LEAST_USUAL) < _EXACT_S)
 
@@ -99,6 +101,12 @@ def grid_of(stamps_s: Floats) -> float:
     return 0.0
 
 
+def grid_pattern(period_s: float, grid_s: float) -> tuple[float, float]:
+    """The nearest period that keeps step with the grid, and by how much its stamps move when they slip."""
+    steps = Fraction(period_s / grid_s).limit_denominator(_MOST_PHASES)
+    return float(steps) * grid_s, grid_s / steps.denominator
+
+
 def find_numbers(sequences: Floats, stamps_s: Floats) -> tuple[Floats, SteadyRate] | None:
     """Frame numbers that make the rate steady. A driver's may only be counted or guessed, so others are tried too."""
     found = []
@@ -107,6 +115,8 @@ def find_numbers(sequences: Floats, stamps_s: Floats) -> tuple[Floats, SteadyRat
             continue
         if (rate := steady_rate(numbers, stamps_s)) is None:
             continue
+        if not rate.exact and 1 < rate.line.period_s / USB_GRID_S < _FASTEST_SEARCHED:
+            continue  # exact stamps at 250 frames a second, with a few dropped, look the same
         residuals_s = rate.line.residuals_s(numbers, stamps_s)
         # A stray at either end may belong to another rate, or be numbered wrongly.
         if np.abs(residuals_s[[0, -1]]).max() <= 1.3 * rate.usual_s + _EXACT_S:
@@ -152,8 +162,10 @@ def _is_jitter(residuals_s: Floats, noise_s: float, period_s: float) -> bool:
     return bool(correlations[0] < _WANDERING and correlations.max() < _REPEATING)
 
 
-def _within_grid(line: StampLine, numbers: Floats, stamps_s: Floats, grid_s: float) -> StampLine | None:
-    """The line, moved as little as brings these stamps within half a grid step of it. None if they do not fit.
+def within_grid(
+    line: StampLine, numbers: Floats, stamps_s: Floats, grid_s: float, *, centred: bool = False
+) -> StampLine | None:
+    """The line, moved until these stamps are within half a grid step of it. None if they cannot be.
 
     At 50, 62.5 or 125 frames a second, stamps are late by the same amount for many seconds and then slip a whole step.
     Only the line through several slips shows how late they are now.
@@ -162,7 +174,7 @@ def _within_grid(line: StampLine, numbers: Floats, stamps_s: Floats, grid_s: flo
     least_s, most_s = _ranked(residuals_s, 0.99) - grid_s / 2, _ranked(residuals_s, 0.01) + grid_s / 2
     if least_s - most_s > grid_s / 8:
         return None
-    shift_s = (least_s + most_s) / 2 if least_s > most_s else min(max(0, least_s), most_s)
+    shift_s = (least_s + most_s) / 2 if centred or least_s > most_s else min(max(0, least_s), most_s)
     return line._replace(time_s=line.time_s + shift_s)
 
 

@@ -74,6 +74,15 @@ def test_a_rate_that_beats_slowly_against_the_grid_is_followed_through_its_slips
     assert errors_ms(fit_stamps(stamps_s.tolist(), sequences.tolist()), true_s).max() < 0.4
 
 
+@pytest.mark.parametrize(("rate", "hidden_ms"), [(62.5, 2), (100, 1)])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_first_slips_make_no_step_and_no_overshoot(rate, hidden_ms, seed):
+    true_s, stamps_s, sequences = filmed(exposures_s((rate * 1.0001, 40)), seed=seed)
+    for times_s in (live_s(stamps_s, sequences), fit_stamps(stamps_s.tolist(), sequences.tolist())):
+        late_ms = 1000 * (times_s - true_s)[60:]
+        assert np.abs(late_ms).max() < 1.15 * hidden_ms and np.abs(np.diff(late_ms)).max() < 0.2
+
+
 def test_a_crystal_that_warms_is_followed():
     true_s, stamps_s, sequences = filmed(exposures_s(*((60 * (1 + 5e-6 * step), 1) for step in range(60))))
     assert errors_ms(live_s(stamps_s, sequences), true_s)[60:].max() < 0.6
