@@ -130,16 +130,19 @@ def sensitivity(
 @commands.command()
 def lot(
     name: Annotated[str | None, typer.Argument(help="Start this lot, ending the open one.")] = None,
-    end: Annotated[bool, typer.Option("--end", help="End the open lot.")] = False,
+    end: Annotated[bool, typer.Option("--end", help="End the open lot. With a name, only if it is that one.")] = False,
+    continues: Annotated[bool, typer.Option("--continue", help="Add to the earlier lot of this name.")] = False,
     data: Data = None,
 ) -> None:
     """Show, start or end the running daemon's lot."""
-    if name is not None and end:
-        raise SorterError("Starting a lot ends the open one. Give a name or --end, not both.")
-    if name is not None:
-        found = _tell(data, "lot_start", name=name)
+    if continues and (end or name is None):
+        raise SorterError("--continue takes the name of an earlier lot, and no --end.")
+    if end:
+        found = _tell(data, "lot_end", name=name)
+    elif name is not None:
+        found = _tell(data, "lot_start", name=name, continues=continues)
     else:
-        found = _tell(data, "lot_end") if end else _status(data)
+        found = _status(data)
     print(f"The open lot is {found.lot}." if found.lot else "No lot is open.")
 
 

@@ -124,12 +124,15 @@ class Commands:
     def lots(self, limit: Annotated[int, Field(ge=1, le=1000)] = 50) -> list[dict[str, Any]]:
         return [lot._asdict() for lot in list_lots(self._data, limit)]
 
-    def lot_start(self, name: str | None = None, by: Who = _ANYONE) -> Status:
-        log.info("%s started the lot %s", by, self._records.start_lot(name, by))
+    def lot_start(
+        self, name: str | None = None, continues: bool = False, ends: str | None = None, by: Who = _ANYONE
+    ) -> Status:
+        """`ends` is the open lot as the operator saw it, and is empty if none was open."""
+        log.info("%s started the lot %s", by, self._records.start_lot(name, by, continues=continues, ends=ends))
         return self._status.refresh()
 
-    def lot_end(self, by: Who = _ANYONE) -> Status:
-        self._records.end_lot(by)
+    def lot_end(self, name: str | None = None, by: Who = _ANYONE) -> Status:
+        self._records.end_lot(by, name)
         log.info("%s ended the lot.", by)
         return self._status.refresh()
 

@@ -19,6 +19,7 @@ from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.pipeline import outlets_on
 from sorter.records.recorder import Recorder
+from sorter.runtime.devices import is_simulated
 from sorter.runtime.loaded_product import LoadedProduct
 from sorter.runtime.machine import Machine
 
@@ -39,7 +40,7 @@ class Products:
         self._earlier: deque[LoadedProduct] = deque(maxlen=_UNDO_STEPS)
         self.current = self._load(shipped.find_file(name_or_path, shipped.PRODUCTS, ".yaml"), [])
         self._folders = (shipped.PRODUCTS, machine.path.parent, self.current.path.parent)
-        records.use(self.current.grader, machine.line, machine.calibration_identity)
+        self._tell_records(self.current)
 
     @property
     def can_undo(self) -> bool:
@@ -95,8 +96,12 @@ class Products:
         self._put_in_force(new, by)
         self._earlier.append(old)
 
+    def _tell_records(self, product: LoadedProduct) -> None:
+        line = self._machine.line
+        self._records.use(product.grader, line, self._machine.calibration_identity, is_simulated(line))
+
     def _put_in_force(self, new: LoadedProduct, by: str) -> None:
-        self._records.use(new.grader, self._machine.line, self._machine.calibration_identity)
+        self._tell_records(new)
         old, self.current = self.current, new
         changes: list[tuple[str, Any, Any]] = [("product", _described(old), _described(new))]
         if (old.path, old.typed, old.grader.classifier) == (new.path, new.typed, new.grader.classifier):

@@ -13,9 +13,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, validate_call
 
-from sorter.errors import SorterError
+from sorter.errors import CodedError, SorterError
 from sorter.runtime.arrivals import BEAT_S, ArrivalClock
-from sorter.runtime.control import MAX_REQUEST_BYTES, StartRefused, short_address
+from sorter.runtime.control import MAX_REQUEST_BYTES, short_address
 
 log = logging.getLogger(__name__)
 
@@ -76,8 +76,8 @@ class _ControlServer(socketserver.ThreadingUnixStreamServer):
     def answer(self, line: bytes, admitted: bool) -> dict[str, Any]:
         try:
             return {"ok": True, "result": self._obey(line, admitted)}
-        except StartRefused as error:
-            log.warning("A Start was refused. %s", error)
+        except CodedError as error:
+            log.warning("A request was refused. %s", error)
             return _refusal(str(error)) | {"code": error.code}
         except (SorterError, OSError) as error:
             return _refusal(str(error))

@@ -174,7 +174,7 @@ class StateMachine:
             self._starts.confirm(self._start, product.name)  # a pause from here on trips the board's heartbeat
         self._runs.begin(run)
         self.run, self._accepting = run, False
-        self._records.sorting(True)
+        self._records.sorting(True, run.dry)
         self._board.set_outputs(feeder=armed)
         self._enter(State.RUNNING, "sorter", "dry run" if run.dry else None)
 

@@ -3,7 +3,7 @@
 import copy
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,8 @@ _RATE_S = 3
 
 
 class Statistics:
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: Line, on_unseen: Callable[[float], None]) -> None:
+        self._on_unseen = on_unseen
         self.tally, self.latency = Tally(), LatencyHistogram()  # each run's Runner adds to these
         self.unseen_items = 0.0  # estimated, from the rate and the time for which frames were missing
         self.shots = np.zeros(line.channels, np.int64)
@@ -41,7 +42,9 @@ class Statistics:
         self.shots += shots_by_channel(final, len(self.shots))
         self._lately.add(counts)
         sighted_s = max(self.lately.seconds - self.lately.blind_s, seconds / 10)
-        self.unseen_items += counts.blind_s * self.lately.items / sighted_s
+        if unseen := counts.blind_s * self.lately.items / sighted_s:
+            self.unseen_items += unseen
+            self._on_unseen(unseen)
         self._untrended += counts
         if self._untrended.seconds >= _TREND_S:
             self._add_trend_point(grams_per_mm2)

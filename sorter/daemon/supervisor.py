@@ -51,6 +51,7 @@ class Supervisor:
             if signals and self._states.state in (State.STOPPED, State.FAULTED):
                 stopped_s = stopped_s or now_s
                 if self._runs.settled or now_s - stopped_s > _SETTLE_S:
+                    self._count(time.monotonic())
                     return
 
     def _count(self, now_s: float) -> None:

@@ -12,6 +12,8 @@ MAX_NAME_LENGTH = 80
 INTERRUPTION = "sorter was cut off while sorting"
 DRY_RUN, TEACHING = "dry run", "teaching"  # causes of unsorted periods
 
+PeriodKind = Literal["sorting", "unsorted"]
+
 
 @dataclass(frozen=True, eq=False)
 class Setup:
@@ -24,6 +26,7 @@ class Setup:
     model_sha256: str | None
     line: Line
     calibration: str | None
+    simulated: bool
 
 
 class LotOpened(NamedTuple):
@@ -40,10 +43,16 @@ class LotEnded(NamedTuple):
 class Period(NamedTuple):
     lot: str
     at: float
-    kind: Literal["sorting", "unsorted"]
+    kind: PeriodKind
     cause: str
     seconds: float
     ongoing: bool = False
+
+
+class Unseen(NamedTuple):
+    lot: str
+    at: float
+    items: float
 
 
 class Alarm(NamedTuple):
@@ -64,7 +73,7 @@ class Change(NamedTuple):
     by: str
 
 
-Entry = LotOpened | LotEnded | Period | Alarm | Change
+Entry = LotOpened | LotEnded | Period | Unseen | Alarm | Change
 
 
 def checked_lot_name(typed: str) -> str:

@@ -19,7 +19,7 @@ State = Literal["open", "closed", "interrupted", "removed"]
 _LOTS = """
     SELECT lots.*, EXISTS (SELECT 1 FROM periods WHERE ongoing AND lot = lots.id) AS ongoing FROM lots
 """
-_NEWEST_FIRST = "ORDER BY ended_at IS NULL DESC, ended_at DESC, id DESC"
+_NEWEST_FIRST = "ORDER BY ended_at IS NULL DESC, opened_order DESC, ended_at DESC, id DESC"
 _EVENTS = """
     SELECT at, kind, code AS what, cause AS first, remedy AS second, '' AS changed_by, lot FROM alarms
     UNION ALL SELECT at, 'change', what, old, new, changed_by, lot FROM changes

@@ -1,5 +1,6 @@
 """What the daemon tells the records. Any thread may call; no call waits for the disk. Times are time.monotonic()."""
 
+import itertools
 import json
 import threading
 import time
@@ -9,11 +10,24 @@ from typing import Any, Self
 
 from sorter.config.line import Line
 from sorter.config.records import Records
-from sorter.errors import SorterError
+from sorter.errors import CodedError, SorterError
 from sorter.grading.grader import Grader
 from sorter.items import Decisions
 from sorter.records.database import reading
-from sorter.records.entries import Alarm, Change, LotEnded, LotOpened, Period, Setup, checked_lot_name, lot_key
+from sorter.records.entries import (
+    DRY_RUN,
+    TEACHING,
+    Alarm,
+    Change,
+    LotEnded,
+    LotOpened,
+    Period,
+    PeriodKind,
+    Setup,
+    Unseen,
+    checked_lot_name,
+    lot_key,
+)
 from sorter.records.writer import Writer
 
 _SETUPS_KEPT = 1000  # for decisions that become final after a change
@@ -26,8 +40,9 @@ class Recorder:
         folder.mkdir(mode=0o750, parents=True, exist_ok=True)
         self._lock = threading.RLock()
         self._setups: dict[str, Setup] = {}  # by their settings' id, the oldest first
-        self._sorting_since: tuple[float, float] | None = None  # by the wall clock, and by the monotonic one
-        self._writer = Writer(folder, settings, lambda: self._sorting_so_far(ongoing=True))
+        self._counts_as: tuple[tuple[PeriodKind, str], ...] = ()  # the kinds of period under way, with their causes
+        self._since = 0.0, 0.0  # by the wall clock, and by the monotonic one
+        self._writer = Writer(folder, settings, lambda: self._periods_so_far(ongoing=True))
         self.lot: str | None = None
         self._automatic = False
         with suppress(SorterError), reading(folder) as database:  # the writer reports a disk that fails
@@ -54,7 +69,7 @@ class Recorder:
     def status(self) -> dict[str, Any]:
         return {"lot": self.lot} | self._writer.status()
 
-    def use(self, grader: Grader, line: Line, calibration: str | None = None) -> None:
+    def use(self, grader: Grader, line: Line, calibration: str | None = None, simulated: bool = False) -> None:
         """Call before the pipeline uses the grader. Items that an earlier one decided are still put down to that."""
         setup = Setup(
             since_at=time.time(),
@@ -64,6 +79,7 @@ class Recorder:
             model_sha256=grader.digest,
             line=line,
             calibration=calibration,
+            simulated=simulated,
         )
         with self._lock:
             self._setups.pop(grader.settings_id, None)
@@ -77,14 +93,20 @@ class Recorder:
             with self._lock:
                 self._writer.put_items(self._open_lot(), self._setups[decisions.settings_id], decisions)
 
-    def sorting(self, is_feeding: bool) -> None:
+    def sorting(self, is_feeding: bool, dry: bool = False) -> None:
+        counts_as: list[tuple[PeriodKind, str]] = [("sorting", "")] if is_feeding else []
+        if is_feeding and dry:
+            counts_as.append(("unsorted", DRY_RUN))
+        self._count_time_as(*counts_as)
+
+    def teaching(self) -> None:
+        """Product is fed past closed valves, until `sorting` or `close`."""
+        self._count_time_as(("unsorted", TEACHING))
+
+    def unseen(self, items: float) -> None:
+        """About so many items went by in missing frames."""
         with self._lock:
-            if is_feeding and not self._sorting_since:
-                self._open_lot()
-                self._sorting_since = time.time(), time.monotonic()
-            elif not is_feeding and (period := self._sorting_so_far(ongoing=False)):
-                self._writer.put(period)
-                self._sorting_since = None
+            self._writer.put(Unseen(self._open_lot(), time.time(), items))
 
     def unsorted(self, from_s: float, until_s: float, cause: str) -> None:
         """Product passed the ejectors unsorted."""
@@ -99,29 +121,55 @@ class Recorder:
         old_json, new_json = (json.dumps(value, ensure_ascii=False, default=str) for value in (old, new))
         self._writer.put(Change(self.lot, time.time(), what, old_json, new_json, by))
 
-    def start_lot(self, name: str | None = None, by: str = "") -> str:
-        """End the open lot and start another. The name of an earlier lot continues that one."""
-        chosen = _name_by_time() if name is None else checked_lot_name(name)
+    def start_lot(
+        self, name: str | None = None, by: str = "", *, continues: bool = False, ends: str | None = None
+    ) -> str:
+        """End the open lot and start another, or continue an earlier one. `ends` must be the open lot, or empty."""
         with self._lock:
-            old, was_sorting = self.lot, bool(self._sorting_since)
+            self._require_open(ends)
+            chosen = self._new_name() if name is None else checked_lot_name(name)
+            old, counts_as = self.lot, self._counts_as
+            is_open = lot_key(chosen) == lot_key(old or "")
+            if not is_open:
+                self._check_name(chosen, continues)
             self._end_lot()
             self._begin_lot(chosen, automatic=name is None)
-            if old is None or lot_key(old) != lot_key(chosen):
+            if not is_open:
                 self.change("lot", old, chosen, by)
-            self.sorting(was_sorting)
+            self._count_time_as(*counts_as)
         return chosen
 
-    def end_lot(self, by: str = "") -> None:
-        """What is sorted from now on goes into a lot that is named by the time."""
+    def end_lot(self, by: str = "", name: str | None = None) -> None:
+        """What is sorted from now on goes into a lot that is named by the time. `name` must be the open lot."""
         with self._lock:
+            self._require_open(name)
             if self.lot is not None:
-                was_sorting = bool(self._sorting_since)
+                counts_as = self._counts_as
                 self.change("lot", self.lot, None, by)
                 self._end_lot()
-                self.sorting(was_sorting)
+                self._count_time_as(*counts_as)
+
+    def _require_open(self, name: str | None) -> None:
+        if name is not None and lot_key(name) != lot_key(self.lot or ""):
+            now = f"The open lot is {self.lot!r}" if self.lot else "No lot is open"
+            raise CodedError(f"{now}, so nothing was changed. Check the lot, and try again.", "other-lot")
+
+    def _check_name(self, name: str, continues: bool) -> None:
+        is_earlier = lot_key(name) in self._writer.lot_keys
+        if is_earlier and not continues:
+            message = f"A lot called {name!r} has ended. Choose another name, or add to that lot with --continue."
+            raise CodedError(message, "earlier-lot")
+        if continues and not is_earlier:
+            raise SorterError(f"There is no lot {name!r} to continue. `sorter lots` lists them.")
+
+    def _new_name(self) -> str:
+        """By the time, and numbered where the clock has shown that time before."""
+        stamp = time.strftime("%Y-%m-%d-%H%M%S")
+        names = itertools.chain([stamp], (f"{stamp}-{number}" for number in itertools.count(2)))
+        return next(name for name in names if lot_key(name) not in self._writer.lot_keys)
 
     def _open_lot(self) -> str:
-        return self.lot or self._begin_lot(_name_by_time(), automatic=True)
+        return self.lot or self._begin_lot(self._new_name(), automatic=True)
 
     def _begin_lot(self, name: str, automatic: bool) -> str:
         self.lot, self._automatic = name, automatic
@@ -134,13 +182,20 @@ class Recorder:
             self._writer.put(LotEnded(self.lot, time.time()))
         self.lot = None
 
-    def _sorting_so_far(self, ongoing: bool) -> Period | None:
+    def _count_time_as(self, *counts_as: tuple[PeriodKind, str]) -> None:
         with self._lock:
-            if not self._sorting_since or self.lot is None:
-                return None
-            since_at, since_s = self._sorting_since
-            return Period(self.lot, since_at, "sorting", "", time.monotonic() - since_s, ongoing)
+            if counts_as == self._counts_as:
+                return
+            for period in self._periods_so_far(ongoing=False):
+                self._writer.put(period)
+            if counts_as:
+                self._open_lot()
+            self._counts_as, self._since = counts_as, (time.time(), time.monotonic())
 
-
-def _name_by_time() -> str:
-    return time.strftime("%Y-%m-%d-%H%M%S")
+    def _periods_so_far(self, ongoing: bool) -> list[Period]:
+        with self._lock:
+            if self.lot is None:
+                return []
+            since_at, since_s = self._since
+            seconds = time.monotonic() - since_s
+            return [Period(self.lot, since_at, kind, cause, seconds, ongoing) for kind, cause in self._counts_as]

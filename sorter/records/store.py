@@ -22,6 +22,7 @@ from sorter.records.entries import (
     LotOpened,
     Period,
     Setup,
+    Unseen,
     lot_key,
     storable,
 )
@@ -48,6 +49,9 @@ class Store:
         with contextlib.suppress(sqlite3.OperationalError):
             self._database.execute("PRAGMA journal_mode = DELETE")
         self._database.close()
+
+    def lot_keys(self) -> list[str]:
+        return [key for (key,) in self._database.execute("SELECT key FROM lots WHERE removed_at IS NULL")]
 
     def write(
         self, entries: Sequence[Entry], batches: Sequence[ItemBatch], offered: Offered, lost: dict[str, Missing]
@@ -77,7 +81,7 @@ class Store:
         """A period of sorting that nobody ended was cut off by a crash, with product on the belt."""
         self._database.execute(
             "INSERT OR IGNORE INTO periods (lot, kind, from_at, cause) "
-            "SELECT lot, 'interrupted', from_at + seconds, ? FROM periods WHERE ongoing",
+            "SELECT lot, 'interrupted', from_at + seconds, ? FROM periods WHERE ongoing AND kind = 'sorting'",
             (INTERRUPTION,),
         )
         self._database.execute("UPDATE periods SET ongoing = 0 WHERE ongoing")
@@ -89,11 +93,14 @@ class Store:
             case LotOpened(_, at, automatic):
                 run("UPDATE lots SET ended_at = ? WHERE ended_at IS NULL", (at,))
                 run("UPDATE lots SET ended_at = NULL, automatic = ? WHERE id = ?", (automatic, lot_id))
+                run("UPDATE lots SET opened_order = (SELECT max(opened_order) + 1 FROM lots) WHERE id = ?", (lot_id,))
             case LotEnded(_, at):
                 run("UPDATE lots SET ended_at = ? WHERE id = ?", (at, lot_id))
             case Period(_, at, kind, cause, seconds, ongoing):
                 period = (lot_id, kind, at, storable(cause), seconds, ongoing)
                 run("INSERT OR REPLACE INTO periods VALUES (?, ?, ?, ?, ?, ?)", period)
+            case Unseen(_, _, items):
+                run("UPDATE lots SET unseen_items = unseen_items + ? WHERE id = ?", (items, lot_id))
             case Alarm():
                 run("INSERT INTO alarms VALUES (?, ?, ?, ?, ?, ?)", (lot_id, entry.at, *map(storable, entry[2:])))
             case Change():
@@ -113,6 +120,7 @@ class Store:
         run, product = self._database.execute, setup.product
         if found := run("SELECT id FROM setups WHERE lot = ? AND since_at = ?", (lot_id, setup.since_at)).fetchone():
             return int(found[0])
+        run("UPDATE lots SET simulated = max(simulated, ?) WHERE id = ?", (setup.simulated, lot_id))
         saleable = {grade.name for grade in product.grades if grade.is_saleable}
         grades = [(name, outlet, name in saleable) for name, outlet in zip(setup.grades, setup.outlets, strict=True)]
         product_settings = product.model_dump() | {"tolerances": product.tolerances.model_dump(exclude_unset=True)}

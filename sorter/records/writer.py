@@ -12,7 +12,7 @@ from sorter.config.records import Records
 from sorter.errors import SorterError
 from sorter.items import Decisions
 from sorter.records.batches import ItemBatch, pack
-from sorter.records.entries import Entry, Period, Setup
+from sorter.records.entries import Entry, LotOpened, Period, Setup, lot_key
 from sorter.records.lock import Missing, WriterLock, noted_missing
 from sorter.records.store import Offered, Store
 
@@ -29,14 +29,15 @@ log = logging.getLogger(__name__)
 
 
 class Writer:
-    """`ongoing` gives the period of sorting so far. Nothing holds `_lock` while it touches the disk."""
+    """`ongoing` gives the periods under way. Nothing holds `_lock` while it touches the disk."""
 
-    def __init__(self, folder: Path, settings: Records, ongoing: Callable[[], Period | None]) -> None:
+    def __init__(self, folder: Path, settings: Records, ongoing: Callable[[], list[Period]]) -> None:
         self._folder, self._settings, self._ongoing = folder, settings, ongoing
         self._file_lock = WriterLock(folder)
         self._store: Store | None = None
+        self.lot_keys: set[str] = set()  # of every lot, written or not
         try:
-            self._store = Store(folder, settings)
+            self._open_store()
         except sqlite3.OperationalError:
             pass  # the thread tries again, and says why it cannot
         except SorterError:
@@ -66,6 +67,8 @@ class Writer:
 
     def put(self, entry: Entry) -> None:
         with self._lock:
+            if isinstance(entry, LotOpened):
+                self.lot_keys.add(lot_key(entry.lot))
             if len(self._entries) < MAX_WAITING_ENTRIES:
                 self._entries.append(entry)
             else:
@@ -101,6 +104,11 @@ class Writer:
         self._lost_events += events
         if lot is not None:
             self._lost[lot] = self._lost.get(lot, Missing()).plus(items, events)
+
+    def _open_store(self) -> Store:
+        self._store = store = Store(self._folder, self._settings)
+        self.lot_keys.update(store.lot_keys())
+        return store
 
     def _run(self) -> None:
         while True:
@@ -140,13 +148,13 @@ class Writer:
     def _write_some(self, offered: Offered) -> bool:
         """One transaction; true if more waits. What it fails to write stays in the queue."""
         self._tried_s = time.monotonic()
-        self._store = self._store or Store(self._folder, self._settings)
+        store = self._store or self._open_store()
         ongoing = self._ongoing()  # first, so that the entry that ends this period is written after it
         with self._lock:
             entries, lost = self._entries[:_ENTRIES_A_WRITE], dict(self._lost)
         batches = self._batches[:_BATCHES_A_WRITE]
         try:
-            self._store.write([ongoing, *entries] if ongoing else entries, batches, offered, lost)
+            store.write([*ongoing, *entries], batches, offered, lost)
             written = True
         except (ValueError, LookupError, TypeError, sqlite3.IntegrityError):
             log.exception("Some records were malformed, and are counted as lost.")

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from sorter.config.records import data_folder, find_data_folder
-from sorter.errors import SorterError
+from sorter.errors import CodedError, SorterError
 from sorter.runtime.status import Status
 
 SOCKET_NAME = "control.sock"
@@ -29,12 +29,8 @@ class NoAnswer(NoDaemon):
     """The request was sent. It may have been obeyed, or may yet be."""
 
 
-class StartRefused(SorterError):
+class StartRefused(CodedError):
     """`code` is `cancelled`, `expired` or `other-product`."""
-
-    def __init__(self, message: str, code: str) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 def find_socket(data: Path | None = None) -> Path:
@@ -81,7 +77,7 @@ class Control:
         if answer["ok"]:
             return answer["result"]
         if "code" in answer:
-            raise StartRefused(answer["error"], answer["code"])
+            raise (StartRefused if command == "start" else CodedError)(answer["error"], answer["code"])
         raise SorterError(answer["error"])
 
     def status(self, command: str = "status", **arguments: Any) -> Status:

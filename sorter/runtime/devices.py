@@ -36,6 +36,11 @@ def has_real_board(line: Line) -> bool:
     return line.board.port is not None and line.board.port.lower() != VIRTUAL_PORT
 
 
+def is_simulated(line: Line) -> bool:
+    """Whether its pictures or its shots are not real."""
+    return not has_real_camera(line) or (line.board.port or "").lower() == VIRTUAL_PORT
+
+
 def open_camera(
     line: Line, folder: Path = Path(), stand_ins: StandIns | None = None, feeding: Callable[[], bool] = lambda: True
 ) -> "closing[LiveCamera]":

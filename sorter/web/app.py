@@ -17,10 +17,10 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from sorter.errors import SorterError
+from sorter.errors import CodedError, SorterError
 from sorter.plant.gateway import Busy, Gateway, Shared, state_of
 from sorter.plant.metrics import exposition
-from sorter.runtime.control import NoAnswer, NoDaemon, StartRefused
+from sorter.runtime.control import NoAnswer, NoDaemon
 from sorter.web.page import STATIC, page_response
 from sorter.web.reports import Reports
 
@@ -36,8 +36,8 @@ _COMMANDS = {
     "sensitivity": {"grade", "value"},
     "undo": set(),
     "relabel": {"id", "label"},
-    "lot_start": {"name"},
-    "lot_end": set[str](),
+    "lot_start": {"name", "continues", "ends"},
+    "lot_end": {"name"},
 }
 _REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
 
@@ -157,7 +157,7 @@ async def _arguments(request: Request) -> dict[str, Any]:
 
 def _refused(_: Request, error: Exception) -> Response:
     codes: dict[type, int] = {BadRequest: 400, Busy: 429, NoDaemon: 503, NoAnswer: 504}
-    reason = {"code": error.code} if isinstance(error, StartRefused) else {}
+    reason = {"code": error.code} if isinstance(error, CodedError) else {}
     return _json({"error": str(error)} | reason, codes.get(type(error), 409))
 
 

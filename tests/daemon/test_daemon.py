@@ -162,7 +162,13 @@ def test_every_item_of_a_lot_is_counted_once_in_the_status_and_the_records(daemo
     assert "花生 7" in sorter("lot", "花生 7", "--data", daemon.data)
     daemon.start_sorting()
     daemon.ask("stop")
+    with pytest.raises(SorterError, match="The open lot is '花生 7'"):
+        sorter("lot", "花生 6", "--end", "--data", daemon.data)
     assert "No lot" in sorter("lot", "--end", "--data", daemon.data)
+    with pytest.raises(SorterError, match="--continue"):
+        sorter("lot", "花生 7", "--data", daemon.data)
+    assert "花生 7" in sorter("lot", "花生 7", "--continue", "--data", daemon.data)
+    assert "No lot" in sorter("lot", "花生 7", "--end", "--data", daemon.data)
     lot = wait_for(lambda: [lot for lot in daemon.ask("lots") if lot["name"] == "花生 7" and lot["ended_at"]])[0]
     after = daemon.until(lambda status: status["items"] == before["items"] + lot["items"])
     assert lot["items"] > 0 and after["items"] == sum(after["outcomes"].values())

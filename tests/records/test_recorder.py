@@ -67,7 +67,7 @@ def test_items_that_become_final_after_a_change_belong_to_the_settings_that_deci
     ]
 
 
-def test_a_named_lot_outlasts_a_restart_and_its_name_continues_it(tmp_path):
+def test_a_named_lot_outlasts_a_restart_and_can_be_continued(tmp_path):
     grader = grader_of()
     with recorder_of(tmp_path, grader, "Field 7") as recorder:
         recorder.add(decisions_of(grader, [GOOD]))
@@ -76,7 +76,7 @@ def test_a_named_lot_outlasts_a_restart_and_its_name_continues_it(tmp_path):
         recorder.add(decisions_of(grader, [BAD]))
         recorder.start_lot("Field 8")
         recorder.add(decisions_of(grader, [GOOD] * 10))
-        recorder.start_lot(" field  7 ")
+        recorder.start_lot(" field  7 ", continues=True)
         recorder.add(decisions_of(grader, [GOOD]))
     lots = [(lot.name, lot.state, lot.items, lot.ejected) for lot in list_lots(tmp_path)]
     assert lots == [("Field 7", "open", 3, 1), ("Field 8", "closed", 10, 0)]

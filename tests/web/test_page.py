@@ -122,6 +122,26 @@ def test_the_product_is_chosen(page, station):
     assert station.status["product"]["name"] == "other"
 
 
+def test_the_lot_dialogs_act_only_on_the_lot_that_they_name(page, station):
+    dialog = page.get_by_role("dialog")
+    station.ask("lot_start", name="first")
+    go_to(page, "Lots")
+    expect(page.locator("#lot")).to_have_text("first")
+    tap(page, "End lot")
+    station.ask("lot_start", name="second")
+    dialog.get_by_role("button", name="End lot").tap()
+    expect(page.locator("#toast")).to_contain_text("changed meanwhile")
+    expect(page.locator("#lot")).to_have_text("second")
+
+    page.get_by_label("Name of the next lot").fill("first")
+    tap(page, "Start lot")
+    dialog.get_by_role("button", name="Start lot").tap()
+    expect(dialog).to_contain_text("Continue lot first?")
+    assert station.status["lot"] == "second"
+    dialog.get_by_role("button", name="Continue lot").tap()
+    expect(page.locator("#lot")).to_have_text("first")
+
+
 def test_a_lot_and_its_report_keep_a_name_as_text(page, station):
     station.start_sorting()
     go_to(page, "Lots")

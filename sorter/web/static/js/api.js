@@ -58,8 +58,11 @@ export async function readStatus() {
 /** Never ahead of the daemon's clock, since the status took time to come. */
 export const daemonClock_s = () => clockOffset_s + performance.now() / 1000;
 
-/** Gives the answer, or null once the operator has been told why there is none. Aborting `control` drops it quietly. */
-export async function command(name, values = {}, control = new AbortController()) {
+/**
+ * Gives the answer, or null once the operator has been told why there is none. Aborting `control` drops it quietly.
+ * `onRefusal` has, by a refusal's code, what to do in place of telling of it.
+ */
+export async function command(name, values = {}, control = new AbortController(), onRefusal = {}) {
   // A browser sends a request again by itself if the connection breaks before the reply.
   const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
   const headers = { "Content-Type": "application/json", "Idempotency-Key": key };
@@ -67,6 +70,7 @@ export async function command(name, values = {}, control = new AbortController()
   try {
     return await request(name, "json", { method: "POST", headers, body: JSON.stringify(values), signal: control.signal });
   } catch (error) {
+    if (error instanceof Refusal && onRefusal[error.code]) return onRefusal[error.code]();
     if (control.signal.reason?.name !== "AbortError") tellWhy(name, error);
     return null;
   } finally {

@@ -29,7 +29,7 @@ export function draw(status) {
   openLot = status.lot;
   byId("end-lot").disabled = openLot === null;
   if (lots === null) return;
-  redraw(byId("lot-list"), lots.map(({ name, state, ended_at }) => [name, state, ended_at]), () =>
+  redraw(byId("lot-list"), lots.map((lot) => [lot.name, lot.ended_at, notes(lot)]), () =>
     lots.length ? lots.map(row) : html("p", { class: "empty" }, say("no-lots")),
   );
   const counters = byId("lot-list").querySelectorAll(".counts");
@@ -38,9 +38,12 @@ export function draw(status) {
 
 async function startLot() {
   const name = byId("lot-name").value.trim() || null;
-  const agreed = () => confirmed(say("start-lot"), say("ends-open-lot", { name: openLot }), say("start-lot"));
-  if (openLot !== null && !(await agreed())) return;
-  const status = await command("lot_start", { name });
+  const ends = openLot ?? "";
+  if (ends && !(await confirmed(say("start-lot"), say("ends-open-lot", { name: ends }), say("start-lot")))) return;
+  const offerToContinue = async () =>
+    (await confirmed(say("continue-question", { name }), say("continue-note"), say("continue-lot"))) &&
+    command("lot_start", { name, ends, continues: true });
+  const status = await command("lot_start", { name, ends }, undefined, { "earlier-lot": offerToContinue });
   if (!status) return;
   byId("lot-name").value = "";
   toast(say("lot-started", { name: status.lot }));
@@ -49,17 +52,23 @@ async function startLot() {
 async function endLot() {
   const name = openLot;
   if (!(await confirmed(say("end-question", { name }), say("end-note"), say("end-lot")))) return;
-  if (await command("lot_end")) toast(say("lot-ended", { name }));
+  if (await command("lot_end", { name })) toast(say("lot-ended", { name }));
 }
 
-function row({ name, state, started_at, ended_at }) {
+function notes({ state, simulated, crashes, unsorted_s, unseen, unrecorded }) {
+  const flags = Object.entries({ simulated, crashed: crashes, unsorted: unsorted_s || unseen, unrecorded });
+  return [state, ...flags.filter(([, applies]) => applies).map(([key]) => key)].map((key) => say(`lot-${key}`));
+}
+
+function row(lot) {
+  const { name, state, started_at, ended_at } = lot;
   const period = `${dayAndTime(started_at)} – ${ended_at ? dayAndTime(ended_at) : ""}`;
   const link = (kind, text, target) =>
     html("a", { class: "button", href: `report.${kind}?${new URLSearchParams({ lot: name })}`, target }, text);
   return html(
     "div",
     { class: `card lot ${state}` },
-    html("div", {}, html("b", {}, name), html("small", {}, `${say(`lot-${state}`)} · ${period}`)),
+    html("div", {}, html("b", {}, name), html("small", {}, [...notes(lot), period].join(" · "))),
     html("div", { class: "counts" }),
     state !== "removed" && html("div", { class: "row" }, link("html", say("report"), "_blank"), link("csv", "CSV")),
   );
