@@ -1,6 +1,17 @@
-"""Cells of CSV files."""
+"""Cells of CSV files, and reading such a file as a person or a spreadsheet saved it."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
+
+from sorter.errors import SorterError
+
+_MAX_TITLE_LINES = 20
+
+NumberedRow = tuple[int, dict[str, str]]  # its line, and its cells by their columns' names in lower case
 
 
 def as_text(cell: str) -> str:
@@ -11,3 +22,30 @@ def as_text(cell: str) -> str:
 def fixed(values: np.ndarray, decimals: int) -> list[str]:
     form = f"%.{decimals}f"
     return [form % value for value in values.tolist()]
+
+
+def read_rows(path: Path, columns: Sequence[str], if_too_many: str) -> list[NumberedRow]:
+    """The header must have `columns`. `if_too_many` is the advice for a row that is longer than it."""
+    try:
+        return list(_rows(path.read_text(encoding="utf-8-sig").splitlines(), path, columns, if_too_many))
+    except UnicodeDecodeError:
+        raise SorterError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    except csv.Error as error:
+        raise SorterError(f"{path} is not valid CSV ({error}). Check its quotes.") from None
+
+
+def _rows(lines: list[str], path: Path, columns: Sequence[str], if_too_many: str) -> Iterator[NumberedRow]:
+    for index, text in enumerate(islice(lines, _MAX_TITLE_LINES)):
+        for separator in ",;\t|":
+            header = [cell.strip().lower() for cell in next(csv.reader([text], delimiter=separator), [])]
+            if set(columns) <= set(header):
+                rows = csv.reader(lines[index + 1 :], delimiter=separator, skipinitialspace=True)
+                for row in rows:
+                    cells, number = [cell.strip() for cell in row], index + 1 + rows.line_num
+                    if any(cells[len(header) :]):
+                        raise SorterError(f"{path}, line {number} has too many values. {if_too_many}")
+                    if any(cells) and [cell.lower() for cell in cells] != header and not cells[0].startswith("#"):
+                        yield number, dict(zip(header, cells, strict=False))
+                return
+    wanted = " and ".join(f"`{column}`" for column in columns)
+    raise SorterError(f"{path} has no header with the columns {wanted}. Add the line: {','.join(columns)}")
