@@ -20,6 +20,7 @@ from sorter.simulation.scene import Scene
 from sorter.simulation.scoring import Valves, score
 
 BANK = {"name": "reject", "distance_mm": 300, "first_nozzle_mm": 4.2, "pitch_mm": 8.4, "nozzles": 22}
+EMPTY_S = 0.6  # the daemon times its camera for 0.3 s before it arms, and items then have a metre to come
 
 
 @cache
@@ -34,7 +35,7 @@ def coarse_feed(speed_m_s, frames_per_s, seconds, seed=0):
         ejectors=[BANK | {"open_lag_ms": 2, "close_lag_ms": 2}],
     )
     scene = Scene((640, 600), items_per_s=150 * speed_m_s, dropped=0.02, stamp_grid_ms=4)
-    return Feed(line, kernels(), scene, seconds, lap_s=min(seconds, 2), seed=seed).prerender()
+    return Feed(line, kernels(), scene, seconds, lap_s=min(seconds, 2), empty_s=EMPTY_S, seed=seed).prerender()
 
 
 def sort_raw(feed):
