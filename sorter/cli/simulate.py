@@ -10,6 +10,7 @@ import typer
 from sorter.errors import SorterError
 
 commands = typer.Typer()
+_CHANGES = "Changes in mid-run"
 
 
 @commands.command()
@@ -34,21 +35,72 @@ def simulate(
         float, typer.Option(min=0, max=10, help="How coarse the frames' stamps are. A USB 2 camera's: 4.")
     ] = 0,
     seed: Annotated[int, typer.Option(min=0)] = 0,
+    guides_mm: Annotated[float, typer.Option(min=0, max=100, help="How much of a guide shows at each side.")] = 0,
+    belt_marks: Annotated[float, typer.Option(min=0, max=1, help="How dark the belt's marks are. Faint: 0.06.")] = 0,
+    change_at_s: Annotated[
+        float, typer.Option(min=0, max=3600, help="When the changes begin.", rich_help_panel=_CHANGES)
+    ] = 2,
+    ramp_s: Annotated[
+        float, typer.Option(min=0, max=3600, help="How long they take to grow.", rich_help_panel=_CHANGES)
+    ] = 0,
+    speed_change: Annotated[
+        float, typer.Option(min=-0.9, max=1, help="The belt gets faster by this share.", rich_help_panel=_CHANGES)
+    ] = 0,
+    defocus_mm: Annotated[float, typer.Option(min=0, max=10, help="The blur's sigma.", rich_help_panel=_CHANGES)] = 0,
+    motion_blur_mm: Annotated[
+        float, typer.Option(min=0, max=20, help="The length of the smear.", rich_help_panel=_CHANGES)
+    ] = 0,
+    warmth: Annotated[
+        float,
+        typer.Option(min=-0.9, max=0.9, help="Red gains this share, and blue loses it.", rich_help_panel=_CHANGES),
+    ] = 0,
+    knock_mm: Annotated[
+        float, typer.Option(min=-100, max=100, help="The picture moves sideways.", rich_help_panel=_CHANGES)
+    ] = 0,
+    repeated: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of frames that repeat the last.", rich_help_panel=_CHANGES)
+    ] = 0,
+    frame_rate: Annotated[
+        float, typer.Option(min=0.01, max=1, help="The share of the frame rate that is left.", rich_help_panel=_CHANGES)
+    ] = 1,
+    plastic_per_s: Annotated[
+        float, typer.Option(min=0, max=1000, help="Pieces of nearly the blue belt's colour.", rich_help_panel=_CHANGES)
+    ] = 0,
+    grit_per_s: Annotated[float, typer.Option(min=0, max=1000, help="Grains of grit.", rich_help_panel=_CHANGES)] = 0,
+    grit_mm: Annotated[
+        float, typer.Option(min=0.5, max=20, help="How large the grit is.", rich_help_panel=_CHANGES)
+    ] = 3,
 ) -> None:
     """Write a simulated recording to try `sorter replay` on."""
-    from dataclasses import replace
+    from dataclasses import astuple, replace
     from math import ceil, isnan
 
     from rich.console import Console
     from rich.progress import track
 
     from sorter.config.line import load_line
+    from sorter.simulation.change import Change
     from sorter.simulation.feed import Feed
     from sorter.simulation.produce import choose_sprites
     from sorter.simulation.recording import write_simulation
     from sorter.simulation.scene import scene_for
 
-    if isnan(seconds + touching + mm_per_px + dropped + stamp_grid_ms + (items_per_s or 0)):
+    change = Change(
+        change_at_s, ramp_s, speed_change, defocus_mm, motion_blur_mm, warmth, knock_mm, repeated, frame_rate
+    )
+    change = replace(change, plastic_per_s=plastic_per_s, grit_per_s=grit_per_s, grit_mm=grit_mm)
+    numbers = [
+        seconds,
+        touching,
+        mm_per_px,
+        dropped,
+        stamp_grid_ms,
+        items_per_s,
+        guides_mm,
+        belt_marks,
+        *astuple(change),
+    ]
+    if any(isinstance(number, float) and isnan(number) for number in numbers):
         raise SorterError("An option is `nan`. Give a number.")
     machine, sprites = load_line(line), choose_sprites(items, mm_per_px, seed)
     scene = scene_for(machine, sprites)
@@ -59,6 +111,9 @@ def simulate(
         dropped=dropped,
         stamp_grid_ms=stamp_grid_ms,
         belt=belt or ("black" if items.lower() in ("pods", "corn") else "blue"),
+        guides_mm=guides_mm,
+        belt_marks=belt_marks,
+        change=None if change == Change(change_at_s, ramp_s) else change,
     )
     feed = Feed(machine, sprites, scene, seconds, seed=seed)
     console, frames = Console(stderr=True), ceil(feed.duration_s / feed.frame_s)

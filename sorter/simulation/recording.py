@@ -14,11 +14,12 @@ from sorter.config.line import load_line
 from sorter.config.product import ACCEPT_NAME, Product
 from sorter.errors import SorterError
 from sorter.items import ACCEPT, ITEM
+from sorter.simulation.change import BeltClock
 from sorter.simulation.feed import Feed
 from sorter.simulation.feed.truth import Truth
 from sorter.simulation.scoring import Score, Valves, score_product
 
-VERSION = 1
+VERSION = 2
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
 
 
@@ -58,6 +59,7 @@ def write_simulation(feed: Feed, folder: Path, frames: Iterable[Frame] | None = 
         items=truth.items,
         labels=truth.labels,
         acceleration_mm_s2=truth.acceleration_mm_s2,
+        belt_clock=truth.clock,
     )
 
 
@@ -67,7 +69,8 @@ def read_truth(folder: Path) -> Truth:
         with path.open("rb") as file, np.load(file) as stored:
             if stored["version"] > VERSION:
                 raise SorterError(f"{path} is of version {stored['version']}, which is too new. Update sorter.")
-            return Truth(stored["items"], tuple(stored["labels"].tolist()), float(stored["acceleration_mm_s2"]))
+            clock = BeltClock(*stored["belt_clock"].tolist()) if "belt_clock" in stored else BeltClock()
+            return Truth(stored["items"], tuple(stored["labels"].tolist()), float(stored["acceleration_mm_s2"]), clock)
     except (OSError, ValueError, KeyError, EOFError, BadZipFile):
         raise SorterError(f"{path} is missing or damaged. Give a folder that `sorter simulate` wrote.") from None
 

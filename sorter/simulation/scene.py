@@ -6,6 +6,7 @@ from math import ceil, pi
 from typing import Literal
 
 from sorter.config.line import Line
+from sorter.simulation.change import Change
 from sorter.simulation.items.sprite import Sprite
 
 _SCAN_ROWS = 100  # of a line camera's frame, whose view has none
@@ -36,11 +37,16 @@ class Scene:
     bounce: float = 0.03  # standard deviation of a bounce's change of speed, along and across, as a share
 
     belt: Literal["black", "blue"] = "blue"  # the blue one is grooved
+    belt_bgr: tuple[int, int, int] | None = None  # in place of its usual colour
+    belt_marks: float = 0  # spots that travel with it are darker by up to this share; 0.06 is faint
+    guides_mm: float = 0  # how much of a fixed steel guide shows at each side; items keep between them
     uneven_light: float = 0.1  # the share of the light that is lost at the darkest corner
     noise: float = 1.5  # standard deviation, in grey levels
     exposure_ms: float = 0.1
     dropped: float = 0  # the share of frames that never arrive
     stamp_grid_ms: float = 0  # frames' stamps fall on a grid this coarse; a USB 2 camera's is 4
+
+    change: Change | None = None  # what goes wrong in mid-run
 
 
 def scene_for(line: Line, sprites: Sequence[Sprite]) -> Scene:

@@ -61,7 +61,7 @@ def test_a_loop_shows_what_fresh_frames_of_the_whole_truth_would(seconds):
     feed = Feed(small_line(), OVALS, WILD, seconds, lap_s=0.3, empty_s=0.05).prerender()
     frames = list(feed)
     for frame in frames:
-        fresh = feed._camera.expose(feed.truth(), frame.time_s, 0)
+        fresh = feed._camera.develop(feed._camera.paint(feed.truth(), frame.time_s), 0)
         assert np.abs(fresh.astype(int) - frame.image).max() <= 8
     assert all(frame.image.max() < 30 for frame in frames[:5] + frames[-5:])
     assert all(again.image is frame.image for again, frame in zip(feed, frames, strict=True))

@@ -53,6 +53,6 @@ def test_a_damaged_or_newer_truth_is_refused(tmp_path):
     (tmp_path / "truth.npz").write_bytes(b"PK\x03\x04")
     with pytest.raises(SorterError, match="missing or damaged"):
         read_truth(tmp_path)
-    np.savez(tmp_path / "truth.npz", version=2)
+    np.savez(tmp_path / "truth.npz", version=3)
     with pytest.raises(SorterError, match="Update sorter"):
         read_truth(tmp_path)

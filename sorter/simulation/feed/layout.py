@@ -46,7 +46,7 @@ def lay_out(
     for first in range(pairs):
         offsets[groups + first] = _touching_offset(sprites, items[[first, groups + first]], rng)
 
-    clear_mm = np.array([sprite.reach_mm for sprite in sprites])[items["sprite"]] + scene.margin_mm
+    clear_mm = np.array([sprite.reach_mm for sprite in sprites])[items["sprite"]] + scene.margin_mm + scene.guides_mm
     low, high = np.zeros((groups, 2)), np.zeros((groups, 2))
     low[:, 0], high[:, 0] = clear_mm[:groups], view_mm[0] - clear_mm[:groups]
     low[:pairs, 0] = np.maximum(low[:pairs, 0], clear_mm[groups:] - offsets[groups:, 0])
@@ -57,7 +57,7 @@ def lay_out(
 
     lap_mm = lap_s * speed_mm_s
     roomy = scene.burst_factor * groups * np.pi * scene.spacing_mm**2 / 4 < _JAMMED * lap_mm * view_mm[0]
-    places = _scatter(low, high, offsets[groups:], scene.spacing_mm, lap_mm, rng) if roomy else None
+    places = _scatter(low, high, offsets[groups:], scene.spacing_mm, lap_mm, rng, np.zeros((0, 2))) if roomy else None
     if places is None:
         raise SorterError(
             f"{scene.items_per_s * scene.burst_factor:g} items a second do not fit {scene.spacing_mm:g} mm apart on "
@@ -66,6 +66,36 @@ def lay_out(
     places = np.concatenate([places, places[:pairs]]) + offsets
     items["x_mm"], items["enters_s"] = places[:, 0], places[:, 1] % lap_mm / speed_mm_s
     return Truth(items[np.argsort(items["enters_s"])], labels, transport.acceleration_m_s2 * 1000)
+
+
+def lay_out_between(
+    lap: Truth,
+    chosen: Sequence[int],
+    sprites: Sequence[Sprite],
+    scene: Scene,
+    transport: Transport,
+    view_mm: tuple[float, float],
+    lap_s: float,
+    rng: np.random.Generator,
+) -> Rows:
+    """Further items, of the chosen sprites, in the gaps of a lap. Their labels are left to the caller."""
+    items = _motions(len(chosen), scene, transport, view_mm[1], rng)
+    if not chosen:
+        return items
+    items["sprite"], items["angle"] = chosen, rng.uniform(-np.pi, np.pi, len(items))
+    speed_mm_s = transport.speed_m_s * 1000
+    lap_mm = lap_s * speed_mm_s
+    reach_mm = np.array([sprites[index].reach_mm for index in chosen])
+    low, high = np.zeros((len(items), 2)), np.full((len(items), 2), lap_mm)
+    low[:, 0] = reach_mm + scene.margin_mm + scene.guides_mm
+    high[:, 0] = view_mm[0] - low[:, 0]
+    taken = np.column_stack((lap.items["x_mm"], lap.items["enters_s"] * speed_mm_s % lap_mm))
+    spacing_mm = max(scene.spacing_mm, scene.spacing_mm / 2 + reach_mm.max())
+    places = _scatter(low, high, np.zeros((0, 2)), spacing_mm, lap_mm, rng, taken) if (low <= high).all() else None
+    if places is None:
+        raise SorterError("The plastic and grit do not fit between the items. Feed fewer of either, or smaller pieces.")
+    items["x_mm"], items["enters_s"] = places[:, 0], places[:, 1] % lap_mm / speed_mm_s
+    return items[np.argsort(items["enters_s"])]
 
 
 def _motions(count: int, scene: Scene, transport: Transport, view_length_mm: float, rng: np.random.Generator) -> Rows:
@@ -124,11 +154,16 @@ def _entry_windows(count: int, scene: Scene, lap_s: float, rng: np.random.Genera
 
 
 def _scatter(
-    low: Floats, high: Floats, partners: Floats, spacing_mm: float, lap_mm: float, rng: np.random.Generator
+    low: Floats,
+    high: Floats,
+    partners: Floats,
+    spacing_mm: float,
+    lap_mm: float,
+    rng: np.random.Generator,
+    taken: Floats,
 ) -> Floats | None:
-    """Drops each group inside its own bounds, again and again until it lands clear of the rest."""
+    """Drops each group inside its own bounds, again and again until it lands clear of the rest and of `taken`."""
     places = np.full_like(low, np.nan)
-    taken = np.zeros((0, 2))
     wrap = (0, lap_mm)
     for _ in range(_ROUNDS):
         waiting = np.flatnonzero(np.isnan(places[:, 0]))

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sorter.items import Floats, Rows
+from sorter.simulation.change import BeltClock
+
+_STEADY = BeltClock()
 
 TRUE_ITEM = np.dtype(
     [
@@ -30,6 +33,7 @@ class Truth:
     items: Rows  # TRUE_ITEM, in order of entry
     labels: tuple[str, ...]
     acceleration_mm_s2: float
+    clock: BeltClock = _STEADY  # the items' times and speeds are by it; `where` and `passing` use true time
 
     def __len__(self) -> int:
         return len(self.items)
@@ -37,7 +41,7 @@ class Truth:
     def where(self, time_s: float | Floats) -> tuple[Floats, Floats]:
         """Each centre's place in mm: across, and downstream of the picture's upstream edge."""
         items = self.items
-        age_s = time_s - items["enters_s"]
+        age_s = self.clock.belt_s(time_s) - items["enters_s"]
         bounced_s = np.maximum(age_s - items["bounce_after_s"], 0)
         across = items["x_mm"] + items["drift_mm_s"] * age_s + items["bounce_across_mm_s"] * bounced_s
         along = items["speed_mm_s"] * age_s + items["bounce_along_mm_s"] * bounced_s
@@ -49,7 +53,7 @@ class Truth:
         kick, bounce_after_s = items["bounce_along_mm_s"], items["bounce_after_s"]
         age_s = self._time_to_cover(distance_mm, items["speed_mm_s"])
         bounced_age_s = self._time_to_cover(distance_mm + kick * bounce_after_s, items["speed_mm_s"] + kick)
-        time_s = items["enters_s"] + np.where(age_s > bounce_after_s, bounced_age_s, age_s)
+        time_s = self.clock.time_s(items["enters_s"] + np.where(age_s > bounce_after_s, bounced_age_s, age_s))
         return self.where(time_s)[0], time_s
 
     def _time_to_cover(self, distance_mm: float | Floats, speed_mm_s: Floats) -> Floats:
