@@ -1,5 +1,6 @@
 """Reading and writing the versioned files that sorter stores."""
 
+import errno
 import json
 import os
 import zipfile
@@ -62,3 +63,14 @@ def write_atomically(path: Path, content: bytes, *, private: bool = False) -> No
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def overwrite_in_place(path: Path, json_text: bytes, reserved_bytes: int) -> None:
+    """The first write takes the space, so that later ones succeed on a full disk."""
+    file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o644)
+    try:
+        if os.write(file, json_text.ljust(max(reserved_bytes, os.fstat(file).st_size))) < len(json_text):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        os.fsync(file)
+    finally:
+        os.close(file)

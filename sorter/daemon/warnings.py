@@ -58,6 +58,8 @@ class Warnings:
         for code, find_problem in self._problems.items():
             if problem := find_problem():
                 yield Notice.of(code, detail=problem)
+        if self._records.has_moved:
+            yield Notice.of("records-moved")
         if states.stop_warning:
             yield states.stop_warning
         if run:

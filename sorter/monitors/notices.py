@@ -103,6 +103,10 @@ _WARNINGS = {
         "Check that the board's feeder output stops the feeder.",
     ),
     "records": ("Records are not being written. {detail}", "Sorting goes on."),
+    "records-moved": (
+        "The records' database was moved or deleted, so earlier lots and the start of this one may be missing.",
+        "Keep a moved file, since it holds them. Sorting and recording go on.",
+    ),
     "recording": ("A recording failed. {detail}", "Check the disk."),
     "web-down": ("The operator's page and the plant's signals are down.", "The log says why. Sorting goes on."),
 }

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from sorter.config.records import FOLDER_VARIABLE
 from sorter.errors import SorterError
+from sorter.records.entry_rows import write_entry
+from sorter.records.lock import read_note
 from sorter.records.migrations import VERSION, migrate, show_newest_shape
 
 FILE_NAME = "records.sqlite3"
@@ -51,7 +53,10 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
             database.executescript("PRAGMA temp_store = MEMORY; BEGIN;")
             if (version := _version(database, path)) == 0:
                 raise SorterError(nothing_yet)
-            show_newest_shape(database, version)
+            unwritten = read_note(folder).timeline  # what a full disk has not taken
+            show_newest_shape(database, version, copied=("lots", "periods") if unwritten else ())
+            for entry in unwritten:
+                write_entry(database, entry)
             database.execute("PRAGMA query_only = ON")
             database.row_factory = sqlite3.Row
             yield database

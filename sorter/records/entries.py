@@ -1,6 +1,7 @@
 """What the recorder queues and the store writes. `lot` is a lot's name."""
 
 import unicodedata
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -49,6 +50,11 @@ class Period(NamedTuple):
     ongoing: bool = False
 
 
+class Interruption(NamedTuple):
+    lot: str
+    at: float
+
+
 class Unseen(NamedTuple):
     lot: str
     at: float
@@ -73,7 +79,19 @@ class Change(NamedTuple):
     by: str
 
 
-Entry = LotOpened | LotEnded | Period | Unseen | Alarm | Change
+TimelineEntry = LotOpened | LotEnded | Period | Interruption  # small, and harmless to write twice
+Entry = TimelineEntry | Unseen | Alarm | Change
+
+
+def after_a_crash(timeline: Iterable[TimelineEntry]) -> Iterator[TimelineEntry]:
+    """What was still under way has been cut off, with product on the belt."""
+    for entry in timeline:
+        if isinstance(entry, Period) and entry.ongoing:
+            yield entry._replace(ongoing=False)
+            if entry.kind == "sorting":
+                yield Interruption(entry.lot, entry.at + entry.seconds)
+        else:
+            yield entry
 
 
 def checked_lot_name(typed: str) -> str:

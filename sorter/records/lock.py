@@ -8,14 +8,18 @@ import fcntl
 import json
 import os
 import time
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self, get_args
 
+from sorter.config.stored import overwrite_in_place
 from sorter.errors import SorterError
+from sorter.records.entries import Entry, TimelineEntry
 
 _FILE_NAME = "records.lock"
-_NOTE_BYTES = 16_384
-_NOTED_LOTS = 40  # fit the note, whatever their names
+_NOTE_BYTES = 65_536
+_NOTED_LOTS, _NOTED_AT_EACH_END = 40, 50  # these fit the note, whatever the lots' names
+_TIMELINE_KINDS = {kind.__name__: kind for kind in get_args(TimelineEntry)}
 
 
 class Missing(NamedTuple):
@@ -24,6 +28,29 @@ class Missing(NamedTuple):
 
     def plus(self, items: int, events: int) -> "Missing":
         return Missing(self.items + items, self.events + events)
+
+
+class Note(NamedTuple):
+    missing: dict[str, Missing]  # by the lot's name
+    timeline: list[TimelineEntry]  # not yet in the database, the oldest first
+
+    @classmethod
+    def of(cls, missing: dict[str, Missing], unwritten: Iterable[Entry]) -> Self:
+        """An entry that the note cannot hold is counted as missing."""
+        timeline, left_out = [], []
+        for entry in unwritten:
+            if isinstance(entry, TimelineEntry):
+                timeline.append(entry)
+            else:
+                left_out.append(entry.lot)
+        # The first ones end what the database takes to be under way, and the last ones tell what is.
+        middle = slice(_NOTED_AT_EACH_END, -_NOTED_AT_EACH_END)
+        left_out += [entry.lot for entry in timeline[middle]]
+        del timeline[middle]
+        missing = dict(missing)
+        for lot in filter(None, left_out):
+            missing[lot] = missing.get(lot, Missing()).plus(0, 1)
+        return cls(dict(list(missing.items())[:_NOTED_LOTS]), timeline)
 
 
 class WriterState(NamedTuple):
@@ -35,36 +62,64 @@ class WriterState(NamedTuple):
 
 class WriterLock:
     def __init__(self, folder: Path) -> None:
-        self._file = os.open(folder / _FILE_NAME, os.O_RDWR | os.O_CREAT, 0o644)
-        self._noted: dict[str, Missing] | None = None
-        give_up_s = time.monotonic() + 0.5  # a reader takes the lock for a moment, to see if it is held
-        while not _try_lock(self._file, fcntl.LOCK_EX):
-            if time.monotonic() > give_up_s:
-                os.close(self._file)
-                raise SorterError(f"Another sorter keeps its records in {folder}. Stop it, or choose another folder.")
-            time.sleep(0.02)
+        self._path = folder / _FILE_NAME
+        self._file = self._acquire()
+        self._noted: Note | None = None
 
-    def note(self, missing: dict[str, Missing]) -> None:
-        if missing != self._noted:
-            text = json.dumps(dict(list(missing.items())[:_NOTED_LOTS]), ensure_ascii=False)
+    def renew(self) -> None:
+        """Take it again if its file, or the whole folder, has been moved or deleted."""
+        if not self._is_in_place():
+            former, self._file, self._noted = self._file, self._acquire(), None
+            os.close(former)
+
+    def note(self, note: Note) -> None:
+        if note != self._noted and self._is_in_place():
+            timeline = [(type(entry).__name__, *entry) for entry in note.timeline]
+            text = json.dumps([note.missing, timeline], ensure_ascii=False)
             with contextlib.suppress(OSError):  # the failure that it would tell of is logged and shown anyway
-                os.pwrite(self._file, text.encode().ljust(_NOTE_BYTES), 0)
-                self._noted = missing
+                overwrite_in_place(self._path, text.encode(), _NOTE_BYTES)
+                self._noted = note
 
     def close(self) -> None:
         os.close(self._file)
 
+    def _is_in_place(self) -> bool:
+        return inode_at(self._path) == os.fstat(self._file).st_ino
+
+    def _acquire(self) -> int:
+        folder = self._path.parent
+        folder.mkdir(mode=0o750, parents=True, exist_ok=True)
+        file = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o644)
+        give_up_s = time.monotonic() + 0.5  # a reader takes the lock for a moment, to see if it is held
+        while not _try_lock(file, fcntl.LOCK_EX):
+            if time.monotonic() > give_up_s:
+                os.close(file)
+                raise SorterError(f"Another sorter keeps its records in {folder}. Stop it, or choose another folder.")
+            time.sleep(0.02)
+        return file
+
+
+def inode_at(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None
+
 
 def writer_state(folder: Path) -> WriterState:
-    return WriterState(writer_is_alive(folder), noted_missing(folder))
+    return WriterState(writer_is_alive(folder), read_note(folder).missing)
 
 
-def noted_missing(folder: Path) -> dict[str, Missing]:
-    """By the lot's name."""
+def read_note(folder: Path) -> Note:
     try:
-        return {lot: Missing(*counts) for lot, counts in json.loads((folder / _FILE_NAME).read_bytes()).items()}
+        fields = json.loads((folder / _FILE_NAME).read_bytes())
+        missing, timeline = (fields, []) if isinstance(fields, dict) else fields  # 0.4.0 noted only the counts
+        return Note(
+            {lot: Missing(*counts) for lot, counts in missing.items()},
+            [_TIMELINE_KINDS[kind](*values) for kind, *values in timeline],
+        )
     except (FileNotFoundError, ValueError):  # a copied database, or a note that was never written
-        return {}
+        return Note({}, [])
 
 
 def writer_is_alive(folder: Path) -> bool:

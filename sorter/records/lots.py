@@ -92,7 +92,7 @@ def find_lot(database: sqlite3.Connection, name: str | None) -> sqlite3.Row:
         raise SorterError(f"There is no lot {name!r}. {near}`sorter lots` lists them.")
     if lot["removed_at"]:
         raise SorterError(
-            f"Lot {lot['name']!r} was removed to keep the records under their cap. Raise `records.max_disk_mb`."
+            f"Lot {lot['name']!r} was removed by an earlier version of sorter, to keep the records under their cap."
         )
     return lot
 

@@ -1,11 +1,11 @@
 """Keeping the database under its cap. The oldest goes first, and each lot keeps a note of what it lost.
 
-Single items go before pictures, and pictures before a lot's totals, so a report's figures are whole or absent.
+Single items go before pictures, and pictures before an ended lot's details. Totals never go: if they alone
+fill the cap, the database grows beyond it.
 """
 
 import shutil
 import sqlite3
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -22,7 +22,6 @@ _MAX_BATCHES, _MAX_SHRINK_PAGES = 500, 200  # in one step
 def make_room(database: sqlite3.Connection, folder: Path, settings: Records) -> None:
     page_bytes, pages = _pragma(database, "page_size"), _pragma(database, "page_count")
     cap_bytes = settings.database_bytes - _LOG_BYTES
-    database.execute(f"PRAGMA max_page_count = {min(cap_bytes // page_bytes, 2**30)}")
     # When the disk runs low the file stops growing, and new items take the place of the oldest.
     spare_bytes = max(shutil.disk_usage(folder).free - int(settings.keep_free_mb * 1e6), 0)
     room_bytes = min(cap_bytes, max(pages * page_bytes + spare_bytes, 5 * _HEADROOM_BYTES))
@@ -30,10 +29,12 @@ def make_room(database: sqlite3.Connection, folder: Path, settings: Records) -> 
         with transaction(database):
             _prune_items(database, excess_bytes + _STEP_BYTES)
             if not database.execute("SELECT 1 FROM item_batches").fetchone():
-                for prune in (_prune_pictures, _remove_lot, _prune_events_between_lots):
+                for prune in (_prune_pictures, _prune_details, _prune_events_between_lots):
                     if _needed_bytes(database) <= cap_bytes or prune(database):
                         break
-    if pages * page_bytes > cap_bytes:  # the cap has been lowered
+    most_bytes = max(cap_bytes, _needed_bytes(database))
+    database.execute(f"PRAGMA max_page_count = {min(most_bytes // page_bytes, 2**30)}")
+    if pages * page_bytes > most_bytes:  # the cap has been lowered
         database.executescript(f"PRAGMA incremental_vacuum({_MAX_SHRINK_PAGES})")
 
 
@@ -67,17 +68,17 @@ def _prune_pictures(database: sqlite3.Connection) -> bool:
     return pruned > 0
 
 
-def _remove_lot(database: sqlite3.Connection) -> bool:
+def _prune_details(database: sqlite3.Connection) -> bool:
+    tables = ("throughput", "alarms", "changes")
+    has_details = " OR ".join(f"EXISTS (SELECT 1 FROM {table} WHERE lot = lots.id)" for table in tables)
     oldest = database.execute(
-        "SELECT id, key, name, started_at, ended_at FROM lots "
-        "WHERE ended_at IS NOT NULL AND removed_at IS NULL ORDER BY ended_at LIMIT 1"
+        f"SELECT id FROM lots WHERE ended_at IS NOT NULL AND ({has_details}) ORDER BY opened_order, ended_at LIMIT 1"
     ).fetchone()
     if oldest:
-        database.execute("DELETE FROM lots WHERE id = ?", oldest[:1])
-        database.execute(
-            "INSERT INTO lots (id, key, name, started_at, ended_at, removed_at) VALUES (?, ?, ?, ?, ?, ?)",
-            (*oldest, time.time()),
-        )
+        for table in tables:
+            database.execute(f"DELETE FROM {table} WHERE lot = ?", oldest)
+        database.execute("DELETE FROM sizes WHERE setup IN (SELECT id FROM setups WHERE lot = ?)", oldest)
+        database.execute("UPDATE lots SET pruned_details = 1 WHERE id = ?", oldest)
     return bool(oldest)
 
 

@@ -37,7 +37,6 @@ class Recorder:
     """There is at most one open lot. It stays open over a crash, and over an orderly stop if somebody named it."""
 
     def __init__(self, folder: Path, settings: Records) -> None:
-        folder.mkdir(mode=0o750, parents=True, exist_ok=True)
         self._lock = threading.RLock()
         self._setups: dict[str, Setup] = {}  # by their settings' id, the oldest first
         self._counts_as: tuple[tuple[PeriodKind, str], ...] = ()  # the kinds of period under way, with their causes
@@ -65,6 +64,11 @@ class Recorder:
         if self._automatic:
             self._end_lot()
         self._writer.close()
+
+    @property
+    def has_moved(self) -> bool:
+        """Whether the database was moved or deleted since the last lot was started."""
+        return self._writer.has_moved
 
     def status(self) -> dict[str, Any]:
         return {"lot": self.lot} | self._writer.status()

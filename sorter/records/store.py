@@ -14,19 +14,15 @@ from sorter.items import Decisions
 from sorter.records.batches import ItemBatch, write_batch
 from sorter.records.database import open_for_writing, transaction
 from sorter.records.entries import (
-    INTERRUPTION,
-    Alarm,
-    Change,
     Entry,
-    LotEnded,
-    LotOpened,
     Period,
     Setup,
-    Unseen,
-    lot_key,
+    after_a_crash,
     storable,
 )
+from sorter.records.entry_rows import lot_id_of, write_entry
 from sorter.records.lock import Missing
+from sorter.records.moved import LeftBehind, OpenFiles
 from sorter.records.pictures import sample_pictures
 from sorter.records.pruning import make_room
 
@@ -43,15 +39,25 @@ class Store:
         self._database = open_for_writing(folder)
         self._random = np.random.default_rng(0)
         self._recovered = False
+        self.lot_keys = {key for (key,) in self._database.execute("SELECT key FROM lots WHERE removed_at IS NULL")}
+        self._files = OpenFiles(folder)
+
+    @property
+    def has_moved(self) -> bool:
+        return self._files.have_moved
+
+    def abandon(self) -> LeftBehind | None:
+        """In place of `close`, once it has moved."""
+        return self._files.abandon(self._database)
+
+    def lacks(self, left: LeftBehind) -> Missing:
+        return left.lacking_in(self._database)
 
     def close(self) -> None:
         # A database that has no log can be read by users who may not write in its folder.
         with contextlib.suppress(sqlite3.OperationalError):
             self._database.execute("PRAGMA journal_mode = DELETE")
         self._database.close()
-
-    def lot_keys(self) -> list[str]:
-        return [key for (key,) in self._database.execute("SELECT key FROM lots WHERE removed_at IS NULL")]
 
     def write(
         self, entries: Sequence[Entry], batches: Sequence[ItemBatch], offered: Offered, lost: dict[str, Missing]
@@ -61,9 +67,9 @@ class Store:
         make_room(database, self._folder, self._settings)
         with transaction(database):
             if not self._recovered:
-                self._mark_interruptions()
+                self._mark_interruptions(entries)
             for entry in entries:
-                self._write_entry(entry)
+                write_entry(database, entry)
             for batch in batches:
                 lot_id = self._lot_id(batch.lot, batch.rows["seen_s"][0] + batch.clock_at)
                 write_batch(database, batch, lot_id, self._setup_id(lot_id, batch.setup))
@@ -77,44 +83,18 @@ class Store:
                 )
         self._recovered = True
 
-    def _mark_interruptions(self) -> None:
-        """A period of sorting that nobody ended was cut off by a crash, with product on the belt."""
-        self._database.execute(
-            "INSERT OR IGNORE INTO periods (lot, kind, from_at, cause) "
-            "SELECT lot, 'interrupted', from_at + seconds, ? FROM periods WHERE ongoing AND kind = 'sorting'",
-            (INTERRUPTION,),
+    def _mark_interruptions(self, entries: Sequence[Entry]) -> None:
+        """A period that neither the database nor these entries have ended was cut off by a crash."""
+        known_at = {entry.at for entry in entries if isinstance(entry, Period)}
+        rows = self._database.execute(
+            "SELECT name, from_at, kind, cause, seconds, ongoing FROM periods JOIN lots ON id = lot WHERE ongoing"
         )
-        self._database.execute("UPDATE periods SET ongoing = 0 WHERE ongoing")
-
-    def _write_entry(self, entry: Entry) -> None:
-        run = self._database.execute
-        lot_id = None if entry.lot is None else self._lot_id(entry.lot, entry.at)
-        match entry:
-            case LotOpened(_, at, automatic):
-                run("UPDATE lots SET ended_at = ? WHERE ended_at IS NULL", (at,))
-                run("UPDATE lots SET ended_at = NULL, automatic = ? WHERE id = ?", (automatic, lot_id))
-                run("UPDATE lots SET opened_order = (SELECT max(opened_order) + 1 FROM lots) WHERE id = ?", (lot_id,))
-            case LotEnded(_, at):
-                run("UPDATE lots SET ended_at = ? WHERE id = ?", (at, lot_id))
-            case Period(_, at, kind, cause, seconds, ongoing):
-                period = (lot_id, kind, at, storable(cause), seconds, ongoing)
-                run("INSERT OR REPLACE INTO periods VALUES (?, ?, ?, ?, ?, ?)", period)
-            case Unseen(_, _, items):
-                run("UPDATE lots SET unseen_items = unseen_items + ? WHERE id = ?", (items, lot_id))
-            case Alarm():
-                run("INSERT INTO alarms VALUES (?, ?, ?, ?, ?, ?)", (lot_id, entry.at, *map(storable, entry[2:])))
-            case Change():
-                run("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)", (lot_id, entry.at, *map(storable, entry[2:])))
+        periods = [Period(*row) for row in rows]
+        for entry in after_a_crash(period for period in periods if period.at not in known_at):
+            write_entry(self._database, entry)
 
     def _lot_id(self, name: str, at: float) -> int:
-        """The lot's row, made if need be. Only LotOpened opens it."""
-        run, key = self._database.execute, lot_key(name)
-        found = run("SELECT id, removed_at FROM lots WHERE key = ?", (key,)).fetchone()
-        if found and found[1] is None:
-            return int(found[0])
-        run("DELETE FROM lots WHERE key = ?", (key,))  # a removed lot's name is free again
-        new = run("INSERT INTO lots (key, name, started_at, ended_at) VALUES (?, ?, ?, ?)", (key, name, at, at))
-        return new.lastrowid or 0
+        return lot_id_of(self._database, name, at)
 
     def _setup_id(self, lot_id: int, setup: Setup) -> int:
         run, product = self._database.execute, setup.product

@@ -12,8 +12,9 @@ from sorter.config.records import Records
 from sorter.errors import SorterError
 from sorter.items import Decisions
 from sorter.records.batches import ItemBatch, pack
-from sorter.records.entries import Entry, LotOpened, Period, Setup, lot_key
-from sorter.records.lock import Missing, WriterLock, noted_missing
+from sorter.records.entries import Entry, LotOpened, Period, Setup, after_a_crash, lot_key
+from sorter.records.lock import Missing, Note, WriterLock, read_note
+from sorter.records.moved import LeftBehind
 from sorter.records.store import Offered, Store
 
 WRITE_EVERY_S = 0.25
@@ -36,6 +37,8 @@ class Writer:
         self._file_lock = WriterLock(folder)
         self._store: Store | None = None
         self.lot_keys: set[str] = set()  # of every lot, written or not
+        self.has_moved = False  # the database, since the last lot was opened
+        self._left_behind: LeftBehind | None = None
         try:
             self._open_store()
         except sqlite3.OperationalError:
@@ -48,11 +51,13 @@ class Writer:
         self._pieces: dict[tuple[str, Setup], list[bytes]] = {}
         self._offered: Offered = {}
         self._batches: list[ItemBatch] = []
-        self._lost = noted_missing(folder)  # not yet in the database
+        self._lost, timeline = read_note(folder)  # not yet in the database
         self._waiting_items = self._crop_bytes = self._lost_items = self._lost_events = 0
         self._failure: str | None = None
         self._tried_s = time.monotonic()
         self._closing, self._wake = False, threading.Event()
+        for entry in after_a_crash(timeline):
+            self.put(entry)
         self._thread = threading.Thread(target=self._run, name="records", daemon=True)
 
     def start(self) -> None:
@@ -69,6 +74,7 @@ class Writer:
         with self._lock:
             if isinstance(entry, LotOpened):
                 self.lot_keys.add(lot_key(entry.lot))
+                self.has_moved = False
             if len(self._entries) < MAX_WAITING_ENTRIES:
                 self._entries.append(entry)
             else:
@@ -107,7 +113,21 @@ class Writer:
 
     def _open_store(self) -> Store:
         self._store = store = Store(self._folder, self._settings)
-        self.lot_keys.update(store.lot_keys())
+        self.lot_keys.update(store.lot_keys)
+        return store
+
+    def _store_in_place(self) -> Store:
+        """The one that readers find. After a move it takes over the open lot, and counts what it lacks of it."""
+        self._file_lock.renew()
+        if self._store and self._store.has_moved:
+            self._left_behind, self._store, self.has_moved = self._store.abandon(), None, True
+            log.warning("The records in %s have been moved or deleted.", self._folder)
+        store = self._store or self._open_store()
+        if left := self._left_behind:
+            lacking, self._left_behind = store.lacks(left), None
+            with self._lock:
+                self._entries.insert(0, left.opened)
+                self._lose(left.opened.lot, *lacking)
         return store
 
     def _run(self) -> None:
@@ -143,12 +163,12 @@ class Writer:
                     "Records are written again. %d items have been lost since sorter started.", self._lost_items
                 )
             self._failure = None
-            self._file_lock.note({})
+            self._file_lock.note(Note({}, []))
 
     def _write_some(self, offered: Offered) -> bool:
         """One transaction; true if more waits. What it fails to write stays in the queue."""
         self._tried_s = time.monotonic()
-        store = self._store or self._open_store()
+        store = self._store_in_place()
         ongoing = self._ongoing()  # first, so that the entry that ends this period is written after it
         with self._lock:
             entries, lost = self._entries[:_ENTRIES_A_WRITE], dict(self._lost)
@@ -173,12 +193,11 @@ class Writer:
                     self._lose(entry.lot, events=1)
         return bool(self._batches) or len(entries) == _ENTRIES_A_WRITE
 
-    def _unwritten(self) -> dict[str, Missing]:
+    def _unwritten(self) -> Note:
+        ongoing = self._ongoing()
         with self._lock:
             missing, entries = dict(self._lost), self._entries.copy()
         for batch in self._batches:
             missing[batch.lot] = missing.get(batch.lot, Missing()).plus(len(batch.rows), 0)
-        for entry in entries:
-            if entry.lot is not None:
-                missing[entry.lot] = missing.get(entry.lot, Missing()).plus(0, 1)
-        return missing
+        ended_at = {entry.at for entry in entries if isinstance(entry, Period)}
+        return Note.of(missing, entries + [period for period in ongoing if period.at not in ended_at])

@@ -2,8 +2,10 @@
 
 import pytest
 
+from sorter.records.database import FILE_NAME
 from sorter.records.report import lot_report
 from tests.daemon.in_process import Bench
+from tests.daemon.rig import wait_for
 from tests.daemon.test_states import pictures  # noqa: F401
 
 
@@ -46,3 +48,11 @@ def test_a_simulated_lot_says_so(start_daemon, camera):
     report = sort_a_lot(start_daemon(camera={"source": camera}, board={"port": "virtual"}))
     assert "simulated" in report.lot.notes
     assert "was simulated" in report.warnings[0]
+
+
+def test_a_deleted_database_is_warned_of_until_the_next_lot(start_daemon):
+    with start_daemon() as bench:
+        (bench.data / FILE_NAME).unlink()
+        wait_for(lambda: "records-moved" in bench.warnings)
+        bench.records.start_lot("next")
+        assert "records-moved" not in bench.warnings

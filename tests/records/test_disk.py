@@ -13,10 +13,11 @@ import numpy as np
 import pytest
 
 from sorter.config.records import Records
-from sorter.errors import SorterError
 from sorter.records.database import FILE_NAME
 from sorter.records.export import write_items
+from sorter.records.lock import read_note
 from sorter.records.lots import list_lots
+from sorter.records.page import report_html
 from sorter.records.report import lot_report
 from sorter.records.writer import MAX_WAITING_ITEMS
 from tests.records.feeding import (
@@ -140,18 +141,65 @@ def test_a_lowered_cap_shrinks_the_file_and_takes_pictures_before_totals(tmp_pat
     assert (oldest.lot.items, oldest.pruned_pictures, len(oldest.rejects), len(newest.rejects)) == (12, 12, 0, 12)
 
 
-def test_a_lot_that_has_to_go_is_refused_and_not_reported_as_empty(tmp_path):
-    grader = grader_of()
+def test_a_lots_totals_outlive_the_cap(tmp_path):
+    grader = grader_of(tolerances=TOLERANT)
     with recorder_of(tmp_path, grader, settings=SMALLEST) as recorder:
         for lot in "ABCDEFGH":
             recorder.start_lot(lot)
             recorder.alarm("long", "x" * 1_000_000, "")
-            recorder.add(decisions_of(grader, [GOOD]))
+            recorder.unsorted(0, 2, "door")
+            recorder.add(decisions_of(grader, [GOOD, GOOD, BAD]))
             written(recorder)
-    with pytest.raises(SorterError, match="was removed"):
-        lot_report(tmp_path, "A")
-    assert [lot.state for lot in list_lots(tmp_path)[::7]] == ["open", "removed"]
-    assert lot_report(tmp_path, "G").lot.items == 1
+    assert bytes_in(tmp_path) < SMALLEST.database_bytes
+    assert {(lot.items, lot.ejected, lot.unsorted_s) for lot in list_lots(tmp_path)} == {(3, 1, 2)}
+    oldest = lot_report(tmp_path, "A")
+    assert (oldest.verdict, oldest.events, oldest.products[0][0].grades["bad"].area_mm2) == ("fail", [], 50)
+    assert "Its totals are whole" in report_html(oldest)
+    assert "long" in [event.what for event in lot_report(tmp_path, "G").events]
+
+
+def test_recording_goes_on_when_what_cannot_be_pruned_fills_the_cap(tmp_path):
+    grader = grader_of()
+    with recorder_of(tmp_path, grader, settings=SMALLEST) as recorder:
+        for _ in range(9):
+            recorder.alarm("long", "x" * 1_000_000, "")
+            recorder.add(decisions_of(grader, [GOOD]))
+            wait_until(lambda: not recorder.status()["waiting_items"], 10)
+    assert list_lots(tmp_path)[0].items == 9
+
+
+def test_a_crash_on_a_full_disk_is_charged_to_the_lot_that_was_being_sorted(tmp_path):
+    grader = grader_of(tolerances=TOLERANT)
+    recorder = recorder_of(tmp_path, grader, "A")
+    recorder.sorting(True)
+    recorder.add(decisions_of(grader, [GOOD] * 5))
+    written(recorder)
+
+    def assert_charged_to_b():
+        lots = [(lot.name, lot.ended_at is None, lot.crashes, lot.unrecorded) for lot in list_lots(tmp_path)]
+        assert lots == [("B", True, 1, 7), ("A", False, 0, 0)]
+        assert lot_report(tmp_path, "A").missing == (0, 0)
+
+    with no_room_beyond(40_000):
+        with pytest.raises(ZeroDivisionError), recorder:
+            recorder.start_lot("B")
+            recorder.add(decisions_of(grader, [GOOD] * 7))
+            raise ZeroDivisionError
+        assert_charged_to_b()
+        restarted = recorder_of(tmp_path, grader, None)
+        wait_until(lambda: restarted.status()["problem"])
+        assert restarted.lot == "B"
+    restarted.close()
+    assert not read_note(tmp_path).timeline
+    assert_charged_to_b()
+
+
+def test_the_note_of_0_4_0_is_still_counted(tmp_path):
+    recorder_of(tmp_path, grader_of(), "A").close()
+    (tmp_path / "records.lock").write_text('{"A": [7, 1]}'.ljust(16_384))
+    assert lot_report(tmp_path, "A").missing == (7, 1)
+    recorder_of(tmp_path, grader_of(), None).close()
+    assert lot_report(tmp_path, "A").missing == (7, 1)
 
 
 def _sort_for_ever(folder, first_id, saved):
