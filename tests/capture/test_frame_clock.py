@@ -171,7 +171,7 @@ def test_a_live_camera_is_on_the_clock_and_gives_no_frame_before_its_time():
     class Coarse(list):
         settings, real, damaged_frames = None, True, 0
 
-    camera = ClockedCamera(Coarse(frames_at(stamps_s, sequences)))
+    camera = ClockedCamera(Coarse(frames_at(stamps_s, sequences)), AREA.sensor)
     times_s, given_s = np.array([(frame.time_s, time.monotonic()) for frame in camera]).T
     assert errors_ms(times_s, true_s)[60:].max() < 0.5 and (times_s <= given_s).all()
 
