@@ -30,6 +30,9 @@ def teach(
     mm_per_px: Annotated[float | None, typer.Option(metavar="X", help="The photos' scale.")] = None,
     count: Annotated[int, typer.Option(min=1, help="Stop after this many items.")] = 5000,
     idle_s: Annotated[float, typer.Option(min=0.1, help="Stop the machine when no item has come for so long.")] = 5,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The daemon's folder, whose open lot notes the unsorted time.")
+    ] = None,
 ) -> None:
     """Collect pictures of one hand-sorted grade.
 
@@ -42,7 +45,7 @@ def teach(
         lesson = Lesson(out, grade.strip(), count, progress)
         try:
             with suppress(KeyboardInterrupt):  # the usual way to end a run
-                _collect(lesson, sources or [], line, mm_per_px, idle_s)
+                _collect(lesson, sources or [], line, mm_per_px, idle_s, data)
         finally:
             _show(lesson)
     if not lesson.kept and not lesson.problems:
@@ -51,7 +54,9 @@ def teach(
         raise typer.Exit(1)
 
 
-def _collect(lesson: "Lesson", sources: list[Path], line: str | None, mm_per_px: float | None, idle_s: float) -> None:
+def _collect(
+    lesson: "Lesson", sources: list[Path], line: str | None, mm_per_px: float | None, idle_s: float, data: Path | None
+) -> None:
     from sorter.capture.pictures import PICTURE_SUFFIXES
     from sorter.photos.gathering import gather_photos
     from sorter.runtime.machine import load_machine
@@ -74,11 +79,14 @@ def _collect(lesson: "Lesson", sources: list[Path], line: str | None, mm_per_px:
         if not lesson.full:
             lesson.from_recording(path, machine)
     if not sources:
+        from sorter.config.records import find_data_folder
         from sorter.simulation.stand_ins import SimulatedDevices
         from sorter.teaching.collecting.live import teach_live
 
         notice = f"Feed {lesson.grade} only. The valves are off, so all of it goes to rework. Ctrl-C stops."
-        teach_live(lesson, machine, SimulatedDevices(), idle_s, lambda: print(notice, file=sys.stderr))
+        teach_live(
+            lesson, machine, SimulatedDevices(), find_data_folder(data), idle_s, lambda: print(notice, file=sys.stderr)
+        )
 
 
 def _show(lesson: "Lesson") -> None:

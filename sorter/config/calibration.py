@@ -4,6 +4,7 @@ import hashlib
 import os
 import platform
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -96,7 +97,8 @@ class CalibrationStore:
         path = self._path(revision)
         if not path.exists():
             raise SorterError(f"There is no revision {revision}. `sorter calibrate history` lists them.")
-        remedy = "Run `sorter calibrate rollback` to use the one before it."
+        is_in_force = revision == self.revisions()[-1]
+        remedy = "Run `sorter calibrate rollback` to leave it behind." if is_in_force else "Choose another revision."
         return read_versioned(path.read_bytes(), Calibration, f"The calibration {path}", remedy)
 
     def save(self, change: str, amend: Callable[[Calibration], Calibration]) -> Calibration:
@@ -104,12 +106,12 @@ class CalibrationStore:
         return self._add(change, lambda: amend(self.current()))
 
     def roll_back(self, revision: int | None = None) -> Calibration:
-        """Put an earlier revision in force, by default the last but one, as a new revision. Nothing is deleted."""
+        """Put an earlier revision in force, by default the latest readable one, as a new one. Nothing is deleted."""
         if not (revisions := self.revisions()):
             raise SorterError(f"{self._line_file} has no calibration, so there is nothing to roll back.")
-        wanted = [0, *revisions][-2] if revision is None else revision
-        earlier = self.read(wanted)
-        return self._add(f"rollback to {wanted}", lambda: earlier)
+        earlier = self._first_readable(revisions[-2::-1]) if revision is None else self.read(revision)
+        restored = earlier or self.read(0)
+        return self._add(f"rollback to {restored.revision}", lambda: restored)
 
     def keep_background(self, content: bytes) -> str:
         name = f"background-{hashlib.sha256(content).hexdigest()[:12]}.npz"
@@ -127,13 +129,19 @@ class CalibrationStore:
             write_atomically(self._path(revision), saved.model_dump_json(indent=1).encode())
         return self.read(revision)
 
+    def _first_readable(self, revisions: list[int]) -> Calibration | None:
+        for revision in filter(None, revisions):
+            with suppress(SorterError):
+                return self.read(revision)
+        return None
+
     def _path(self, revision: int) -> Path:
         return self.folder / f"{revision:04}.json"
 
     def _machine(self) -> str:
         """The first revision fixes it, so that it survives a new PC or a moved folder."""
-        if self._path(1).is_file():
-            return self.read(1).machine
+        if first := self._first_readable(self.revisions()):
+            return first.machine
         place = f"{platform.node()}:{self._line_file.resolve()}"
         return f"{self._line_file.stem}-{hashlib.sha256(os.fsencode(place)).hexdigest()[:8]}"
 

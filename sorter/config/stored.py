@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,11 +37,23 @@ def stored_arrays(path: Path, newest: int, remedy: str) -> Iterator[Mapping[str,
     import numpy as np  # slow to load, and the daemon's clients need none
 
     try:
+        _check_archive(path)
         with path.open("rb") as file, np.load(file) as stored:
             _check_version(int(stored.get("version", 1)), newest, path)
             yield stored
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, ValueError, LookupError, TypeError, RecursionError):
+    except (OSError, EOFError, ValueError, LookupError, TypeError, RecursionError):
         raise SorterError(f"{path} is missing or damaged. {remedy}") from None
+
+
+def _check_archive(path: Path) -> None:
+    """Every member's checksum, before numpy parses any of it."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            damaged = archive.testzip()
+    except Exception as error:  # each decompressor has errors of its own, and a damaged header can name any
+        raise ValueError(path) from error
+    if damaged:
+        raise ValueError(damaged)
 
 
 def _check_version(version: int, newest: int, name: str | Path) -> None:

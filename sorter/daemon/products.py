@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from sorter import shipped
 from sorter.config.line import Grading
 from sorter.config.product import Grade, Product, load_product
+from sorter.daemon.chosen_product import ChosenProduct
 from sorter.daemon.sensitivities import KeptSensitivities, sensitivities_of
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
@@ -38,8 +39,11 @@ class Products:
         self._lock = threading.Lock()
         self._kept = KeptSensitivities(data)
         self._earlier: deque[LoadedProduct] = deque(maxlen=_UNDO_STEPS)
-        self.current = self._load(shipped.find_file(name_or_path, shipped.PRODUCTS, ".yaml"), [])
-        self._folders = (shipped.PRODUCTS, machine.path.parent, self.current.path.parent)
+        given = shipped.find_file(name_or_path, shipped.PRODUCTS, ".yaml")
+        self._chosen = ChosenProduct(data, given)
+        self.current = self._load_chosen() or self._load(given, [])
+        self._chosen.keep(self.current.path)
+        self._folders = (shipped.PRODUCTS, machine.path.parent, given.resolve().parent)
         self._tell_records(self.current)
 
     @property
@@ -66,8 +70,10 @@ class Products:
 
     def choose_file(self, path: Path, by: str, admit: Admission) -> None:
         new = self._load(path, [self.current, *self._earlier])
-        with self._lock, admit(new):
-            self._change(new, by)
+        with self._lock:
+            with admit(new):
+                self._change(new, by)
+            self._chosen.keep(new.path)
 
     def set_sensitivity(self, grade: str, value: float, by: str) -> None:
         with self._lock:
@@ -81,6 +87,18 @@ class Products:
             with admit(self._earlier[-1]):
                 self._put_in_force(self._earlier.pop(), by)
             self._kept.keep(self.current.typed, self.current.grader.product)
+            self._chosen.keep(self.current.path)
+
+    def _load_chosen(self) -> LoadedProduct | None:
+        """The operator's choice holds for as long as a lot is open."""
+        lot = self._records.lot
+        if lot is None or (path := self._chosen.last()) is None:
+            return None
+        log.info("Lot %s is open, so it keeps the operator's product, %s.", lot, path)
+        try:
+            return self._load(path, [])
+        except (SorterError, OSError) as error:
+            raise SorterError(f"Lot {lot!r} was being sorted with {path}. {error} {self._chosen.how_to_drop}") from None
 
     def _load(self, path: Path, known: list[LoadedProduct]) -> LoadedProduct:
         typed = load_product(path)

@@ -66,7 +66,12 @@ class StateMachine:
         self._dry = self._accepting = False
         self._checking: Future[Pipeline] | None = None
         self._ticked_s = clock()
-        if latch.is_set:
+        if kept := latch.kept_alarm():
+            self.alarm, self.alarm_at = kept
+            log.error("Alarm %s is still latched: %s", self.alarm.code, self.alarm)
+            with self.changed:
+                self._enter(State.FAULTED, "sorter")
+        elif latch.is_set:
             self.fault(Notice.of("interrupted"))
 
     def start(self, by: str, dry: bool = False, asked_s: float | None = None, product: str | None = None) -> None:
@@ -118,6 +123,7 @@ class StateMachine:
                 if run.sorts:
                     notice = self._with_unsorted_period(notice, noticed_s)
             self.alarm, self.alarm_at = notice, time.time()
+            self._latch.keep(notice, self.alarm_at)
             self._records.alarm(notice.code, notice.cause, notice.remedy)
             log.error("Alarm %s: %s", notice.code, notice)
             self._enter(State.FAULTED, "sorter")

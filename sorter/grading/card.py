@@ -15,7 +15,8 @@ from sorter.items import Ints, Pixels
 from sorter.vision.crop import CropSpec
 
 CARD_KEY = "sorter.card"
-CARD_VERSION = 3  # 2 has no `four_looks_below`, and 1 no `rim_px` or `second_look_below` either
+# 3 has no `weights_sha256`, 2 no `four_looks_below`, and 1 no `rim_px` or `second_look_below` either.
+CARD_VERSION = 4
 
 Scores = NDArray[np.float32]
 
@@ -58,6 +59,7 @@ class Card(BaseModel):
     scores: dict[str, Any] = {}
     held_out: Answers | None = None  # on items that it was not trained on; a product's thresholds come from these
     known: Answers | None = None  # on `known_crops`, where it was exported
+    weights_sha256: str | None = None
 
     @model_validator(mode="after")
     def _answers_fit(self) -> Self:

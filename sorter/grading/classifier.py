@@ -10,6 +10,7 @@ from sorter.config.line import Grading
 from sorter.config.stored import read_versioned
 from sorter.errors import SorterError
 from sorter.grading.card import CARD_KEY, Card, Scores, known_crops
+from sorter.grading.integrity import weights_are_whole
 from sorter.grading.looks import Settles, with_more_looks
 from sorter.grading.sessions import CUDA_BATCHES, INPUT, OUTPUTS, FixedBatches, cpu_session, cuda_batches, require_cuda
 from sorter.items import Pixels
@@ -22,18 +23,18 @@ _NOVELTY_TOLERANCE = 0.1  # relative, and absolute near zero
 
 
 class Classifier:
-    """A model, warmed up. `provider` is `cpu` or `cuda`, and `digest` is the file's SHA-256."""
+    """A model, warmed up. `provider` is `cpu` or `cuda`, `content` the file as loaded, and `digest` its SHA-256."""
 
     def __init__(self, path: Path, settings: Grading | None = None) -> None:
         settings = settings or Grading()
         self.path = path
-        model = _read(path)
+        self.content = model = _read(path)
         self.digest = hashlib.sha256(model).hexdigest()
         try:
             self._session = cpu_session(model, settings.threads)
         except Exception as error:  # ONNX Runtime's errors have no common base
             raise SorterError(f"{path} is damaged or is not an ONNX model ({error}). Copy it again.") from None
-        self.card = _card_of(self._session, path)
+        self.card = _checked_card(self._session, model, path)
         self._batch = min(_MAX_BATCH, max(1, _MAX_BATCH_PX // (self.card.crop.width_px * self.card.crop.height_px)))
         self._gpu: FixedBatches | None = None
         self.check()
@@ -105,8 +106,11 @@ def _read(path: Path) -> bytes:
         raise SorterError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
 
 
-def _card_of(session: Any, path: Path) -> Card:
+def _checked_card(session: Any, model: bytes, path: Path) -> Card:
     text = session.get_modelmeta().custom_metadata_map.get(CARD_KEY)
     if text is None:
         raise SorterError(f"{path} has no card, so its classes and scale are unknown. Make one with `sorter train`.")
-    return read_versioned(text, Card, f"The card in {path}", "Copy the model again.")
+    card = read_versioned(text, Card, f"The card in {path}", "Copy the model again.")
+    if not weights_are_whole(model, text, card.weights_sha256):
+        raise SorterError(f"{path} is damaged: its weights are not as they were saved. Copy it or train it again.")
+    return card

@@ -14,7 +14,7 @@ ASKED_FOR = "record"  # why a recording was made, where it was not for an alarm
 
 
 class RecordingStore:
-    """The folder of recordings, kept within its share of the disk. Alarms' recordings go first, the oldest first."""
+    """Kept within its share of the disk. The oldest alarms' recordings make room, and never one that was asked for."""
 
     def __init__(self, folder: Path, settings: Records) -> None:
         self.folder, self._settings = folder, settings
@@ -36,12 +36,12 @@ class RecordingStore:
     def make_room(self, path: Path, size: int) -> bool:
         """Whether `size` more bytes may be written."""
         with self._lock:
+            removable = [each for each in self._sizes.keys() - self._writing if not _asked(each)]
+            kept_bytes = sum(taken for each, taken in self._sizes.items() if each not in removable)
+            if kept_bytes + size > self._settings.recordings_bytes:
+                return False
             while sum(self._sizes.values()) + size > self._settings.recordings_bytes:
-                # An alarm's recording never displaces one that somebody asked for.
-                old = [each for each in self._sizes.keys() - self._writing if _asked(path) or not _asked(each)]
-                if not old:
-                    return False
-                oldest = min(old, key=lambda each: (_asked(each), each.name))
+                removable.remove(oldest := min(removable))
                 log.info("Removing the recording %s, to stay within `records.max_disk_mb`.", oldest)
                 shutil.rmtree(oldest, ignore_errors=True)
                 del self._sizes[oldest]

@@ -128,7 +128,10 @@ class RecordingWriter:
             self.done.set()
 
     def _write(self, path: Path, runner: Runner) -> None:
-        no_room = "There is no room on the disk, or within `records.max_disk_mb`"
+        no_room = (
+            "There is no room on the disk, or within `records.max_disk_mb`. "
+            f"Move recordings that you asked for out of {self._store.folder}, or raise that"
+        )
         checkpoint = self._entries.get()
         if not isinstance(checkpoint, Checkpoint):
             raise OSError("The line stopped before its first frame")
@@ -167,7 +170,7 @@ class RecordingWriter:
                 )
             )
             if grader.classifier and digest and not (model := path / files.model_name(digest)).exists():
-                self._store.grew(path, Path(shutil.copyfile(grader.classifier.path, model)).stat().st_size)
+                self._store.grew(path, model.write_bytes(grader.classifier.content))
         if entry.frame:
             self._store.grew(path, frames.add(entry.frame, hurry=self._added - self._written > _HURRY_BYTES))
             self._written += entry.size

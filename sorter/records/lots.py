@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from sorter.errors import SorterError
 from sorter.records.database import reading
-from sorter.records.entries import lot_key
+from sorter.records.entries import lot_key, storable
 from sorter.records.lock import Missing, WriterState, writer_state
 from sorter.records.periods import read_periods
 
@@ -77,6 +77,14 @@ def recent_events(folder: Path, limit: int = 100) -> list[Event]:
     """Newest first, those between lots too."""
     with reading(folder) as database:
         return read_events(database, None, limit)
+
+
+def has_open_lot_of(folder: Path, line: str, simulated: bool) -> bool:
+    """A lot that has no items yet is taken to be a real line's."""
+    with reading(folder) as database:
+        last_line = "SELECT line FROM setups WHERE lot = lots.id ORDER BY id DESC"
+        of_line = f"SELECT 1 FROM lots WHERE ended_at IS NULL AND simulated = ?2 AND ifnull(({last_line}), ?1) = ?1"
+        return database.execute(of_line, (storable(line), simulated)).fetchone() is not None
 
 
 def find_lot(database: sqlite3.Connection, name: str | None) -> sqlite3.Row:

@@ -12,6 +12,7 @@ from torch import nn
 
 from sorter.errors import SorterError
 from sorter.grading.card import CARD_KEY, Answers, Card, Scores, known_crops
+from sorter.grading.integrity import weights_checksum
 from sorter.grading.looks import with_more_looks
 from sorter.items import Ints, Pixels
 from sorter.teaching.recipe import Recipe
@@ -67,16 +68,17 @@ def write_model(
             "known": Answers.of(*look(known_crops(card.crop))),
         }
     )
-    save_with_card(model, card, out)
-    return card
+    return save_with_card(model, card, out)
 
 
-def save_with_card(model: onnx.ModelProto, card: Card, out: Path) -> None:
+def save_with_card(model: onnx.ModelProto, card: Card, out: Path) -> Card:
     """Whole or not at all, since a running line may load it at any moment."""
+    card = card.model_copy(update={"weights_sha256": weights_checksum(model.SerializeToString())})
     onnx.helper.set_model_props(model, {CARD_KEY: card.model_dump_json()})
     unfinished = out.with_name(f"{out.name}.part")
     unfinished.write_bytes(model.SerializeToString())
     unfinished.replace(out)
+    return card
 
 
 def _half_varied(examples: Examples, most: int, augment: Augmenter, random: np.random.Generator) -> Examples:

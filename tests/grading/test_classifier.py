@@ -139,7 +139,7 @@ def test_a_card_that_does_not_fit_is_refused(tmp_path, change, message):
 
 
 def test_damaged_weights_fail_the_known_inputs(tmp_path):
-    model = onnx.load(MODEL)
+    model = onnx.load(with_card(tmp_path, lambda card: card | {"notes": "one with no checksum"}))
     stem = next(tensor for tensor in model.graph.initializer if len(tensor.dims) == 4)
     stem.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(stem)[::-1], stem.name))
     onnx.save(model, tmp_path / "model.onnx")

@@ -9,6 +9,7 @@ from sorter.config.product import Grade, Product
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.recording.replay import prepare
+from sorter.records.report import lot_report
 from sorter.runtime.devices import hold_devices
 from sorter.runtime.machine import load_machine
 from sorter.runtime.playback import Playback
@@ -16,6 +17,7 @@ from sorter.simulation.board.virtual import VirtualBoard
 from sorter.teaching.sets.dataset import load_dataset
 from sorter.teaching.sets.teaching_set import MANIFEST_NAME, TeachingSet, read_manifest
 from tests.daemon.rig import Rig
+from tests.records.feeding import decisions_of, grader_of, recorder_of
 from tests.teaching.belts import COLOURS, LINE, write_belt
 from tests.teaching.samples import CROP, GREEN, save, seed_photo, sorter, write_classes, write_colour_model
 
@@ -108,6 +110,19 @@ def test_the_machine_feeds_into_rework_with_its_valves_off_and_then_stops(tmp_pa
     card = load_dataset(tmp_path / "set").card_fields()
     assert card["data"]["pictures"] == {"mouldy": 4}
     assert card["taught_on_machine"] == load_machine(rig.line_file).identity
+
+
+@pytest.mark.parametrize(("lots_line", "causes"), [(None, ["teaching"]), ("another line", [])])
+def test_teaching_is_unsorted_time_in_the_lines_open_lot(belt, tmp_path, lots_line, causes):
+    line_file, data, grader = tmp_path / "by-hand.yaml", tmp_path / "data", grader_of()
+    line_file.write_text(LINE % f", source: 'recording:{belt[0]}'")
+    line = load_machine(line_file).line
+    with recorder_of(data, grader, "A") as recorder:
+        recorder.use(grader, line.model_copy(update={"name": lots_line or line.name}), simulated=True)
+        recorder.add(decisions_of(grader, [0]))
+    sorter("teach", "sound", "--line", line_file, "--out", tmp_path / "set", "--count", 1, "--data", data)
+    report = lot_report(data, "A")
+    assert ([period.cause for period in report.unsorted], report.lot.state) == (causes, "open")
 
 
 def test_a_real_feeder_is_not_run_past_a_recording(belt, tmp_path):

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from pathlib import Path
 
 from sorter.capture.slices import sliced
 from sorter.capture.thread import CaptureThread
@@ -14,6 +15,7 @@ from sorter.runtime.devices import StandIns, hold_devices, open_board, open_came
 from sorter.runtime.machine import Machine
 from sorter.runtime.runner import Runner, Step
 from sorter.teaching.collecting.lesson import Lesson, no_grading
+from sorter.teaching.collecting.open_lot import open_lots_recorder
 from sorter.teaching.sets.teaching_set import check_scale
 from sorter.vision.belt.learning import learn_background
 
@@ -22,13 +24,14 @@ _FRAME_WAIT_S = 5
 
 
 def teach_live(
-    lesson: Lesson, machine: Machine, stand_ins: StandIns, idle_s: float, on_ready: Callable[[], None]
+    lesson: Lesson, machine: Machine, stand_ins: StandIns, data: Path, idle_s: float, on_ready: Callable[[], None]
 ) -> None:
     """Until the lesson is full, or no item has come for `idle_s`. With no board in the line file, feed by hand."""
     line, link = machine.line, None
     check_scale(lesson.folder, line.camera.mm_per_px)
     with ExitStack() as stack:
         stack.enter_context(hold_devices(line, machine.path))
+        records = stack.enter_context(open_lots_recorder(data, line))
         if line.board.port:
             link = stack.enter_context(stack.enter_context(open_board(line, stand_ins)))
             link.set_outputs(light=True)
@@ -42,6 +45,8 @@ def teach_live(
         if link:
             stack.enter_context(armed(link, line, feeder=True))
         feeding = True
+        if records:
+            records.teaching()
         on_ready()
         identity = machine.identity if camera.real else None
         steps = _steps(capture, runner, link, idle_s)
