@@ -65,7 +65,10 @@ ITEM = np.dtype(
         ("length_mm", np.float64),
         ("width_mm", np.float64),
         ("area_mm2", np.float64),
-        ("skin_damage", np.float64),  # NaN unless the product's rules ask for it
+        ("skin_damage", np.float64),  # this and the next three are NaN unless the product's rules ask for them
+        ("lightness", np.float64),
+        ("colour_distance", np.float64),
+        ("spot_mm2", np.float64),
         ("grade", np.int16),  # index into Decisions.grades
         ("confidence", np.float64),
         ("outlet", np.int8),

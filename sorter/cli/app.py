@@ -9,6 +9,7 @@ import typer
 from sorter.cli import (
     bench,
     calibrate,
+    colour,
     compare,
     demo,
     doctor,
@@ -53,6 +54,7 @@ for module in (
     teach,
     train,
     evaluate,
+    colour,
     compare,
     simulate,
     bench,

@@ -106,18 +106,14 @@ def sensitivity(
     grade: Annotated[str | None, typer.Argument(help="A defect's grade. Without one, they are listed.")] = None,
     value: Annotated[float | None, typer.Argument(help="0.01 to 100. Above 1 removes more, at more loss.")] = None,
     preview: Annotated[bool, typer.Option("--preview", help="Only say what it would do to the last items.")] = False,
-    undo: Annotated[bool, typer.Option("--undo", help="Undo the last change of sensitivity or product.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Undo the last change of tuning or product.")] = False,
     data: Data = None,
 ) -> None:
     """Show or change how readily each defect is ejected."""
     if (grade is None) != (value is None) or (undo and grade) or (preview and not grade):
         raise SorterError("Give a grade and a value, as in `sorter sensitivity mouldy 2`, or only --undo.")
     if preview:
-        effect = _ask(data, "preview", grade=grade, value=value)
-        print(
-            f"Of the last {effect['items']} items, {effect['changed']} would change grade, and "
-            f"{effect['ejected_after']} would be ejected in place of {effect['ejected_before']}."
-        )
+        _print_effect(_ask(data, "preview", grade=grade, value=value))
         return
     if grade:
         found = _tell(data, "sensitivity", grade=grade, value=value)
@@ -125,6 +121,32 @@ def sensitivity(
         found = _tell(data, "undo") if undo else _status(data)
     listed = [f"{each.name} {each.sensitivity:g}" for each in found.product.grades if each.adjustable]
     print(f"{found.product.name}: {', '.join(listed) or 'no sensitivity to set'}")
+
+
+@commands.command()
+def limit(
+    name: Annotated[str | None, typer.Argument(help="Such as spots or too-dark. Without one, they are listed.")] = None,
+    value: Annotated[str | None, typer.Argument(help="A number, or off.")] = None,
+    preview: Annotated[bool, typer.Option("--preview", help="Only say what it would do to the last items.")] = False,
+    data: Data = None,
+) -> None:
+    """Show or change the limits on lightness, colour and spots."""
+    if (name is None) != (value is None) or (preview and not name):
+        raise SorterError("Give a limit and a value, as in `sorter limit spots 4` or `sorter limit spots off`.")
+    asked = {"name": name, "value": None if value and value.casefold() == "off" else value}
+    if preview:
+        _print_effect(_ask(data, "preview_limit", **asked))
+        return
+    product = (_tell(data, "limit", **asked) if name else _status(data)).product
+    listed = [f"{each.name} {'off' if each.value is None else format(each.value, 'g')}" for each in product.limits]
+    print(f"{product.name}: {', '.join(listed)}")
+
+
+def _print_effect(effect: dict[str, Any]) -> None:
+    print(
+        f"Of the last {effect['items']} items, {effect['changed']} would change grade, and "
+        f"{effect['ejected_after']} would be ejected in place of {effect['ejected_before']}."
+    )
 
 
 @commands.command()

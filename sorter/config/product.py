@@ -13,7 +13,15 @@ from sorter.config.tolerances import Tolerances
 ACCEPT_NAME = "accept"
 FOREIGN = "foreign-matter"  # the grade of what is like nothing that was taught
 UNGRADED = "ungraded"  # the grade of everything else that goes to the fallback
-MEASUREMENTS = ("length_mm", "width_mm", "area_mm2", "skin_damage")
+SIZES = ("length_mm", "width_mm", "area_mm2")
+COLOURS = ("lightness", "colour_distance", "spot_mm2")
+SURFACE = ("skin_damage", *COLOURS)  # measured only if a product's rules ask for them
+MEASUREMENTS = (*SIZES, *SURFACE)
+MOST_OF_COLOUR = {"lightness": 100, "colour_distance": 200, "spot_mm2": 10_000}
+_NEED_SCALE = (*SIZES, "spot_mm2")
+
+_Level = Annotated[int, Field(ge=0, le=255)]
+Rgb = tuple[_Level, _Level, _Level]
 
 
 class Band(Section):
@@ -39,6 +47,9 @@ class Grade(Section):
     width_mm: Band | None = None
     area_mm2: Band | None = None
     skin_damage: Band | None = None  # a share, 0 to 1
+    lightness: Band | None = None  # CIE L*: 0 is black, and 100 white
+    colour_distance: Band | None = None  # in CIELAB, from the product's `usual_rgb`
+    spot_mm2: Band | None = None
     saleable: bool | None = None  # default: true for what is accepted
     sensitivity: float = Field(1, ge=0.01, le=100)  # multiplies the odds of a defect
 
@@ -49,6 +60,14 @@ class Grade(Section):
     @property
     def bands(self) -> dict[str, Band]:
         return {name: band for name in MEASUREMENTS if (band := getattr(self, name))}
+
+    @model_validator(mode="after")
+    def _colour_limits_can_be_met(self) -> Self:
+        for name in self.bands.keys() & COLOURS:
+            most = MOST_OF_COLOUR[name]
+            if any(edge is not None and not 0 <= edge <= most for edge in self.bands[name].model_dump().values()):
+                raise ValueError(f"`{name}` runs from 0 to {most:,}. Give a limit between them.")
+        return self
 
 
 class Product(Section):
@@ -64,8 +83,23 @@ class Product(Section):
     min_confidence: float = Field(0, ge=0, le=1)
     views: int = Field(1, ge=1, le=4)  # area cameras: how many frames of an item are fused into its grade
     bare_green_to_red: float = Field(0.75, gt=0)
+    usual_rgb: Rgb | None = None  # of good items
+    spot_contrast: float = Field(0.4, ge=0.05, le=0.9)  # how much darker a spot is, as a share of the usual lightness
     grams_per_mm2: float | None = Field(None, gt=0)  # estimates weight from area
     tolerances: Tolerances = Tolerances()
+
+    @property
+    def measured(self) -> list[str]:
+        """The measurements that its rules depend on."""
+        return [name for name in MEASUREMENTS if any(getattr(grade, name) for grade in self.grades)]
+
+    @property
+    def needing_scale(self) -> list[str]:
+        return [name for name in self.measured if name in _NEED_SCALE]
+
+    @property
+    def needs_usual_colour(self) -> bool:
+        return any(grade.colour_distance or grade.spot_mm2 for grade in self.grades)
 
     @model_validator(mode="after")
     def _is_safe(self) -> Self:
@@ -82,6 +116,10 @@ class Product(Section):
                 raise ValueError(f"saleable `{grade.name}` shares `{self.fallback}` with the fallback. Move one.")
             if outlets.setdefault(grade.name, grade.outlet.casefold()) != grade.outlet.casefold():
                 raise ValueError(f"grade `{grade.name}` has two outlets. Give it one, or rename one of its rules.")
+        if self.needs_usual_colour and self.usual_rgb is None:
+            raise ValueError(
+                "spots and colour distance need `usual_rgb: [red, green, blue]`. `sorter colour` finds it."
+            )
         self.tolerances.check_grades([*outlets, FOREIGN, UNGRADED])
         return self
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from sorter.daemon.live_picture import LivePicture
-from sorter.daemon.products import Products, with_sensitivity
+from sorter.daemon.products import Products, with_limit, with_sensitivity
 from sorter.daemon.recordings import Recordings
 from sorter.daemon.review import Review
 from sorter.daemon.start_requests import cancelled
@@ -105,6 +105,15 @@ class Commands:
     def preview(self, grade: str, value: float) -> dict[str, Any]:
         now = self._products.current
         return self._review.preview(now.grader, with_sensitivity(now, grade, value).grader)
+
+    def limit(self, name: str, value: float | None = None, by: Who = _ANYONE) -> Status:
+        """With no `value`, it is turned off."""
+        self._products.set_limit(name, value, self._review.usual_rgb, by)
+        return self._status.refresh()
+
+    def preview_limit(self, name: str, value: float | None = None) -> dict[str, Any]:
+        now = self._products.current
+        return self._review.preview(now.grader, with_limit(now, name, value, self._review.usual_rgb).grader)
 
     def undo(self, by: Who = _ANYONE) -> Status:
         self._products.undo(by, self._states.admitting)

@@ -13,9 +13,10 @@ from pydantic import ValidationError
 
 from sorter import shipped
 from sorter.config.line import Grading
-from sorter.config.product import Grade, Product, load_product
+from sorter.config.product import Grade, Product, Rgb, load_product
 from sorter.daemon.chosen_product import ChosenProduct
-from sorter.daemon.sensitivities import KeptSensitivities, sensitivities_of
+from sorter.daemon.kept_tuning import KeptTuning, sensitivities_of
+from sorter.daemon.limits import limit_values, limits_of, with_limits
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.pipeline import outlets_on
@@ -37,7 +38,7 @@ class Products:
     def __init__(self, machine: Machine, grading: Grading, name_or_path: str, records: Recorder, data: Path) -> None:
         self._machine, self._grading, self._records = machine, grading, records
         self._lock = threading.Lock()
-        self._kept = KeptSensitivities(data)
+        self._kept = KeptTuning(data)
         self._earlier: deque[LoadedProduct] = deque(maxlen=_UNDO_STEPS)
         given = shipped.find_file(name_or_path, shipped.PRODUCTS, ".yaml")
         self._chosen = ChosenProduct(data, given)
@@ -80,6 +81,11 @@ class Products:
             self._change(new := with_sensitivity(self.current, grade, value), by)
             self._kept.keep(new.typed, new.grader.product)
 
+    def set_limit(self, name: str, value: float | None, usual_rgb: Callable[[], Rgb], by: str) -> None:
+        with self._lock:
+            self._change(new := with_limit(self.current, name, value, usual_rgb), by)
+            self._kept.keep(new.typed, new.grader.product)
+
     def undo(self, by: str, admit: Admission) -> None:
         with self._lock:
             if not self._earlier:
@@ -102,12 +108,23 @@ class Products:
 
     def _load(self, path: Path, known: list[LoadedProduct]) -> LoadedProduct:
         typed = load_product(path)
-        grader = Grader.load(_tuned(self._machine.fit_product(typed), self._kept.of(typed)), self._grading)
+        grader = Grader.load(self._as_left(typed), self._grading)
         # One copy of a model serves every change that can be undone, and what it has scored can still be previewed.
         if loaded := next((each.grader for each in known if each.grader.digest == grader.digest), None):
             grader = loaded.with_rules_of(grader.product)
         outlets_on(self._machine.line, grader)
         return LoadedProduct(path.resolve(), typed, grader)
+
+    def _as_left(self, typed: Product) -> Product:
+        """With the calibration's settings and the operator's."""
+        product = _tuned(self._machine.fit_product(typed), self._kept.sensitivities(typed))
+        if not (limits := self._kept.limits(typed)):
+            return product
+        try:
+            return with_limits(product, typed, limits, lambda: self._kept.usual_rgb(typed))
+        except SorterError as error:
+            log.warning("%s has been edited, so the operator's limits no longer hold. %s", typed.name, error)
+            return product
 
     def _change(self, new: LoadedProduct, by: str) -> None:
         old = self.current
@@ -123,8 +140,8 @@ class Products:
         old, self.current = self.current, new
         changes: list[tuple[str, Any, Any]] = [("product", _described(old), _described(new))]
         if (old.path, old.typed, old.grader.classifier) == (new.path, new.typed, new.grader.classifier):
-            before, after = sensitivities_of(old.grader.product), sensitivities_of(new.grader.product)
-            changes = [(f"sensitivity of {name}", before[name], after[name]) for name in after]
+            before, after = _tuning_of(old), _tuning_of(new)
+            changes = [(what, before[what], after[what]) for what in after]
         for what, was, now in changes:
             if was != now or what == "product":
                 self._records.change(what, was, now, by)
@@ -138,6 +155,33 @@ def with_sensitivity(now: LoadedProduct, grade: str, value: float) -> LoadedProd
         fix = f"Choose from: {', '.join(names)}." if names else "Its file's limits decide its grades."
         raise SorterError(f"{now.name} has no defect called {grade} whose sensitivity can be set. {fix}")
     return LoadedProduct(now.path, now.typed, now.grader.with_rules_of(_tuned(now.grader.product, {name: value})))
+
+
+def with_limit(now: LoadedProduct, name: str, value: float | None, usual_rgb: Callable[[], Rgb]) -> LoadedProduct:
+    """With no `value`, it is off. `usual_rgb` is asked if the limit needs that, and the product has none."""
+    typed, product = now.typed, now.grader.product
+    limits = limits_of(typed, product)
+    limit = next((limit for limit in limits if limit.name.casefold() == name.casefold()), None)
+    if limit is None:
+        raise SorterError(
+            f"{now.name} has no limit called {name}. Choose from: {', '.join(each.name for each in limits)}."
+        )
+    if value is None and not limit.optional:
+        raise SorterError(f"{limit.name} is in the product's file, so it cannot be turned off here. Give a value.")
+    plain = _tuned(product.model_copy(update={"grades": typed.grades}), sensitivities_of(product))
+    values = limit_values(typed, product) | {limit.name: value}
+    changed = with_limits(plain, typed, values, lambda: product.usual_rgb or usual_rgb())
+    return LoadedProduct(now.path, typed, now.grader.with_rules_of(changed))
+
+
+def _tuning_of(loaded: LoadedProduct) -> dict[str, Any]:
+    """As the lot's record names it."""
+    product = loaded.grader.product
+    sensitivities = sensitivities_of(product)
+    tuning: dict[str, Any] = {f"sensitivity of {rule.name}": sensitivities[rule.name] for rule in loaded.typed.grades}
+    for name, value in limit_values(loaded.typed, product).items():
+        tuning[f"limit {name}"] = "off" if value is None else value
+    return tuning | {"usual colour": str(product.usual_rgb or "none")}
 
 
 def is_adjustable(grader: Grader, grade: Grade) -> bool:

@@ -7,11 +7,11 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sorter.config.product import ACCEPT_NAME
+from sorter.config.product import ACCEPT_NAME, Rgb
 from sorter.daemon.live_picture import jpeg_text
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
@@ -19,8 +19,11 @@ from sorter.items import ACCEPT, Decisions, Pixels, Reason, Rows, joined
 from sorter.runtime.machine import Machine
 from sorter.teaching.sets.teaching_set import TeachingSet
 from sorter.vision.crop import item_mask, without_rim
+from sorter.vision.item_colour import median_rgb
 
 PREVIEW_ITEMS = 5000
+_CROP_BYTES = 1000 * 96 * 48 * 3  # of the newest items, on which a colour that is not yet measured is previewed
+_LEAST_FOR_A_COLOUR = 20  # items
 _PICTURES_A_GRADE, _NEW_A_GRADE = 60, 2
 _SHOWN_KEPT = 600  # what has been shown can still be relabelled after newer items have displaced it
 _UNSURE = 0.7
@@ -42,12 +45,19 @@ class _Picture:
         return without_rim(self.crop, self.grader.crop.rim_px)
 
 
+class _Scored(NamedTuple):
+    items: Rows
+    scores: np.ndarray
+    novelty: np.ndarray
+
+
 class Review:
     def __init__(self, machine: Machine, teaching_folder: Path, simulated: bool) -> None:
         self._machine, self._folder, self._simulated = machine, teaching_folder, simulated
         self._lock, self._teaching = threading.Lock(), threading.Lock()
-        self._scored: deque[tuple[Rows, np.ndarray, np.ndarray]] = deque()
-        self._scored_items = 0
+        self._scored: deque[_Scored] = deque()
+        self._crops: deque[Pixels] = deque()  # of the last of those items
+        self._scored_items = self._crop_bytes = 0
         self._grader: Grader | None = None
         self._pictures: dict[str, deque[_Picture]] = {}
         self._shown: OrderedDict[int, _Picture] = OrderedDict()
@@ -60,35 +70,77 @@ class Review:
             before, self._grader = self._grader, grader
             if before and (before.classifier, before.product.name) != (grader.classifier, grader.product.name):
                 self._scored.clear()
+                self._crops.clear()
                 self._pictures.clear()
-                self._scored_items = 0
+                self._scored_items = self._crop_bytes = 0
             if not final:
                 return
             items = joined(
                 [each.items if len(each.graded) == len(each.items) else each.items[each.graded] for each in final]
             )
             scores = np.concatenate([each.scores for each in final])
-            self._scored.append((items, scores, np.concatenate([each.novelty for each in final])))
+            self._scored.append(_Scored(items, scores, np.concatenate([each.novelty for each in final])))
             self._scored_items += len(items)
-            while self._scored_items - len(self._scored[0][0]) >= PREVIEW_ITEMS:
-                self._scored_items -= len(self._scored.popleft()[0])
+            while self._scored_items - len(self._scored[0].items) >= PREVIEW_ITEMS:
+                self._scored_items -= len(self._scored.popleft().items)
+            self._crops.extend(each.crops for each in final)
+            self._crop_bytes += sum(each.crops.nbytes for each in final)
+            while self._crop_bytes - self._crops[0].nbytes >= _CROP_BYTES:
+                self._crop_bytes -= self._crops.popleft().nbytes
             self._keep_pictures(final, items, grader)
 
     def preview(self, now: Grader, proposed: Grader) -> dict[str, Any]:
+        evidence = self._evidence(now, proposed)
+        names = list(dict.fromkeys([*proposed.rules.grades, *now.rules.grades]))
+        result: dict[str, Any] = {}
+        given = []
+        for side, rules in (("before", now.rules), ("after", proposed.rules)):
+            grades = np.empty(0, np.intp)
+            if evidence:
+                grades = rules.judge(evidence.scores, evidence.novelty, evidence.items).grade
+            given.append(np.array([names.index(name) for name in rules.grades])[grades])
+            result[side] = dict(zip(names, np.bincount(given[-1], minlength=len(names)).tolist(), strict=True))
+            ejected = np.array([outlet.casefold() != ACCEPT_NAME for outlet in rules.outlet_names])
+            result[f"ejected_{side}"] = int(ejected[grades].sum())
+        return result | {
+            "items": len(given[0]),
+            "changed": int((given[0] != given[1]).sum()),
+            "medians": {name: float(np.median(evidence.items[name])) for name in proposed.surface.measures}
+            if evidence
+            else {},
+            "usual_rgb": proposed.product.usual_rgb,
+            "forecast": proposed.rules.forecast()._asdict(),
+        }
+
+    def usual_rgb(self) -> Rgb:
+        """The median colour of the last items."""
+        with self._lock:
+            crops, grader = list(self._crops), self._grader
+        if grader is None or sum(map(len, crops)) < _LEAST_FOR_A_COLOUR:
+            raise SorterError("The usual colour is taken from the last items, and there are too few. Run some first.")
+        return median_rgb(np.concatenate(crops), grader.crop.rim_px)
+
+    def _evidence(self, now: Grader, proposed: Grader) -> _Scored | None:
+        """The last items, with what both graders measure. If that was not measured, those whose crops are kept."""
         with self._lock:
             scored = list(self._scored) if self._grader and self._grader.classifier is now.classifier else []
-        before = after = np.empty(0, np.intp)
-        if scored:
-            items, scores, novelty = zip(*scored, strict=True)
-            evidence = np.concatenate(scores), np.concatenate(novelty), joined(items)
-            before, after = now.rules.judge(*evidence).grade, proposed.rules.judge(*evidence).grade
-        names = now.rules.grades
-        ejected = np.array([outlet.casefold() != ACCEPT_NAME for outlet in now.rules.outlet_names])
-        result: dict[str, Any] = {"items": len(before), "changed": int((before != after).sum())}
-        for side, grades in (("before", before), ("after", after)):
-            result[side] = dict(zip(names, np.bincount(grades, minlength=len(names)).tolist(), strict=True))
-            result[f"ejected_{side}"] = int(ejected[grades].sum())
-        return result | {"forecast": proposed.rules.forecast()._asdict()}
+            kept_crops = list(self._crops)
+        if not scored:
+            return None
+        pieces, scores, novelty = zip(*scored, strict=True)
+        evidence = _Scored(joined(pieces), np.concatenate(scores), np.concatenate(novelty))
+        lacking = [
+            each
+            for each in (now, proposed)
+            if any(np.isnan(evidence.items[name]).any() for name in each.surface.measures)
+        ]
+        if not lacking:
+            return evidence
+        crops = np.concatenate(kept_crops)[-len(evidence.items) :]
+        newest = _Scored(*(part[-len(crops) :].copy() for part in evidence))
+        for grader in {tuple(each.surface.measures): each for each in lacking}.values():
+            grader.enter_surface(newest.items, crops)
+        return newest
 
     def recent(self, grade: str | None, limit: int) -> list[dict[str, Any]]:
         with self._lock:

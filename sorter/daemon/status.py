@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sorter.daemon.camera import ReconnectingCamera
 from sorter.daemon.frames import FrameLoop
+from sorter.daemon.limits import limits_of
 from sorter.daemon.products import Products, is_adjustable
 from sorter.daemon.review import labels_of
 from sorter.daemon.states import StateMachine
@@ -119,6 +120,8 @@ def _product_status(product: LoadedProduct) -> ProductStatus:
         model=grader.digest,
         provider=grader.classifier.provider if grader.classifier else None,
         grades=grades,
+        limits=limits_of(product.typed, grader.product),
+        usual_rgb=grader.product.usual_rgb,
         classes=labels_of(grader),
         forecast=grader.rules.forecast()._asdict(),
     )

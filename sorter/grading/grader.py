@@ -1,7 +1,7 @@
 """A product made ready for use: its model loaded and its rules checked against it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -9,16 +9,16 @@ from typing import Self
 import numpy as np
 
 from sorter.config.line import Grading
-from sorter.config.product import Product
+from sorter.config.product import SIZES, SURFACE, Product
 from sorter.grading.card import Scores
 from sorter.grading.classifier import Classifier
 from sorter.grading.rules import Rules
-from sorter.items import Ints, Pixels, Rows
-from sorter.vision.crop import CropSpec, without_rim
+from sorter.grading.surface import SurfaceMeter
+from sorter.items import Floats, Ints, Pixels, Rows
+from sorter.vision.crop import CropSpec
 from sorter.vision.shapes import Shapes
-from sorter.vision.skin import damaged_skin_share
 
-_CROP_WITHOUT_MODEL = CropSpec(width_px=64, height_px=48)
+CROP_WITHOUT_MODEL = CropSpec(width_px=64, height_px=48)
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,10 @@ class Grader:
     product: Product
     classifier: Classifier | None
     rules: Rules
+    surface: SurfaceMeter = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "surface", SurfaceMeter(self.product, self.crop))
 
     @classmethod
     def load(cls, product: Product, settings: Grading | None = None) -> Self:
@@ -48,12 +52,12 @@ class Grader:
 
     @property
     def crop(self) -> CropSpec:
-        return self.classifier.card.crop if self.classifier else _CROP_WITHOUT_MODEL
+        return self.classifier.card.crop if self.classifier else CROP_WITHOUT_MODEL
 
     def grade(
         self, items: Rows, crops: Pixels, owners: Ints | None = None, *, hurried: bool = False
     ) -> tuple[Scores, Scores]:
-        """Fill in grade, confidence, reason and skin damage of measured ITEM rows; give their scores and novelty.
+        """Fill in grade, confidence, reason and surface of measured ITEM rows; give their scores and novelty.
 
         Crop i shows item i, or, when items have several views, item `owners[i]`. If `hurried`, the model spares
         itself last looks that could change an item's scores but not its grade.
@@ -63,13 +67,17 @@ class Grader:
         else:
             columns = len(self.classifier.card.classes) if self.classifier else 1
             scores, novelty = np.ones((len(crops), columns), np.float32), np.zeros(len(crops), np.float32)
-        if any(grade.skin_damage for grade in self.product.grades):
-            if self.crop.rim_px and len(crops):
-                crops = np.stack([without_rim(crop, self.crop.rim_px) for crop in crops])
-            items["skin_damage"] = fuse_views(damaged_skin_share(crops, self.product.bare_green_to_red), owners)
+        if self.surface.measures and len(crops):
+            self.enter_surface(items, crops, owners)
         scores, novelty = fuse_views(scores, owners), fuse_views(novelty, owners)
         items["grade"], items["confidence"], items["reason"] = self.rules.judge(scores, novelty, items)
         return scores, novelty
+
+    def enter_surface(self, items: Rows, crops: Pixels, owners: Ints | None = None) -> None:
+        areas_mm2 = items["area_mm2"] if owners is None else items["area_mm2"][owners]
+        for name, values in self.surface.measure(crops, areas_mm2).items():
+            # A spot may show in one view alone.
+            items[name] = _greatest_of_views(values, owners) if name == "spot_mm2" else fuse_views(values, owners)
 
 
 def fuse_views(values: np.ndarray, owners: Ints | None) -> np.ndarray:
@@ -82,8 +90,17 @@ def fuse_views(values: np.ndarray, owners: Ints | None) -> np.ndarray:
     return np.asarray((sums.T / views).T, values.dtype)
 
 
+def _greatest_of_views(values: Floats, owners: Ints | None) -> Floats:
+    if owners is None:
+        return values
+    greatest = np.zeros(owners.max() + 1)
+    np.maximum.at(greatest, owners, values)
+    return greatest
+
+
 def enter_sizes(items: Rows, shapes: Shapes) -> None:
     """Copy the measurements of the items' first views into their ITEM rows."""
-    for name in ("length_mm", "width_mm", "area_mm2"):
+    for name in SIZES:
         items[name] = getattr(shapes, name)[: len(items)]
-    items["skin_damage"] = np.nan
+    for name in SURFACE:
+        items[name] = np.nan

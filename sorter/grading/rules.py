@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.config.product import ACCEPT_NAME, FOREIGN, UNGRADED, Grade, Product
+from sorter.config.product import ACCEPT_NAME, COLOURS, FOREIGN, UNGRADED, Grade, Product
 from sorter.errors import SorterError
 from sorter.grading.card import Card, Scores
 from sorter.grading.operating_point import Thresholds
@@ -42,13 +42,22 @@ class Rules:
 
         # The first rule that fits wins. Those without bands are settled here; the others are applied last to first.
         self._grade_of_class = np.full(takes.shape[1], self.ungraded)
+        if card:  # a class of foreign items needs no rule
+            self._grade_of_class[[name.casefold() == FOREIGN for name in card.classes]] = self.foreign
+        settled = np.zeros(takes.shape[1], bool)
         self._banded: list[tuple[Grade, Flags, int]] = []
-        for rule, classes in zip(product.grades, takes, strict=True):
-            unsettled = classes & (self._grade_of_class == self.ungraded)
+        for rule, named in zip(product.grades, takes, strict=True):
+            classes = named if named.any() else self.good_classes
+            unsettled = classes & ~settled
+            if rule.bands.keys() & COLOURS and classes.any() and not unsettled.any():
+                raise SorterError(
+                    f"Grade {rule.name} would never be given: the first grade that fits wins. Move it up."
+                )
             if rule.bands:
                 self._banded.insert(0, (rule, unsettled, self.grades.index(rule.name)))
             else:
                 self._grade_of_class[unsettled] = self.grades.index(rule.name)
+                settled |= classes
         self._reason_of_grade = np.array([Reason.GRADE] * self.foreign + [Reason.NOVEL, Reason.NO_RULE], np.intp)
 
     def outlets(self, bank_names: Sequence[str]) -> Ints:
@@ -110,13 +119,15 @@ class Rules:
 
 
 def _classes_of(grade: Grade, card: Card | None) -> Flags:
+    """Those that it names. A rule that rejects by measurement need name none, and then takes all that are good."""
     if card is None:
         if grade.classes:
             raise SorterError(f"Grade {grade.name} names classes, but the product has no `model`. Add one.")
         return np.ones(1, bool)
     known = [name.casefold() for name in card.classes]
     wanted = [name.casefold() for name in grade.classes or (grade.name,)]
-    if unknown := [name for name in wanted if name not in known]:
+    may_name_none = grade.bands and not grade.classes and not grade.is_saleable
+    if not may_name_none and (unknown := [name for name in wanted if name not in known]):
         raise SorterError(
             f"The model has no class {unknown[0]}. Give grade {grade.name} `classes` from: {', '.join(card.classes)}."
         )

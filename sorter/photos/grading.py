@@ -37,7 +37,7 @@ class PhotoGrader:
             raise SorterError(f"--mm-per-px is {mm_per_px:g}. Give the width of one pixel in mm, such as 0.14.")
         if grader and mm_per_px is None:
             for grade in grader.product.grades:
-                if sizes := [name for name in grade.bands if name != "skin_damage"]:
+                if sizes := [name for name in grader.product.needing_scale if name in grade.bands]:
                     raise SorterError(
                         f"Grade {grade.name} depends on {sizes[0]}, and a photo has no scale. Add --mm-per-px: "
                         "the length of something in the photo in mm, divided by its length in pixels."
@@ -162,4 +162,4 @@ def _verdict(grader: "Grader", row: np.void, scores: np.ndarray, classes: Sequen
         "outlet": grader.rules.outlet_names[int(row["grade"])],
         "reason": reason.label,
     }
-    return verdict if np.isnan(row["skin_damage"]) else verdict | {"skin_damage": round(float(row["skin_damage"]), 4)}
+    return verdict | {name: round(float(row[name]), 4) for name in grader.surface.measures}

@@ -27,11 +27,22 @@ class GradeStatus(Part):
     adjustable: bool
 
 
+class LimitStatus(Part):
+    name: str
+    grade: str
+    measurement: str
+    edge: Literal["min", "max"]  # of the grade's band
+    value: float | None  # None while it is off
+    optional: bool  # it is not in the product's file, so it can be off
+
+
 class ProductStatus(Part):
     name: str
     model: str | None  # its SHA-256
     provider: str | None
     grades: list[GradeStatus]
+    limits: list[LimitStatus] = []
+    usual_rgb: tuple[int, int, int] | None = None
     classes: list[str]
     forecast: dict[str, float | None]
 

@@ -28,12 +28,13 @@ MAX_BODY_BYTES = 4096
 _REMEMBERED_COMMANDS = 64
 
 # What a browser may send on. The daemon checks the values. It takes more, such as a path, from the command line.
-_QUERIES = {"preview": {"grade", "value"}, "review": {"grade"}}
+_QUERIES = {"preview": {"grade", "value"}, "preview_limit": {"name", "value"}, "review": {"grade"}}
 _COMMANDS = {
     "start": {"dry", "asked_s", "product"},
     "reset": set(),
     "product": {"name"},
     "sensitivity": {"grade", "value"},
+    "limit": {"name", "value"},
     "undo": set(),
     "relabel": {"id", "label"},
     "lot_start": {"name", "continues", "ends"},

@@ -100,7 +100,23 @@ def test_a_sensitivity_is_previewed_then_alters_the_shots_and_is_undone(page, st
 
     tap(page, "Undo last change")
     station.until(lambda status: status["outcomes"]["passed"] > after["outcomes"]["passed"])
-    expect(page.locator("output")).to_have_text("1")
+    expect(page.locator("#sliders output")).to_have_text("1")
+
+
+def test_a_colour_limit_is_previewed_then_ejects_and_is_turned_off_in_chinese(page, station):
+    station.start_sorting()
+    go_to(page, "Tune")
+    page.get_by_role("slider", name="too-dark").press("End")
+    expect(page.locator("#preview tr", has_text="too-dark").locator("td").last).to_contain_text("100.0%")
+    tap(page, "Apply")
+    station.until(lambda status: status["grades"].get("too-dark", 0) > 10)
+    expect(page.locator("#limits output").first).to_have_text("99")
+
+    tap(page, "中文")
+    page.get_by_role("slider", name="过暗").press("Home")
+    expect(page.locator("#preview-title")).to_contain_text("99 → 关")
+    tap(page, "应用")
+    station.until(lambda status: status["product"]["limits"][0]["value"] is None)
 
 
 def test_a_relabel_reaches_the_teaching_set(page, station):

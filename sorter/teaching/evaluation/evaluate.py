@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from sorter.config.product import MEASUREMENTS
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader, fuse_views
 from sorter.grading.tradeoff import Tradeoff, removal_curve
@@ -38,9 +37,8 @@ def load_for(grader: Grader, folder: Path, mm_per_px: float | None, progress: Pr
     """The folder's pictures, cropped as this grader wants them."""
     card = grader.classifier.card if grader.classifier else None
     dataset = load_dataset(folder, grader.crop, mm_per_px, progress, "test", card.photo_mm_per_px if card else None)
-    sizes = {name for grade in grader.product.grades for name in grade.bands} & set(MEASUREMENTS[:3])
-    if sizes and dataset.photo_mm_per_px is None:
-        raise SorterError(f"The product grades by {min(sizes)}, and the photos' scale is not known. Give --mm-per-px.")
+    if (sizes := grader.product.needing_scale) and dataset.photo_mm_per_px is None:
+        raise SorterError(f"The product grades by {sizes[0]}, and the photos' scale is not known. Give --mm-per-px.")
     return dataset
 
 

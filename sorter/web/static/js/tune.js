@@ -1,17 +1,17 @@
 // The Tune view. A slider only makes a draft, which can be applied once its effect has been shown.
 
 import { command, poll, read } from "./api.js";
+import { limitDial, sensitivityDial, shown } from "./dials.js";
 import { confirmed, toast } from "./dialogs.js";
 import { byId, html, redraw, setText } from "./dom.js";
 import { named, number, percent, say } from "./language.js";
 
-const STOPS = [0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.85, 1, 1.2, 1.5, 2, 3, 5, 10, 20, 30, 50, 100];
 const PREVIEW_MS = 2000;
 const PRODUCTS_MS = 30000;
 
 let status;
 let products = [];
-let draft = null; // {grade, value}
+let draft = null; // {dial, value}
 let preview = null; // {draft, effect} or {draft, problem}
 let fetchPreview, fetchProducts;
 
@@ -32,14 +32,17 @@ export function draw(latest = status) {
   // A draft was made against the settings of its time, which someone else may have changed.
   if (JSON.stringify(latest.product) !== JSON.stringify(status?.product)) draft = preview = null;
   status = latest;
-  const { name, grades } = status.product;
-  const defects = grades.filter((grade) => grade.adjustable);
+  const { name, grades, limits } = status.product;
+  const defects = grades.filter((grade) => grade.adjustable).map(sensitivityDial);
+  const dials = [...defects, ...limits.map(limitDial)];
   const offered = [...new Set([...products, name])];
   redraw(byId("products"), [offered, name], () => offered.map((each) => productButton(each, each === name)));
-  redraw(byId("sliders"), defects, () =>
-    defects.length ? defects.map(slider) : html("p", { class: "empty" }, say("no-defects")),
-  );
-  byId("sliders").querySelectorAll(".slider").forEach((row, index) => place(row, defects[index], 2 * index));
+  const rows = (some) => some.map((dial) => slider(dial, `slider-${dials.indexOf(dial)}`));
+  const none = () => html("p", { class: "empty" }, say("no-defects"));
+  redraw(byId("sliders"), dials, () => (defects.length ? rows(defects) : none()));
+  redraw(byId("limits"), dials, () => rows(dials.slice(defects.length)));
+  byId("limits-title").style.order = 2 * defects.length;
+  byId("sliders-card").querySelectorAll(".slider").forEach((row, index) => place(row, dials[index], 2 * index));
   byId("undo").disabled = !status.can_undo;
   drawPreview();
 }
@@ -52,78 +55,86 @@ function productButton(name, isCurrent) {
   return html("button", { "aria-pressed": isCurrent, onclick }, name);
 }
 
-const shownValue = (grade) => (draft?.grade === grade.name ? draft.value : grade.sensitivity);
+const shownValue = (dial) => (draft?.dial.key === dial.key ? draft.value : dial.value);
 
-function slider(grade, index) {
-  const propose = (value) => setDraft(value === grade.sensitivity ? null : { grade: grade.name, value });
-  const lower = () => propose(STOPS.findLast((stop) => stop < shownValue(grade)) ?? STOPS[0]);
-  const raise = () => propose(STOPS.find((stop) => stop > shownValue(grade)) ?? STOPS.at(-1));
-  const [id, name] = [`slider-${index}`, named(grade.name)];
+function slider(dial, id) {
+  const { stops, title: name } = dial;
+  const propose = (stop) => setDraft(stops[stop] === dial.value ? null : { dial, value: stops[stop] });
+  const step = (by) => propose(Math.min(Math.max(stops.indexOf(shownValue(dial)) + by, 0), stops.length - 1));
   return html(
     "div",
     { class: "slider" },
-    html("label", { for: id }, html("b", {}, name)),
-    html("button", { "aria-label": say("lower", { name }), onclick: lower }, "−"),
-    html("input", { id, type: "range", max: STOPS.length - 1, oninput: (event) => propose(STOPS[event.target.value]) }),
-    html("button", { "aria-label": say("raise", { name }), onclick: raise }, "+"),
+    html("label", { for: id }, html("b", {}, name), dial.hint && html("small", {}, dial.hint)),
+    html("button", { "aria-label": say("lower", { name }), onclick: () => step(-1) }, "−"),
+    html("input", { id, type: "range", max: stops.length - 1, oninput: (event) => propose(event.target.value) }),
+    html("button", { "aria-label": say("raise", { name }), onclick: () => step(1) }, "+"),
     html("output"),
   );
 }
 
 /** One draft at a time: the other sliders wait until it is applied or dropped. */
-function place(row, grade, order) {
-  const [value, input] = [shownValue(grade), row.querySelector("input")];
-  const isDrafted = draft?.grade === grade.name;
+function place(row, dial, order) {
+  const [value, input] = [shownValue(dial), row.querySelector("input")];
+  const isDrafted = draft?.dial.key === dial.key;
   row.classList.toggle("drafted", isDrafted);
   row.style.order = order;
   if (isDrafted) byId("preview-card").style.order = order + 1;
   for (const control of row.querySelectorAll("input, button")) control.disabled = draft !== null && !isDrafted;
-  input.value = STOPS.findIndex((stop) => stop >= value);
-  input.ariaValueText = String(value);
-  setText(row.querySelector("output"), String(value));
+  input.value = dial.stops.indexOf(value);
+  input.ariaValueText = shown(value);
+  setText(row.querySelector("output"), shown(value));
 }
 
 function setDraft(next) {
   draft = next;
-  if (preview?.draft.grade !== draft?.grade) preview = null;
+  if (preview?.draft.dial.key !== draft?.dial.key) preview = null;
   draw();
   fetchPreview();
 }
 
+const request = ({ dial, value }) => (value === null ? dial.target : { ...dial.target, value });
+const worded = ({ dial, value }) => ({ name: dial.title, was: shown(dial.value), value: shown(value) });
+
 async function askEffect() {
   const asked = draft;
-  const answer = await read("preview", asked).then(
+  const answer = await read(asked.dial.preview, request(asked)).then(
     (effect) => ({ effect }),
     (error) => ({ problem: error.message }),
   );
-  if (asked.grade === draft?.grade) preview = { draft: asked, ...answer };
+  if (asked.dial.key === draft?.dial.key) preview = { draft: asked, ...answer };
   drawPreview();
 }
 
 async function apply() {
-  const { grade, value } = draft;
+  const applied = draft;
   setDraft(null);
-  if (await command("sensitivity", { grade, value })) toast(say("applied", { name: named(grade), value }));
+  if (await command(applied.dial.command, request(applied))) toast(say(applied.dial.applied, worded(applied)));
 }
 
 function drawPreview() {
   const isCurrent = draft !== null && preview?.draft === draft;
-  const was = status.product.grades.find((grade) => grade.name === draft?.grade)?.sensitivity;
-  setText(byId("preview-title"), draft ? say("draft", { name: named(draft.grade), was, ...draft }) : say("preview"));
+  setText(byId("preview-title"), draft ? say("draft", worded(draft)) : say("preview"));
   byId("preview-card").classList.toggle("idle", !draft);
   byId("preview").classList.toggle("waiting", draft !== null && !isCurrent);
   byId("apply").disabled = !(isCurrent && preview.effect);
   byId("discard").disabled = !draft;
   const note = () => html("p", { class: "empty" }, preview?.problem ?? say("preview-hint"));
-  redraw(byId("preview"), preview, () => (preview?.effect ? described(preview.effect) : note()));
+  redraw(byId("preview"), preview, () => (preview?.effect ? described(preview.effect, preview.draft.dial) : note()));
 }
 
-function described({ items, changed, before, after, ejected_before, ejected_after, forecast }) {
+function usualColour(rgb) {
+  const swatch = html("i", { class: "swatch" });
+  swatch.style.background = `rgb(${rgb.join(" ")})`;
+  return html("span", {}, say("usual-colour"), swatch);
+}
+
+function described({ items, changed, before, after, ejected_before, ejected_after, forecast, medians, usual_rgb }, { measurement }) {
   const row = (tag, ...cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
   const counted = (title, ...counts) => row("td", title, ...counts.map((n) => `${number(n)} · ${percent(n / items)}`));
   const expected = (key) => row("td", say(key), percent(status.product.forecast[key]), percent(forecast[key]));
   const moved = Object.keys(before).filter((name) => before[name] !== after[name]);
-  const known = Object.keys(forecast).filter((key) => forecast[key] !== null);
+  // The forecast is of the model alone, so a limit does not move it.
+  const known = Object.keys(forecast).filter((key) => forecast[key] !== null && !measurement);
   return [
     html("b", {}, items ? say("would-change", { changed: number(changed), items: number(items) }) : say("no-items")),
     html(
@@ -134,6 +145,8 @@ function described({ items, changed, before, after, ejected_before, ejected_afte
       moved.map((name) => counted(named(name), before[name], after[name])),
       known.map(expected),
     ),
+    measurement in medians && html("span", {}, say("median", { value: number(medians[measurement], 1) })),
+    measurement && measurement !== "lightness" && usual_rgb && usualColour(usual_rgb),
     known.length > 0 && html("small", {}, say("forecast-note")),
   ];
 }
