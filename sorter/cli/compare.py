@@ -2,10 +2,14 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from sorter.cli.model_text import ask_for_good
+from sorter.errors import SorterError
 
 commands = typer.Typer()
 
@@ -35,7 +39,7 @@ def compare(
     from sorter.teaching.evaluation.graders import load_graders
 
     machine = load_machine(line)
-    first, second = load_graders([before, after], good or [], machine)
+    first, second = load_graders([before, after], good or [], machine, _insist_on_good)
     frames = open_recording(recording, machine.line.camera)
     names = typer.format_filename(before), typer.format_filename(after)
     with counting("Comparing") as progress:
@@ -47,6 +51,12 @@ def compare(
 
         write_page(html, render_page("comparison.html", report=report, pictures=result.pictures, recording=recording))
         print(f"The page is {typer.format_filename(html)}.", file=sys.stderr)
+
+
+def _insist_on_good(name: str, classes: Sequence[str]) -> list[str]:
+    if good := ask_for_good(name, classes):
+        return good
+    raise SorterError(f"Which class of {name} is good product? Give --good, with one of: {', '.join(classes)}.")
 
 
 def _summary(report: dict[str, Any]) -> str:

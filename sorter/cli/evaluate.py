@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from sorter.cli.model_text import ask_for_good
+
 commands = typer.Typer()
 
 _SHOWN_DOUBTS = 5
@@ -30,7 +32,7 @@ def evaluate(
     from sorter.teaching.evaluation import evaluate as evaluation
     from sorter.teaching.evaluation.graders import load_graders
 
-    [grader] = load_graders([model], good or [])
+    [grader] = load_graders([model], good or [], ask=ask_for_good)
     with counting("Reading pictures") as progress:
         dataset = evaluation.load_for(grader, folder, mm_per_px, progress)
     report = evaluation.evaluate(grader, dataset)
@@ -72,10 +74,11 @@ def _show(report: dict[str, Any]) -> None:
         for column in table.columns[1:]:
             column.justify = "right"
         say("", table)
-    say(
-        f"\nGood product: {', '.join(report['good_classes']) or 'none'}. Lost: {percent(point['good_lost'])} "
-        f"({percent(point['allowed_loss'])} allowed). Defects removed: {percent(point['defects_removed'])}."
-    )
+    if report["good_classes"]:
+        say(
+            f"\nGood product: {', '.join(report['good_classes'])}. Lost: {percent(point['good_lost'])} "
+            f"({percent(point['allowed_loss'])} allowed). Defects removed: {percent(point['defects_removed'])}."
+        )
     if views := report["views"]:
         each = ", ".join(f"{name} {percent(accuracy)}" for name, accuracy in views["accuracy_by_view"].items())
         say(f"Views fused: {percent(views['fused_accuracy'])} on {views['items']:,} items. By view: {each}.")

@@ -13,6 +13,7 @@ from sorter.config.tolerances import Tolerances
 ACCEPT_NAME = "accept"
 FOREIGN = "foreign-matter"  # the grade of what is like nothing that was taught
 UNGRADED = "ungraded"  # the grade of everything else that goes to the fallback
+MAX_GRADES = 200
 SIZES = ("length_mm", "width_mm", "area_mm2")
 COLOURS = ("lightness", "colour_distance", "spot_mm2")
 SURFACE = ("skin_damage", *COLOURS)  # measured only if a product's rules ask for them
@@ -74,7 +75,7 @@ class Product(Section):
     version: int = 1
     name: Name = "product"
     model: str | None = None  # a shipped model's name, or a path from this file; without one, sizes alone decide
-    grades: tuple[Grade, ...] = Field(min_length=1, max_length=200)  # the first that fits
+    grades: tuple[Grade, ...] = Field(min_length=1, max_length=MAX_GRADES)  # the first that fits
     fallback: Name = "reject"
     allowed_loss: float = Field(0.03, gt=0, lt=1)  # of good product, to defect scores and novelty together
     max_defect_threshold: float = Field(0.95, ge=0.5, lt=1)  # no allowance passes an item as sure to be a defect

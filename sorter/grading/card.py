@@ -15,7 +15,8 @@ from sorter.items import Ints, Pixels
 from sorter.vision.crop import CropSpec
 
 CARD_KEY = "sorter.card"
-# 3 has no `weights_sha256`, 2 no `four_looks_below`, and 1 no `rim_px` or `second_look_below` either.
+# 3 has no `weights_sha256` or `imported_from`,
+# 2 no `four_looks_below`, and 1 no `rim_px` or `second_look_below` either.
 CARD_VERSION = 4
 
 Scores = NDArray[np.float32]
@@ -49,6 +50,7 @@ class Card(BaseModel):
     typical_length_mm: float | None = None
     simulated: bool = False  # taught on rendered items alone
     taught_on_machine: str | None = None  # the identity of the machine whose crops it was taught on
+    imported_from: str | None = None  # the library that trained it, if that was not sorter
     precision: Literal["fp32", "int8"] = "fp32"
     second_look_below: float = Field(0, ge=0, le=1)  # the top score under which an item is graded twice
     four_looks_below: float = Field(0, ge=0, le=1)  # and, if it is then under this, four times

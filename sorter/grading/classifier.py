@@ -109,7 +109,7 @@ def _read(path: Path) -> bytes:
 def _checked_card(session: Any, model: bytes, path: Path) -> Card:
     text = session.get_modelmeta().custom_metadata_map.get(CARD_KEY)
     if text is None:
-        raise SorterError(f"{path} has no card, so its classes and scale are unknown. Make one with `sorter train`.")
+        raise SorterError(f"{path} has no card, so its classes and scale are unknown. Add one with `sorter import`.")
     card = read_versioned(text, Card, f"The card in {path}", "Copy the model again.")
     if not weights_are_whole(model, text, card.weights_sha256):
         raise SorterError(f"{path} is damaged: its weights are not as they were saved. Copy it or train it again.")

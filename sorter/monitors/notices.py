@@ -70,6 +70,10 @@ _WARNINGS = {
         "The model of {product} knows only rendered items, so it runs dry, with the feeder off.",
         "Teach one on real items with `sorter teach`.",
     ),
+    "model-unscored": (
+        "The model of {product} was imported without labelled pictures, so it runs dry, with the feeder off.",
+        "Import it again with `sorter import --pictures`.",
+    ),
     "camera-needed": (
         "The pictures are not from a camera, so the real board stays disarmed and the feeder off.",
         "Set `camera.source` to a camera, or `board.port` to `virtual`.",

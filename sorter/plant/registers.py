@@ -20,7 +20,7 @@ CODES = (
     *("background", "no-light", "timing", "cannot-arm", "dry-run", "model-untried", "model-simulated"),
     *("camera-simulated", "not-calibrated", "light-drift", "dirt", "belt-speed", "busy-nozzle", "reject-jump"),
     *("no-product", "still-feeding", "records", "recording", "web-down", "belt-stopped"),
-    *("camera-needed", "ejectors-unmeasured", "records-moved"),
+    *("camera-needed", "ejectors-unmeasured", "records-moved", "model-unscored"),
 )
 
 

@@ -26,7 +26,11 @@ def camera_reason(line: Line) -> Notice | None:
 
 
 def model_reason(machine: Machine, grader: Grader) -> Notice | None:
-    if grader.classifier is None or not has_real_camera(machine.line):
+    if grader.classifier is None:
+        return None
+    if grader.classifier.card.imported_from and grader.classifier.card.held_out is None:
+        return Notice.of("model-unscored", product=grader.product.name)
+    if not has_real_camera(machine.line):
         return None
     if grader.classifier.card.simulated:
         return Notice.of("model-simulated", product=grader.product.name)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from sorter.config.product import ACCEPT_NAME, FOREIGN, UNGRADED
+from sorter.config.product import ACCEPT_NAME, FOREIGN, MAX_GRADES, UNGRADED
 from sorter.errors import SorterError
 
 GOOD_NAMES = {"sound", "good", "ok", "healthy", "normal", "intact", "accept", "first", "正常", "合格", "完好", "健康"}
@@ -27,12 +27,15 @@ def write_product(path: Path, model: Path, classes: Sequence[str], good: Sequenc
 
     With no good class, each gets a bank of its own name, so that no line runs until somebody has chosen.
     """
-    grades = []
-    for name in classes:
-        grade = {"name": name, "outlet": ACCEPT_NAME if name in good else _REJECT if good else name}
+    grades: list[dict[str, object]] = []
+    others = [name for name in classes if name not in good] if len(classes) > MAX_GRADES else []
+    for name in good if others else classes:
+        grade: dict[str, object] = {"name": name, "outlet": ACCEPT_NAME if name in good else _REJECT if good else name}
         if name.casefold() in (FOREIGN, UNGRADED):
             grade |= {"name": f"taught-{name}", "classes": name}
         grades.append(grade)
+    if others:
+        grades.append({"name": "other-classes", "outlet": _REJECT if good else "other-classes", "classes": others})
     product = {"model": model.name, "allowed_loss": 0.03, "fallback": _REJECT, "grades": grades}
     try:
         with path.open("x", encoding="utf-8") as file:

@@ -1,7 +1,6 @@
 """From a trained network to an ONNX graph that gives the same answers."""
 
 import io
-import time
 import warnings
 
 import numpy as np
@@ -10,10 +9,10 @@ import torch
 from torch import nn
 
 from sorter.errors import SorterError
-from sorter.grading.sessions import INPUT, cpu_session
+from sorter.grading.sessions import INPUT
 from sorter.items import Pixels
+from sorter.teaching.onnx_files.graphs import RAW_OUTPUTS, run_graph
 
-RAW_OUTPUTS = ("logits", "features")
 _OPSET = 17
 _CHECKED_CROPS = 8
 _TOLERANCE = 0.005  # of the largest output
@@ -43,20 +42,3 @@ def export_network(network: nn.Module, crops: Pixels) -> onnx.ModelProto:
         if not np.allclose(given, wanted.numpy(), 0, _TOLERANCE * max(1, wanted.abs().max().item())):
             raise SorterError(f"The exported network's {name} differ from torch's. Use another network.")
     return model
-
-
-def run_graph(model: onnx.ModelProto, crops: Pixels) -> list[np.ndarray]:
-    session = cpu_session(model.SerializeToString(), torch.get_num_threads())
-    batches = [session.run(None, {INPUT: crops[start : start + 16]}) for start in range(0, len(crops), 16)]
-    return [np.concatenate(output) for output in zip(*batches, strict=True)]
-
-
-def time_an_item_ms(model: onnx.ModelProto, crops: Pixels) -> float:
-    """The best of a few batches, on one thread."""
-    session, batch = cpu_session(model.SerializeToString(), 1), crops[:20]
-    times_s: list[float] = []
-    while len(times_s) < 20 and sum(times_s) < 0.5:
-        started_s = time.perf_counter()
-        session.run(None, {INPUT: batch})
-        times_s.append(time.perf_counter() - started_s)
-    return 1000 * min(times_s) / len(batch)

@@ -13,7 +13,7 @@ from onnxruntime import quantization
 
 from sorter.grading.sessions import INPUT
 from sorter.items import Ints, Pixels
-from sorter.training.export import run_graph, time_an_item_ms
+from sorter.teaching.onnx_files.graphs import run_graph, time_an_item_ms
 
 _RANGE_CROPS = 256
 _MOST_TIME = 0.9  # of fp32's

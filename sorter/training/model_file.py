@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 from torch import nn
 
 from sorter.errors import SorterError
-from sorter.grading.card import CARD_KEY, Answers, Card, Scores, known_crops
-from sorter.grading.integrity import weights_checksum
+from sorter.grading.card import Answers, Card, Scores, known_crops
 from sorter.grading.looks import with_more_looks
-from sorter.items import Ints, Pixels
+from sorter.items import Pixels
+from sorter.teaching.evaluation.metrics import validation_figures
+from sorter.teaching.onnx_files.graphs import run_graph, save_with_card, time_an_item_ms
+from sorter.teaching.onnx_files.scoring import add_scoring
 from sorter.teaching.recipe import Recipe
 from sorter.teaching.variation.augment import Augmenter
 from sorter.teaching.variation.strangers import make_strangers
 from sorter.training.batches import Examples
-from sorter.training.export import export_network, run_graph, time_an_item_ms
+from sorter.training.export import export_network
 from sorter.training.int8 import int8_pays, quantise
-from sorter.training.scoring import add_scoring
 
 _MAX_FITTING_CROPS = 6000
 _MAX_FITTING_PX = 800 * 227 * 227
@@ -57,7 +57,8 @@ def write_model(
 
     card = card.model_copy(update=recipe.model_dump(include={"second_look_below", "four_looks_below"}))
     graded = partial(with_more_looks, look, card)
-    figures = _figures(graded(held_out.crops)[0].argmax(axis=1), held_out.labels, card.classes)
+    predicted = graded(held_out.crops)[0].argmax(axis=1)
+    figures: dict[str, Any] = {"validation": validation_figures(predicted, held_out.labels, card.classes)}
     figures["parameters"] = sum(each.numel() for each in network.parameters())
     figures["time_an_item_ms"] = round(time_an_item_ms(model, testing.crops), 4)
     card = card.model_copy(
@@ -69,16 +70,6 @@ def write_model(
         }
     )
     return save_with_card(model, card, out)
-
-
-def save_with_card(model: onnx.ModelProto, card: Card, out: Path) -> Card:
-    """Whole or not at all, since a running line may load it at any moment."""
-    card = card.model_copy(update={"weights_sha256": weights_checksum(model.SerializeToString())})
-    onnx.helper.set_model_props(model, {CARD_KEY: card.model_dump_json()})
-    unfinished = out.with_name(f"{out.name}.part")
-    unfinished.write_bytes(model.SerializeToString())
-    unfinished.replace(out)
-    return card
 
 
 def _half_varied(examples: Examples, most: int, augment: Augmenter, random: np.random.Generator) -> Examples:
@@ -94,9 +85,3 @@ def _half_varied(examples: Examples, most: int, augment: Augmenter, random: np.r
         np.tile(examples.labels[chosen], 2),
         np.tile(examples.sources[chosen], 2),
     )
-
-
-def _figures(predicted: Ints, labels: Ints, classes: tuple[str, ...]) -> dict[str, Any]:
-    right = predicted == labels
-    recall = {classes[label]: round(float(right[labels == label].mean()), 4) for label in np.unique(labels)}
-    return {"validation": {"crops": len(labels), "accuracy": round(float(right.mean()), 4), "recall": recall}}

@@ -27,6 +27,8 @@ class CropSpec(BaseModel):
     mm_per_px: float | None = Field(None, gt=0)  # without it, each item is scaled to fill the crop
     rim_px: int = Field(0, ge=0, le=MAX_RIM_PX)  # kept around the outline, which on a blue belt misses dark tips
     whole_picture: bool = False  # the model grades pictures, not items; see `fit_picture`
+    centre_share: float | None = Field(None, gt=0, le=1)  # of a whole picture's shorter side, for an imported model
+    bicubic: bool = False  # how that is resized
 
 
 def cut_crops(images: Sequence[Pixels], outlines: Outlines, shapes: Shapes, scale: Scale, spec: CropSpec) -> Pixels:
@@ -91,7 +93,22 @@ def item_mask(crop: np.ndarray) -> np.ndarray:
 
 def fit_picture(image: Pixels, spec: CropSpec) -> Pixels:
     """The whole picture at the model's size."""
+    if spec.centre_share:
+        return _centre_of(image, spec, spec.centre_share)
     return np.asarray(cv2.resize(image, (spec.width_px, spec.height_px), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _centre_of(image: Pixels, spec: CropSpec, share: float) -> Pixels:
+    """As torchvision's Resize and CenterCrop give it. They use Pillow, whose filters differ from OpenCV's."""
+    from PIL import Image
+
+    size, picture_px = np.array([spec.width_px, spec.height_px]), np.array(image.shape[1::-1])
+    zoom = (np.floor(size / share) / picture_px).max()
+    resized_px = np.floor(picture_px * zoom + 1e-6)
+    corner = np.round((resized_px - size) / 2)
+    box = np.concatenate([corner, corner + size]) * np.tile(picture_px, 2) / np.tile(resized_px, 2)
+    resampling = Image.Resampling.BICUBIC if spec.bicubic else Image.Resampling.BILINEAR
+    return np.array(Image.fromarray(image).resize((spec.width_px, spec.height_px), resampling, tuple(box.tolist())))
 
 
 def _averaged_down(image: Pixels, matrix: np.ndarray, size: np.ndarray, factor: int) -> tuple[Pixels, np.ndarray]:

@@ -18,6 +18,7 @@ from sorter.simulation.scene import Scene
 from tests.daemon.in_process import Bench
 from tests.daemon.test_daemon import KERNELS
 from tests.monitors.filmed import PLAIN, filmed, lit
+from tests.teaching.samples import write_colour_model
 
 SORTING = Flag.ARMED | Flag.FEEDER | Flag.ACCEPT
 
@@ -112,6 +113,17 @@ def test_only_trying_the_valves_measures_nothing(tmp_path, pictures):
     CalibrationStore(tmp_path / "line.yaml").save("ejectors", lambda before: before.model_copy(update=tried))
     with Bench(tmp_path, *pictures, measured=False) as bench:
         assert "ejectors-unmeasured" in bench.warnings
+
+
+@pytest.mark.parametrize("dry", [False, True])
+def test_a_model_that_was_imported_without_pictures_arms_not_even_a_virtual_line(tmp_path, pictures, dry):
+    model = write_colour_model(tmp_path / "theirs.onnx", imported_from="timm or torchvision")
+    product = {"model": str(model), "grades": [{"name": "sound", "outlet": "accept"}]}
+    virtual = {"camera": {"source": "simulator"}, "board": {"port": "virtual"}}
+    with Bench(tmp_path, *pictures, product=product, **virtual) as bench:
+        bench.start(dry=dry)
+        bench.run_for(0.3)
+        assert not ever_on(bench) and "model-unscored" in bench.warnings
 
 
 def test_a_sorting_line_does_not_change_to_an_untried_model(bench, tmp_path):

@@ -1,5 +1,9 @@
 import json
+import os
+import pty
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -52,6 +56,21 @@ def test_a_products_thresholds_move_the_loss_but_not_the_accuracy(model, photos,
     product.write_text(f"model: {model.name}\ndefect_threshold: 0.000001\ngrades: {grades}")
     found = report(product, photos)
     assert (found["accuracy"], found["operating_point"]["good_lost"]) == (16 / 18, 1)
+
+
+def test_the_good_class_is_asked_for_and_never_guessed(tmp_path):
+    model = write_colour_model(tmp_path / "model.onnx", ("large", "small"), data={"pictures": {"large": 900}})
+    photos = write_classes(tmp_path / "photos", 3, large=GREEN, small=RED)
+    found = report(model, photos)
+    assert (found["accuracy"], found["good_classes"], found["operating_point"]["defects_removed"]) == (1, [], None)
+    assert "Which class is good" in found["warnings"][-1]
+
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"small\n")
+    command = [sys.executable, "-m", "sorter", "evaluate", model, photos, "--json"]
+    asked = subprocess.run(command, stdin=terminal, capture_output=True, check=True)
+    os.close(keyboard), os.close(terminal)
+    assert json.loads(asked.stdout)["good_classes"] == ["small"]
 
 
 def test_the_good_class_of_a_model_can_be_named(model, photos):

@@ -20,13 +20,14 @@ from sorter.errors import SorterError  # noqa: E402
 from sorter.grading.classifier import Classifier  # noqa: E402
 from sorter.grading.grader import Grader  # noqa: E402
 from sorter.simulation.produce import render_sprites, write_class_folders  # noqa: E402
+from sorter.teaching.onnx_files.graphs import run_graph  # noqa: E402
+from sorter.teaching.onnx_files.scoring import fit_sharpness  # noqa: E402
 from sorter.teaching.product_file import write_product  # noqa: E402
 from sorter.teaching.recipe import Recipe, load_recipe  # noqa: E402
 from sorter.teaching.sets.dataset import load_dataset  # noqa: E402
-from sorter.training.export import export_network, run_graph  # noqa: E402
+from sorter.training.export import export_network  # noqa: E402
 from sorter.training.int8 import int8_pays, quantise  # noqa: E402
 from sorter.training.networks import build_network  # noqa: E402
-from sorter.training.scoring import fit_sharpness  # noqa: E402
 from sorter.training.train import find_recipe  # noqa: E402
 from sorter.vision.crop import CropSpec  # noqa: E402
 

@@ -9,6 +9,7 @@ import numpy as np
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader, fuse_views
 from sorter.grading.tradeoff import Tradeoff, removal_curve
+from sorter.grading.unknown_product import unknown_product_advice
 from sorter.items import Flags, Ints, Reason, Rows
 from sorter.teaching.evaluation.metrics import accuracy_interval, class_figures, confusion_matrix
 from sorter.teaching.sets import duplicates
@@ -115,12 +116,13 @@ def _sorting(grader: Grader, answers: _Answers) -> Evaluation:
     novel = answers.items["reason"] == Reason.NOVEL
     curve = removal_curve(grader.rules.defect_score(answers.scores), good) if answers.of_model else {}
     members = {name: answers.truth == number for number, name in enumerate(answers.classes)}
+    sells = bool(saleable.any())  # if not, all would count as defects, and all as removed
     return {
         "good_classes": [name for name, is_good in zip(answers.classes, good_classes, strict=True) if is_good],
         "operating_point": {
             "allowed_loss": grader.product.allowed_loss,
-            **Tradeoff.of(removed, good)._asdict(),
-            "removed_by_class": {name: _share(removed[own]) for name, own in members.items()},
+            **(Tradeoff.of(removed, good) if sells else Tradeoff(None, None))._asdict(),
+            "removed_by_class": {name: _share(removed[own]) if sells else None for name, own in members.items()},
             "foreign_by_class": {name: _share(novel[own]) for name, own in members.items()},
         },
         "curve": [{"threshold": threshold} | point._asdict() for threshold, point in curve.items()],
@@ -163,6 +165,14 @@ def _warnings(grader: Grader, dataset: Dataset, answers: _Answers, taught: Flags
     warnings = []
     if unknown := answers.classes[answers.scores.shape[1] :]:
         warnings.append(f"Not taught, so counted as wrong and as defects: {', '.join(unknown)}.")
+    if not grader.rules.saleable.any():
+        warnings.append(
+            "Which class is good product? To see what would be lost and removed, name it with --good, or give it "
+            "`outlet: accept` in a product file."
+        )
+    novel = int(np.count_nonzero(answers.items["reason"] == Reason.NOVEL))
+    if advice := unknown_product_advice(grader.product.name, novel, len(dataset)):
+        warnings.append(advice)
     if taught.any():
         named = some_of([dataset.paths[row] for row in np.flatnonzero(taught)], dataset.folder)
         warnings.append(f"Duplicates of pictures that the model was taught on, which flatter it: {named}.")

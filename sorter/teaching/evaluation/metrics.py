@@ -1,7 +1,7 @@
 """Figures of merit from true and predicted classes."""
 
 from statistics import NormalDist
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -42,3 +42,10 @@ def class_figures(confusion: Ints) -> list[ClassFigures]:
         }
         for right, called, present in totals
     ]
+
+
+def validation_figures(predicted: Ints, labels: Ints, classes: tuple[str, ...]) -> dict[str, Any]:
+    """As a model's card keeps them."""
+    right = predicted == labels
+    recall = {classes[label]: round(float(right[labels == label].mean()), 4) for label in np.unique(labels)}
+    return {"crops": len(labels), "accuracy": round(float(right.mean()), 4), "recall": recall}

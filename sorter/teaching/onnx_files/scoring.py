@@ -4,7 +4,6 @@ Both are fitted to the exported graph's own outputs, so they hold for int8 too.
 """
 
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 import onnx
@@ -15,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 from sorter.grading.sessions import OUTPUTS
 from sorter.items import Floats, Ints
-from sorter.training.export import RAW_OUTPUTS
+from sorter.teaching.onnx_files.graphs import RAW_OUTPUTS, Appender, opset_of, set_outputs
 
 _MAX_FEATURES = 384
 _LEAST_SHRINKAGE = 0.02
@@ -34,7 +33,7 @@ def add_scoring(
     It is given those outputs and the labels of some crops, and the features of some made-up foreign items.
     """
     (logits, features), labels = held_out
-    graph = _Appender(model.graph)
+    graph = Appender(model.graph, "scoring", opset_of(model))
     sharpened = graph.add("Mul", RAW_OUTPUTS[0], fit_sharpness(logits, labels, balance))
     graph.add("Softmax", sharpened, name=OUTPUTS[0])
 
@@ -56,10 +55,7 @@ def add_scoring(
     gain = NormalDist().inv_cdf(_TAIL) / np.maximum(tail - median, 0.05)
     standard = graph.add("Gemm", signs, np.diag(gain), -median * gain)
     graph.add("ReduceMax", standard, axes=[1], keepdims=0, name=OUTPUTS[1])
-
-    del model.graph.output[:]
-    for name, shape in zip(OUTPUTS, (["items", logits.shape[1]], ["items"]), strict=True):
-        model.graph.output.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
+    set_outputs(model, {OUTPUTS[0]: ["items", logits.shape[1]], OUTPUTS[1]: ["items"]})
 
 
 def fit_sharpness(logits: np.ndarray, labels: Ints, balance: float) -> float:
@@ -103,18 +99,3 @@ def _spread(features: np.ndarray) -> np.ndarray:
     """Each feature's, with a floor so that one that hardly varies is not blown up."""
     spread = features.std(axis=0)
     return np.asarray(spread + 0.1 * spread.mean() + 1e-6)
-
-
-class _Appender:
-    def __init__(self, graph: onnx.GraphProto) -> None:
-        self._graph = graph
-
-    def add(self, operator: str, *inputs: str | float | np.ndarray, name: str = "", **attributes: Any) -> str:
-        """Append a node whose inputs are names or constants, and give its output's name."""
-        name = name or f"scoring.{len(self._graph.node)}"
-        names = [value if isinstance(value, str) else f"{name}.{place}" for place, value in enumerate(inputs)]
-        for own_name, value in zip(names, inputs, strict=True):
-            if not isinstance(value, str):
-                self._graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value, np.float32), own_name))
-        self._graph.node.append(onnx.helper.make_node(operator, names, [name], name, **attributes))
-        return name

@@ -1,0 +1,1 @@
+"""Making a model file of a classifier that another library trained."""

@@ -1,0 +1,1 @@
+"""Building model files, for training and for importing. It needs the `onnx` package, and no torch."""
