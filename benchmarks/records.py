@@ -49,9 +49,10 @@ def made_up(grader, count, pictures):
     items["outcome"] = items["grade"] > 0
     late = (items["grade"] > 0) & (random.random(count) < 0.001)
     items["outcome"][late], items["reason"][late] = Outcome.ESCAPED, Reason.TOO_LATE
-    crops, nothing = pictures[random.integers(len(pictures), size=min(count, 100))], np.empty(0, np.float32)
+    crops = pictures[random.integers(len(pictures), size=min(count, 100))]
+    scores, novelty = np.zeros((len(crops), len(grades) - 2), np.float32), np.zeros(len(crops), np.float32)
     return Decisions(
-        items, np.empty(0, SHOT), grades, np.arange(len(crops)), crops, nothing, nothing, grader.settings_id
+        items, np.empty(0, SHOT), grades, np.arange(len(crops)), crops, scores, novelty, grader.settings_id
     )
 
 

@@ -9,6 +9,7 @@ import typer
 from sorter.cli import (
     bench,
     calibrate,
+    check,
     colour,
     compare,
     demo,
@@ -49,6 +50,7 @@ for module in (
     doctor,
     run,
     record,
+    check,
     report,
     replay,
     grade,

@@ -72,6 +72,8 @@ def _describe_product(path: Path, card: "Card") -> None:
         print(f"On the held-out pictures it loses {lost:.1%} of good product.")
     else:
         print(f"On the held-out pictures it removes {removed:.1%} of defects and loses {lost:.1%} of good product.")
+    if lost is not None:
+        print("On the line its loss is not known, and may be several times that. Sort a lot, then run `sorter check`.")
     if lost is not None and lost > 2 * product.allowed_loss:
         print(f"That is more than the {product.allowed_loss:.1%} allowed. Teach it more items, and check their labels.")
     if lost is not None and removed is not None and removed < 0.8:

@@ -13,7 +13,7 @@ commands = typer.Typer()
 @commands.command()
 def replay(
     recording: Annotated[Path, typer.Argument(help="A video file, or a folder of frames.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For items.csv, shots.csv and summary.json.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For items.csv, shots.csv, summary.json and the lot.")],
     line: Annotated[
         str | None, typer.Option(metavar="FILE", help="The line file. A daemon's recording has its own.")
     ] = None,
@@ -26,10 +26,14 @@ def replay(
     video: Annotated[bool, typer.Option("--video", help="Write annotated.mp4 too.")] = False,
     pace: Annotated[bool, typer.Option("--pace", help="Play at the recording's pace, with deadlines.")] = False,
     port: Annotated[str | None, typer.Option(help="Fire the valves of the board on this serial port; paced.")] = None,
+    discard_answers: Annotated[
+        bool, typer.Option("--discard-answers", help="Replace an earlier replay in DIR though it has been checked.")
+    ] = False,
 ) -> None:
     """Sort a recording, and write what became of each item."""
     from sorter.progress import counting
     from sorter.recording import replay as runtime
+    from sorter.recording.lot import ReplayLot
 
     if video and (pace or port):
         raise SorterError("Drawing a video would make paced shots late. Replay once with --video and once without.")
@@ -45,6 +49,7 @@ def replay(
             port=port,
             pace=pace,
             video=video,
+            lot=ReplayLot(recording, out, pipeline.line, discard_answers),
             on_frame=lambda done: show(done, len(frames)),
         )
     _show(summary, out)

@@ -1,10 +1,14 @@
 """`sorter report` and `sorter lots`."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from sorter.records.report import LotReport
 
 commands = typer.Typer()
 
@@ -14,7 +18,8 @@ Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The daemon's dat
 @commands.command()
 def report(
     lot: Annotated[str | None, typer.Argument(help="The lot's name. Left out, the newest lot.")] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For the CSV file and the HTML page.")] = Path(),
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="For the CSV file and the HTML page.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON. Files are written only with --out.")] = False,
     items: Annotated[bool, typer.Option("--items", help="Write a CSV file of every item too.")] = False,
     product: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="Take tolerances and grams_per_mm2 from this product.")
@@ -24,12 +29,44 @@ def report(
     """Write a lot's report, as CSV and as one HTML page."""
     from sorter.config.product import load_product
     from sorter.config.records import find_data_folder
-    from sorter.records.export import file_stem, report_csv, write_items
-    from sorter.records.page import report_html
+    from sorter.records.figures import report_json
     from sorter.records.report import lot_report
 
     folder = find_data_folder(data)
     found = lot_report(folder, lot, load_product(product) if product else None)
+    if as_json:
+        print(json.dumps(report_json(found), indent=2))
+    else:
+        show_verdict(found)
+    if out or items or not as_json:
+        for written in _write_files(folder, found, out or Path(), items):
+            typer.echo(written, err=as_json)
+
+
+def show_verdict(report: "LotReport") -> None:
+    from sorter.records.figures import spoken
+
+    entry, evidence = report.lot, report.evidence
+    print(f"Lot {entry.name}: {report.verdict}. {entry.items} items, {entry.ejected} ejected, {entry.escaped} escaped.")
+    if (defects := evidence.accepted_defects(report.by)) is not None:
+        print(f"  Defects in the accepted product: {spoken(defects)}, from {evidence.rests_on(True)}.")
+        print(f"  Good product lost: {spoken(evidence.good_lost(report.by))}; rejects: {evidence.rests_on(False)}.")
+    for check in (check for _, checks in report.products for check in checks if check.result != "pass"):
+        found = [] if check.found is None else [f"found {check.found:.5g}"]
+        if check.at_most is not None:
+            found.append(f"one-sided 95% bounds {check.at_least:.3g} and {check.at_most:.3g}")
+        print("; ".join(filter(None, [f"  {check.result}: {check.what} must be {check.limit}", *found, check.note])))
+    if changed := dict.fromkeys(setup.sensitivities for setup in report.in_force if setup.sensitivities):
+        print(f"  Sensitivities other than 1: {'; then '.join(changed):.400}.")
+    for warning in report.warnings:
+        print(f"  {warning}")
+
+
+def _write_files(folder: Path, found: "LotReport", out: Path, items: bool) -> Iterator[str]:
+    """Says what it has written."""
+    from sorter.records.export import file_stem, report_csv, write_items
+    from sorter.records.page import report_html
+
     stem = file_stem(found.lot.name)
     out.mkdir(parents=True, exist_ok=True)
     texts = {out / f"{stem}.html": report_html(found), out / f"{stem}.csv": report_csv(found)}
@@ -37,18 +74,12 @@ def report(
         path.write_text(text, "utf-8", newline="")
 
     entry = found.lot
-    print(f"Lot {entry.name}: {found.verdict}. {entry.items} items, {entry.ejected} ejected, {entry.escaped} escaped.")
-    for check in (check for _, checks in found.products for check in checks if check.result != "pass"):
-        figure = "" if check.found is None else f"{check.found:.5g}"
-        print(f"  {check.result}: {check.what} must be {check.limit}; found {f'{figure} {check.note}'.strip()}")
-    for warning in found.warnings:
-        print(f"  {warning}")
-    print("Wrote " + " and ".join(map(str, texts)))
+    yield "Wrote " + " and ".join(map(str, texts))
     if items:
         with (path := out / f"{stem}.items.csv").open("w", encoding="utf-8", newline="") as file:
             written = write_items(folder, entry.name, file)
         short = f"; the disk cap removed the other {entry.items - written}" if written < entry.items else ""
-        print(f"Wrote {written} items to {path}{short}")
+        yield f"Wrote {written} items to {path}{short}"
 
 
 @commands.command()

@@ -121,7 +121,7 @@ class Product(Section):
             raise ValueError(
                 "spots and colour distance need `usual_rgb: [red, green, blue]`. `sorter colour` finds it."
             )
-        self.tolerances.check_grades([*outlets, FOREIGN, UNGRADED])
+        self.tolerances.check_grades([*outlets, FOREIGN], UNGRADED)
         return self
 
 

@@ -16,6 +16,7 @@ class Records(Section):
     recordings_share: float = Field(0.4, ge=0, le=0.9)
     keep_free_mb: float = Field(200, ge=0)  # of the disk, for the rest of the PC
     pictures_per_grade: int = Field(24, ge=0, le=200)  # in each lot
+    sample_items: int = Field(4000, ge=0, le=20_000)  # of each lot's accepted items, for a person to check
 
     @property
     def recordings_bytes(self) -> int:

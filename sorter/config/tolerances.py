@@ -1,11 +1,11 @@
 """The product file's `tolerances` section: what a lot must meet to pass."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from sorter.config.files import Section, fold_case
+from sorter.config.files import Section, as_list, fold_case
 
 
 def _as_number(typed: Any) -> Any:
@@ -15,11 +15,15 @@ def _as_number(typed: Any) -> Any:
 
 
 Percent = Annotated[float, BeforeValidator(_as_number), Field(ge=0, le=100)]
+Members = Annotated[tuple[str, ...], BeforeValidator(as_list), Field(min_length=1)]
 
 
 class Tolerances(Section):
     by: Annotated[Literal["count", "weight"], BeforeValidator(fold_case)] = "count"
-    max_percent: dict[str, Percent] = Field(default_factory=dict)  # by grade, of all that was fed
+    groups: dict[str, Members] = Field(default_factory=dict)  # of grades, for one limit on them together
+    max_percent_in_accepted: dict[str, Percent] = Field(default_factory=dict)  # by grade or group, of what is sold
+    max_good_lost_percent: Percent | None = None  # of the good product that was fed
+    max_percent: dict[str, Percent] = Field(default_factory=dict)  # by grade or group, of all that was fed
     min_percent: dict[str, Percent] = Field(default_factory=dict)
     min_count_per_ounce: float | None = Field(None, gt=0)  # of the saleable grades
     max_count_per_ounce: float | None = Field(None, gt=0)
@@ -29,14 +33,21 @@ class Tolerances(Section):
 
     @property
     def are_set(self) -> bool:
-        return bool(self.model_fields_set)
+        return bool(self.model_fields_set - {"groups"})
 
-    def check_grades(self, grades: Iterable[str]) -> None:
+    def grades_in(self, name: str) -> frozenset[str]:
+        """The grades that a limit of this name is on, in folded case."""
+        groups = {group.casefold(): members for group, members in self.groups.items()}
+        return frozenset(member.casefold() for member in groups.get(name.casefold(), [name]))
+
+    def check_grades(self, grades: Collection[str], ungraded: str) -> None:
         """A limit on a misspelt grade would pass every lot."""
-        known = {grade.casefold(): grade for grade in grades}
-        for name in (*self.max_percent, *self.min_percent):
-            if name.casefold() not in known:
-                raise ValueError(f"`tolerances` names `{name}`, which is no grade. Use: {', '.join(known.values())}.")
+        for group, members in self.groups.items():
+            if group.casefold() in map(str.casefold, (*grades, ungraded)):
+                raise ValueError(f"the group `{group}` has a grade's name. Give it another.")
+            _require_known(members, grades, f"the group `{group}`")
+        _require_known(self.max_percent_in_accepted, [*grades, *self.groups], "`max_percent_in_accepted`")
+        _require_known([*self.max_percent, *self.min_percent], [*grades, *self.groups, ungraded], "`tolerances`")
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
@@ -47,3 +58,9 @@ class Tolerances(Section):
         if (self.min_count_per_ounce or 0) > (self.max_count_per_ounce or float("inf")):
             raise ValueError("no lot can meet both counts per ounce. Make `min_count_per_ounce` the smaller.")
         return self
+
+
+def _require_known(names: Iterable[str], known: Collection[str], where: str) -> None:
+    for name in names:
+        if name.casefold() not in map(str.casefold, known):
+            raise ValueError(f"{where} names `{name}`, which is no grade. Use: {', '.join(known)}.")

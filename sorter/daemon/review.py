@@ -17,8 +17,8 @@ from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.items import ACCEPT, Decisions, Pixels, Reason, Rows, joined
 from sorter.runtime.machine import Machine
-from sorter.teaching.sets.teaching_set import TeachingSet
-from sorter.vision.crop import item_mask, without_rim
+from sorter.teaching.sets.teaching_set import TeachingSet, product_folder
+from sorter.vision.crop import filling_mm_per_px, without_rim
 from sorter.vision.item_colour import median_rgb
 
 PREVIEW_ITEMS = 5000
@@ -160,8 +160,8 @@ class Review:
         grader, line = picture.grader, self._machine.line
         if label not in (labels := labels_of(grader)):
             raise SorterError(f"{grader.product.name} has no class {label}. Choose from: {', '.join(labels)}.")
-        mm_per_px = grader.crop.mm_per_px or _filling_mm_per_px(picture)
-        folder = self._folder / "".join(c if c.isalnum() or c in "-_" else "_" for c in grader.product.name)[:60]
+        mm_per_px = grader.crop.mm_per_px or filling_mm_per_px(picture.item["area_mm2"], picture.alone)
+        folder = product_folder(self._folder, grader.product.name)
         with self._teaching:
             teaching = TeachingSet.open(folder, line.camera.mm_per_px, self._machine.identity, self._simulated)
             path = teaching.add(label, picture.alone, f"review-{picture.id}", mm_per_px, rimmed=picture.crop)
@@ -183,11 +183,6 @@ class Review:
 
 def labels_of(grader: Grader) -> list[str]:
     return list(grader.classifier.card.classes if grader.classifier else grader.rules.grades[: grader.rules.foreign])
-
-
-def _filling_mm_per_px(picture: _Picture) -> float:
-    """The scale of a crop that its item was made to fill."""
-    return float(np.sqrt(picture.item["area_mm2"] / max(np.count_nonzero(item_mask(picture.alone)), 1)))
 
 
 def _described(picture: _Picture) -> dict[str, Any]:

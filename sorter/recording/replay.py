@@ -18,6 +18,7 @@ from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.pipeline import Pipeline, outlets_on
 from sorter.recording.files import BACKGROUND, REFERENCE, RecordedProduct, read_manifest, sorting_parts
+from sorter.recording.lot import ReplayLot
 from sorter.recording.rerun import Rerun, recorded_graders
 from sorter.recording.tables import Tables
 from sorter.runtime.machine import load_machine
@@ -122,11 +123,14 @@ def replay(
     port: str | None = None,
     pace: bool = False,
     video: bool = False,
+    lot: ReplayLot | None = None,
     on_frame: Callable[[int], None] = lambda done: None,
 ) -> dict[str, Any]:
     """Write items.csv, shots.csv and summary.json, also for the part before a damaged frame, and give the summary."""
     out.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
+        if lot:
+            stack.enter_context(lot)
         link = stack.enter_context(BoardLink(pipeline.line, port)) if port else None
         playback = Playback(_counted(frames, on_frame), pipeline, link, pace=pace)
         playback.runner = runner or playback.runner
@@ -136,9 +140,11 @@ def replay(
             from sorter.recording.annotate import AnnotatedVideo  # FFmpeg is slow to load
 
             annotated = stack.enter_context(AnnotatedVideo(out / "annotated.mp4", pipeline))
-        complete = False
+        complete, blind_before_s = False, pipeline.view.blind_s
         try:
             for step in playback:
+                if lot:
+                    lot.add(step.final, pipeline.grader, pipeline.now_s, may_wait=not (pace or link))
                 for decisions in step.final:
                     tables.add(decisions, playback.offset_s)
                 if annotated:
@@ -149,6 +155,8 @@ def replay(
             if link:
                 summary["monotonic_offset_s"] = playback.offset_s
             (out / "summary.json").write_text(json.dumps(summary, indent=2, ensure_ascii=False) + "\n", "utf-8")
+            if lot:
+                lot.end(pipeline.view.blind_s - blind_before_s, complete)
     return summary
 
 

@@ -66,6 +66,24 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
         raise SorterError(f"Cannot read {path}: {error}. Check the disk, or ask as the daemon's user.") from None
 
 
+@contextmanager
+def amending(folder: Path) -> Iterator[sqlite3.Connection]:
+    """One transaction for what a person enters, with or without a daemon. Keep it short: the writer waits for it."""
+    with reading(folder):
+        path = folder / FILE_NAME  # which is now known to hold records
+    try:
+        address = f"{path.resolve().as_uri()}?mode=rw"
+        with closing(sqlite3.connect(address, timeout=20, uri=True, isolation_level=None)) as database:
+            migrate(database, _version(database, path))
+            database.row_factory = sqlite3.Row
+            with transaction(database):
+                yield database
+    except sqlite3.DatabaseError as error:
+        raise SorterError(
+            f"Cannot write {path}: {error}. Check the disk. Use the operator's screen, or ask as the daemon's user."
+        ) from None
+
+
 def _version(database: sqlite3.Connection, path: Path) -> int:
     """0 for an empty file."""
     move_aside = "Move it aside, and sorter starts a new one."

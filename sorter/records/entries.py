@@ -3,11 +3,13 @@
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from sorter.config.line import Line
 from sorter.config.product import Product
 from sorter.errors import SorterError
+from sorter.grading.grader import Grader
+from sorter.vision.crop import CropSpec
 
 MAX_NAME_LENGTH = 80
 INTERRUPTION = "sorter was cut off while sorting"
@@ -28,6 +30,23 @@ class Setup:
     line: Line
     calibration: str | None
     simulated: bool
+    classes: tuple[str, ...]  # the model's
+    crop: CropSpec
+
+    @classmethod
+    def of(cls, grader: Grader, line: Line, since_at: float, calibration: str | None, simulated: bool) -> Self:
+        return cls(
+            since_at=since_at,
+            product=grader.product,
+            grades=grader.rules.grades,
+            outlets=grader.rules.outlet_names,
+            model_sha256=grader.digest,
+            line=line,
+            calibration=calibration,
+            simulated=simulated,
+            classes=grader.classifier.card.classes if grader.classifier else (),
+            crop=grader.crop,
+        )
 
 
 class LotOpened(NamedTuple):

@@ -14,12 +14,12 @@ import numpy as np
 from sorter.items import Outcome, Reason
 from sorter.records.batches import STORED_ITEM
 from sorter.records.database import reading
+from sorter.records.figures import figures_of, interval_of
 from sorter.records.lots import find_lot, local_time
-from sorter.records.report import LotReport
+from sorter.records.report import REPORT_VERSION, LotReport
 from sorter.records.totals import Amount, ProductTotals
 from sorter.spreadsheet import as_text, fixed
 
-REPORT_VERSION = 1
 _ITEM_COLUMNS = (
     "id,seen_utc,x_mm,length_mm,width_mm,area_mm2,skin_damage,product,grade,confidence,outlet,outcome,reason"
 )
@@ -80,8 +80,10 @@ def _groups(report: LotReport) -> Iterator[Group]:
     for warning in report.warnings:
         yield "warning", "", lot.name, {"text": warning}
     for totals, checks in report.products:
-        for what, limit, found, result, note in checks:
-            yield "tolerance", totals.name, what, {"limit": limit, "found": found, "result": result, "note": note}
+        for check in checks:
+            values = {key: value for key, value in check._asdict().items() if key not in ("what", "kind", "name")}
+            yield "tolerance", totals.name, check.what, values
+        yield from _estimate_groups(totals)
         yield from _product_groups(totals)
     if throughput := report.throughput:
         for step, counts in enumerate(throughput.items.tolist()):
@@ -93,6 +95,16 @@ def _groups(report: LotReport) -> Iterator[Group]:
         yield "in_force", setup.product, _stamp(setup.since_at), dict(list(setup._asdict().items())[2:])
     for event in report.events:
         yield f"{event.kind}_event", "", _stamp(event.at), {event.what: event.detail}
+
+
+def _estimate_groups(totals: ProductTotals) -> Iterator[Group]:
+    evidence = totals.checked.evidence
+    yield "rests_on", totals.name, "", {"accepted": evidence.rests_on(True), "rejected": evidence.rests_on(False)}
+    for measure, name, estimates in figures_of(totals):
+        for by, found in estimates.items():
+            unit = "count" if by == "count" else "estimated_weight"
+            interval = interval_of(found) or dict.fromkeys(("estimate", "low", "high"))
+            yield measure, totals.name, name, {f"{key}_by_{unit}": value for key, value in interval.items()}
 
 
 def _product_groups(totals: ProductTotals) -> Iterator[Group]:

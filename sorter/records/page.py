@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from sorter.items import Outcome
 from sorter.pages import new_chart, render_page
+from sorter.records.figures import figures_of, spoken
 from sorter.records.lots import local_time
 from sorter.records.report import LotReport, Throughput
 from sorter.records.totals import Histogram, ProductTotals
@@ -32,6 +33,8 @@ def report_html(report: LotReport) -> str:
             "report.html",
             report=report,
             rejects={grade: pictures[:each_grade] for grade, pictures in by_grade.items()},
+            figures_of=figures_of,
+            spoken=spoken,
             max_rows=_MAX_ROWS,
             when=lambda at: f"{local_time(at):%Y-%m-%d %H:%M:%S}",
             zone=local_time(report.lot.started_at).tzname(),

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from sorter.config.records import Records
 from sorter.records.batches import STORED_ITEM
+from sorter.records.checking.sample_store import prune_earlier_sample, prune_oldest_sample
 from sorter.records.database import transaction
 
 _LOG_BYTES = 3_000_000  # SQLite's log and its index, beside the database
@@ -19,20 +20,23 @@ _STEP_BYTES = 500_000  # pruned beyond the need, so that few writes have to prun
 _MAX_BATCHES, _MAX_SHRINK_PAGES = 500, 200  # in one step
 
 
-def make_room(database: sqlite3.Connection, folder: Path, settings: Records) -> None:
+def make_room(database: sqlite3.Connection, folder: Path, settings: Records, sample_bytes: int) -> None:
+    """For the next transaction, which at a lot's start brings `sample_bytes` of pictures at once."""
     page_bytes, pages = _pragma(database, "page_size"), _pragma(database, "page_count")
     cap_bytes = settings.database_bytes - _LOG_BYTES
     # When the disk runs low the file stops growing, and new items take the place of the oldest.
     spare_bytes = max(shutil.disk_usage(folder).free - int(settings.keep_free_mb * 1e6), 0)
     room_bytes = min(cap_bytes, max(pages * page_bytes + spare_bytes, 5 * _HEADROOM_BYTES))
-    if (excess_bytes := _needed_bytes(database) - room_bytes) > 0:
+    if (excess_bytes := _needed_bytes(database) + sample_bytes - room_bytes) > 0:
         with transaction(database):
             _prune_items(database, excess_bytes + _STEP_BYTES)
             if not database.execute("SELECT 1 FROM item_batches").fetchone():
-                for prune in (_prune_pictures, _prune_details, _prune_events_between_lots):
+                if _needed_bytes(database) > room_bytes:
+                    prune_earlier_sample(database)
+                for prune in (prune_oldest_sample, _prune_pictures, _prune_details, _prune_events_between_lots):
                     if _needed_bytes(database) <= cap_bytes or prune(database):
                         break
-    most_bytes = max(cap_bytes, _needed_bytes(database))
+    most_bytes = max(cap_bytes, _needed_bytes(database) + sample_bytes)
     database.execute(f"PRAGMA max_page_count = {min(most_bytes // page_bytes, 2**30)}")
     if pages * page_bytes > most_bytes:  # the cap has been lowered
         database.executescript(f"PRAGMA incremental_vacuum({_MAX_SHRINK_PAGES})")

@@ -75,16 +75,7 @@ class Recorder:
 
     def use(self, grader: Grader, line: Line, calibration: str | None = None, simulated: bool = False) -> None:
         """Call before the pipeline uses the grader. Items that an earlier one decided are still put down to that."""
-        setup = Setup(
-            since_at=time.time(),
-            product=grader.product,
-            grades=grader.rules.grades,
-            outlets=grader.rules.outlet_names,
-            model_sha256=grader.digest,
-            line=line,
-            calibration=calibration,
-            simulated=simulated,
-        )
+        setup = Setup.of(grader, line, time.time(), calibration, simulated)
         with self._lock:
             self._setups.pop(grader.settings_id, None)
             self._setups[grader.settings_id] = setup

@@ -1,5 +1,6 @@
 """A lot's report. It reads totals and never single items, so a large lot takes no longer than a small one."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +11,11 @@ import numpy as np
 
 from sorter.config.product import Product
 from sorter.items import Ints, Outcome
-from sorter.records.batches import SLOT_S
+from sorter.records.batches import SLOT_S, STORED_ITEM
+from sorter.records.checking.asking import ACCEPTED_SHARE, ACCEPTED_SHARE_FOR_LOSS, USUAL_COUNT
+from sorter.records.checking.evidence import LotEvidence, Unit
+from sorter.records.checking.vocabulary import Vocabulary
+from sorter.records.checking.weighing import read_evidence
 from sorter.records.database import reading
 from sorter.records.entries import DRY_RUN, TEACHING
 from sorter.records.lock import Missing, writer_state
@@ -19,7 +24,9 @@ from sorter.records.periods import Unsorted, read_periods
 from sorter.records.totals import ProductTotals, read_totals
 from sorter.records.verdict import ToleranceCheck, Verdict, check_product, verdict_of
 
+REPORT_VERSION = 1
 MAX_EVENTS = 100_000
+_SAMPLED_PICTURES_A_GRADE = 24
 _MAX_STEPS = 300
 _STEPS_S = (SLOT_S, 10, 30, 60, 120, 300, 600, 1800, 3600)
 
@@ -32,6 +39,7 @@ class InForce(NamedTuple):
     line: str
     calibration: str | None
     items: int
+    sensitivities: str  # those that are not 1
 
 
 class Throughput(NamedTuple):
@@ -69,6 +77,29 @@ class LotReport:
         return verdict_of((checks for _, checks in self.products), not any(self.missing))
 
     @property
+    def evidence(self) -> LotEvidence:
+        return LotEvidence.of_all(totals.checked.evidence for totals, _ in self.products)
+
+    @property
+    def by(self) -> Unit:
+        """What the whole lot's figures are shares of."""
+        return "weight" if {totals.tolerances.by for totals, _ in self.products} == {"weight"} else "count"
+
+    @property
+    def more_to_check(self) -> int | None:
+        """About how many items would settle every limit that checking can settle."""
+        wanted = [max((check.more_to_check or 0 for check in checks), default=0) for _, checks in self.products]
+        return max(wanted, default=0) * len(wanted) or None  # each product gets as many
+
+    @property
+    def accepted_share(self) -> float:
+        """Of the next pictures to check. More are rejects once only the loss is open."""
+        checks = [check for _, checks in self.products for check in checks if check.kind != "counted"]
+        is_past_first_check = self.evidence.checked("pictures", True) >= USUAL_COUNT * ACCEPTED_SHARE
+        kinds = {check.kind for check in checks if check.result == "undecided" or not is_past_first_check}
+        return ACCEPTED_SHARE_FOR_LOSS if kinds == {"loss"} else ACCEPTED_SHARE
+
+    @property
     def items_per_s(self) -> float | None:
         return self.lot.items / self.sorting_s if self.sorting_s else None
 
@@ -98,6 +129,8 @@ class LotReport:
                 yield f"Of that time, {cause_s:,.1f} s went to {words}."
         if len(seconds) < len(self.unsorted):
             yield "sorter was cut off while sorting. What was on the belt went through unsorted and uncounted."
+        for totals, _ in self.products:
+            yield from _evidence_warnings(totals)
         if len(self.products) > 1:
             yield "Several products were sorted in this lot. Each is judged by its own tolerances."
         if self.judged_by:
@@ -124,31 +157,61 @@ def lot_report(folder: Path, name: str | None = None, judge: Product | None = No
         ).fetchall()
         sorting_s, unsorted = read_periods(database, lot, writer)
         lengths_s = [period.seconds for period in unsorted if period.seconds is not None]
-        products = [
-            read_totals(database, [setup for setup in setups if setup["product"] == product], judge)
-            for product in dict.fromkeys(setup["product"] for setup in setups)
-        ]
+        products = list(_read_products(database, entry, setups, judge))
         interruptions = len(unsorted) - len(lengths_s)
         return LotReport(
             lot=entry,
             products=[(each, check_product(each, sum(lengths_s), interruptions, entry.unseen)) for each in products],
-            in_force=[
-                InForce(*(setup[key] for key in InForce._fields))._replace(
-                    since_at=max(setup["since_at"], entry.started_at)
-                )
-                for setup in setups
-            ],
+            in_force=[_in_force(setup, entry.started_at) for setup in setups],
             sorting_s=sorting_s,
             unsorted=unsorted,
             throughput=_read_throughput(database, lot["id"]),
             events=read_events(database, lot["id"], MAX_EVENTS)[::-1],
-            rejects=_read_pictures(database, lot["id"], products),
+            rejects=_read_pictures(database, lot, products),
             missing=missing_of(lot, writer),
             pruned_items=lot["pruned_items"],
             pruned_pictures=lot["pruned_pictures"],
             pruned_details=bool(lot["pruned_details"]),
             judged_by=judge.name if judge else None,
         )
+
+
+def _evidence_warnings(totals: ProductTotals) -> Iterator[str]:
+    checked = totals.checked
+    if totals.is_opinion and not checked.evidence.is_checked:
+        yield (
+            f"{totals.name} has not been checked in this lot: its loss is not known, and its grades are only the "
+            "sorter's opinion. Run `sorter check`."
+        )
+    for where, what, bin_percent, pictures_percent in checked.disagreements:
+        yield (
+            f"The bin sample and the pictures disagree: {what} in the bin `{where}` came to {bin_percent:.2f}% in the "
+            f"sample and {pictures_percent:.2f}% in the pictures. The bin sample prevails, since only it sees the air "
+            "and the hidden side."
+        )
+    if checked.later_items:
+        yield f"The estimates leave out {checked.later_items:,} items that came after the check. Check again."
+    if checked.skipped:
+        yield f"{checked.skipped:,} pictures were skipped. The intervals let them be anything: answer them."
+    if checked.unused_answers:
+        yield f"{checked.unused_answers:,} answers are not used, since pictures that were drawn before them have none."
+
+
+def _read_products(
+    database: sqlite3.Connection, lot: LotEntry, setups: list[sqlite3.Row], judge: Product | None
+) -> Iterator[ProductTotals]:
+    vocabularies = {setup["id"]: Vocabulary(setup) for setup in setups}
+    for product in dict.fromkeys(setup["product"] for setup in setups):
+        own = [setup for setup in setups if setup["product"] == product]
+        unseen = round(lot.unseen * sum(setup["items"] or 0 for setup in own) / max(lot.items, 1))
+        yield read_totals(database, own, judge, read_evidence(database, own, vocabularies, unseen))
+
+
+def _in_force(setup: sqlite3.Row, lot_started_at: float) -> InForce:
+    grades = json.loads(setup["product_settings"])["grades"]
+    changed = (f"{grade['name']} {grade['sensitivity']:g}" for grade in grades if grade["sensitivity"] != 1)
+    stored = (setup[key] for key in InForce._fields[1:-1])
+    return InForce._make((max(setup["since_at"], lot_started_at), *stored, ", ".join(dict.fromkeys(changed))))
 
 
 def _read_throughput(database: sqlite3.Connection, lot_id: int) -> Throughput | None:
@@ -169,7 +232,22 @@ def _read_throughput(database: sqlite3.Connection, lot_id: int) -> Throughput | 
     return Throughput(first_at, step_s, items)
 
 
-def _read_pictures(database: sqlite3.Connection, lot_id: int, products: list[ProductTotals]) -> list[Picture]:
-    select = f"SELECT {', '.join(Picture._fields)} FROM pictures WHERE lot = ? AND grade = ? ORDER BY draw"
+def _read_pictures(database: sqlite3.Connection, lot: sqlite3.Row, products: list[ProductTotals]) -> list[Picture]:
     grades = dict.fromkeys(grade for each in products for grade in each.grades if grade in each.unsaleable_grades)
-    return [Picture(*row) for grade in grades for row in database.execute(select, (lot_id, grade))]
+    if lot["replayed"]:
+        sampled = list(_sampled_rejects(database, lot["id"]))
+        by_grade = ([picture for picture in sampled if picture.grade == grade] for grade in grades)
+        return [picture for pictures in by_grade for picture in pictures[:_SAMPLED_PICTURES_A_GRADE]]
+    select = f"SELECT {', '.join(Picture._fields)} FROM pictures WHERE lot = ? AND grade = ? ORDER BY draw"
+    return [Picture(*row) for grade in grades for row in database.execute(select, (lot["id"], grade))]
+
+
+def _sampled_rejects(database: sqlite3.Connection, lot_id: int) -> Iterator[Picture]:
+    """A replay keeps no pictures but its sample."""
+    for grades, packed, png in database.execute(
+        "SELECT grades, item, png FROM sampled_items JOIN setups ON setups.id = setup WHERE png IS NOT NULL "
+        "AND sample IN (SELECT id FROM samples WHERE lot = ? AND NOT accepted) ORDER BY draw",
+        (lot_id,),
+    ):
+        item = np.frombuffer(packed, STORED_ITEM)[0]
+        yield Picture(json.loads(grades)[item["grade"]][0], int(item["id"]), float(item["confidence"]), "ejected", png)

@@ -12,6 +12,8 @@ import numpy as np
 from sorter.config.records import Records
 from sorter.items import Decisions
 from sorter.records.batches import ItemBatch, write_batch
+from sorter.records.checking.sample_store import write_samples
+from sorter.records.checking.sampler import Winnings
 from sorter.records.database import open_for_writing, transaction
 from sorter.records.entries import (
     Entry,
@@ -60,11 +62,16 @@ class Store:
         self._database.close()
 
     def write(
-        self, entries: Sequence[Entry], batches: Sequence[ItemBatch], offered: Offered, lost: dict[str, Missing]
+        self,
+        entries: Sequence[Entry],
+        batches: Sequence[ItemBatch],
+        offered: Offered,
+        lost: dict[str, Missing],
+        winnings: Winnings,
     ) -> None:
         """All or nothing."""
         database = self._database
-        make_room(database, self._folder, self._settings)
+        make_room(database, self._folder, self._settings, winnings.crop_bytes)
         with transaction(database):
             if not self._recovered:
                 self._mark_interruptions(entries)
@@ -76,6 +83,7 @@ class Store:
             for (lot, _), decisions in offered.items():
                 lot_id = self._lot_id(lot, time.time())
                 sample_pictures(database, lot_id, decisions, self._settings.pictures_per_grade, self._random)
+            write_samples(database, winnings, self._settings, self._lot_id, self._setup_id)
             for lot, missing in lost.items():
                 database.execute(
                     "UPDATE lots SET lost_items = lost_items + ?, lost_events = lost_events + ? WHERE id = ?",
@@ -108,11 +116,11 @@ class Store:
         model = product.model and Path(product.model).name
         names = (product.name, model, setup.model_sha256, setup.line.name, setup.calibration)
         texts = [name and storable(name) for name in names] + [
-            *map(json.dumps, (grades, product_settings, line_settings))
+            *map(json.dumps, (grades, product_settings, line_settings, setup.classes, setup.crop.model_dump()))
         ]
         new = run(
             "INSERT INTO setups (lot, since_at, product, model, model_sha256, line, calibration, grades, "
-            "product_settings, line_settings) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "product_settings, line_settings, classes, crop) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (lot_id, setup.since_at, *texts),
         )
         return new.lastrowid or 0

@@ -13,6 +13,8 @@ from sorter.config.product import Product
 from sorter.config.tolerances import Tolerances
 from sorter.items import Ints
 from sorter.records.batches import COARSE_STEP_TENTHS, FINE_BELOW_TENTHS
+from sorter.records.checking.vocabulary import Vocabulary
+from sorter.records.checking.weighing import ProductEvidence
 
 GRAMS_PER_OUNCE = 28.349523125
 _MAX_BARS = 70
@@ -44,6 +46,8 @@ class ProductTotals:
     name: str
     tolerances: Tolerances
     grams_per_mm2: float | None
+    is_opinion: bool  # without a model or colour rules, a grade is a measurement of every item
+    checked: ProductEvidence
     grades: dict[str, Amount] = field(default_factory=dict)
     outlets: dict[str, list[str]] = field(default_factory=dict)  # by grade; several if the product was edited
     saleable: Amount = field(default_factory=Amount)
@@ -70,12 +74,18 @@ class ProductTotals:
         return amount.items * GRAMS_PER_OUNCE / (1000 * kg) if (kg := self.weight_kg(amount)) else None
 
 
-def read_totals(database: sqlite3.Connection, setups: Sequence[sqlite3.Row], judge: Product | None) -> ProductTotals:
+def read_totals(
+    database: sqlite3.Connection, setups: Sequence[sqlite3.Row], judge: Product | None, checked: ProductEvidence
+) -> ProductTotals:
     """`setups` are one product's, oldest first. The last one's tolerances and weight apply, or else `judge`'s."""
     settings = json.loads(setups[-1]["product_settings"])
     tolerances = judge.tolerances if judge else Tolerances.model_validate(settings["tolerances"])
     totals = ProductTotals(
-        setups[-1]["product"], tolerances, (judge and judge.grams_per_mm2) or settings["grams_per_mm2"]
+        name=setups[-1]["product"],
+        tolerances=tolerances,
+        grams_per_mm2=(judge and judge.grams_per_mm2) or settings["grams_per_mm2"],
+        is_opinion=any(Vocabulary(setup).is_opinion for setup in setups),
+        checked=checked,
     )
     sizes: dict[str, Counter[tuple[str, int]]] = {"length": Counter(), "width": Counter()}
     for setup in reversed(setups):

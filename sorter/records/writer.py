@@ -12,6 +12,7 @@ from sorter.config.records import Records
 from sorter.errors import SorterError
 from sorter.items import Decisions
 from sorter.records.batches import ItemBatch, pack
+from sorter.records.checking.sampler import Sampler
 from sorter.records.entries import Entry, LotOpened, Period, Setup, after_a_crash, lot_key
 from sorter.records.lock import Missing, Note, WriterLock, read_note
 from sorter.records.moved import LeftBehind
@@ -50,6 +51,7 @@ class Writer:
         self._entries: list[Entry] = []
         self._pieces: dict[tuple[str, Setup], list[bytes]] = {}
         self._offered: Offered = {}
+        self._sampler = Sampler(settings)
         self._batches: list[ItemBatch] = []
         self._lost, timeline = read_note(folder)  # not yet in the database
         self._waiting_items = self._crop_bytes = self._lost_items = self._lost_events = 0
@@ -91,6 +93,7 @@ class Writer:
             if crop_bytes and self._crop_bytes < _MAX_WAITING_CROP_BYTES and self._settings.pictures_per_grade:
                 self._crop_bytes += crop_bytes
                 self._offered.setdefault((lot, setup), []).append(decisions)
+        self._sampler.offer(lot, setup, decisions)
         # A frame has just ended, so a write that starts now has the GIL to itself until the next one.
         if time.monotonic() - self._tried_s > _EARLIEST * WRITE_EVERY_S:
             self._wake.set()
@@ -173,12 +176,14 @@ class Writer:
         with self._lock:
             entries, lost = self._entries[:_ENTRIES_A_WRITE], dict(self._lost)
         batches = self._batches[:_BATCHES_A_WRITE]
+        winnings = self._sampler.waiting(time.time() - time.monotonic())
         try:
-            store.write([*ongoing, *entries], batches, offered, lost)
+            store.write([*ongoing, *entries], batches, offered, lost, winnings)
             written = True
         except (ValueError, LookupError, TypeError, sqlite3.IntegrityError):
             log.exception("Some records were malformed, and are counted as lost.")
             written = False
+        self._sampler.written()
         del self._batches[: len(batches)]
         with self._lock:
             del self._entries[: len(entries)]
@@ -191,7 +196,7 @@ class Writer:
                     self._lose(batch.lot, items=len(batch.rows))
                 for entry in entries:
                     self._lose(entry.lot, events=1)
-        return bool(self._batches) or len(entries) == _ENTRIES_A_WRITE
+        return bool(self._batches) or (self._closing and self._sampler.has_new) or len(entries) == _ENTRIES_A_WRITE
 
     def _unwritten(self) -> Note:
         ongoing = self._ongoing()

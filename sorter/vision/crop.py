@@ -91,6 +91,11 @@ def item_mask(crop: np.ndarray) -> np.ndarray:
     return cv2.bitwise_not(cv2.inRange(crop, np.zeros(3), np.zeros(3)))
 
 
+def filling_mm_per_px(area_mm2: float, alone: Pixels) -> float:
+    """The scale of a crop that its item was made to fill."""
+    return float(np.sqrt(area_mm2 / max(cv2.countNonZero(item_mask(alone)), 1)))
+
+
 def fit_picture(image: Pixels, spec: CropSpec) -> Pixels:
     """The whole picture at the model's size."""
     if spec.centre_share:

@@ -1,12 +1,11 @@
 """The addresses that are served: the page, what it asks, metrics and health."""
 
-import asyncio
 import base64
 import json
 import time
 from functools import partial
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.applications import Starlette
@@ -21,11 +20,11 @@ from sorter.errors import CodedError, SorterError
 from sorter.plant.gateway import Busy, Gateway, Shared, state_of
 from sorter.plant.metrics import exposition
 from sorter.runtime.control import NoAnswer, NoDaemon
+from sorter.web.checking import record_routes
 from sorter.web.page import STATIC, page_response
-from sorter.web.reports import Reports
+from sorter.web.replies import BadRequest, Once, client_name, json_reply
 
 MAX_BODY_BYTES = 4096
-_REMEMBERED_COMMANDS = 64
 
 # What a browser may send on. The daemon checks the values. It takes more, such as a path, from the command line.
 _QUERIES = {"preview": {"grade", "value"}, "preview_limit": {"name", "value"}, "review": {"grade"}}
@@ -40,11 +39,6 @@ _COMMANDS = {
     "lot_start": {"name", "continues", "ends"},
     "lot_end": {"name"},
 }
-_REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
-
-
-class BadRequest(SorterError):
-    pass
 
 
 def build_app(gateway: Gateway) -> Starlette:
@@ -53,7 +47,7 @@ def build_app(gateway: Gateway) -> Starlette:
         Route("/", lambda _: page_response()),
         Route("/health", pages.health),
         Route("/metrics", pages.metrics),
-        Route("/report.{kind}", pages.report),
+        *record_routes(pages.data_folder),
         Route("/api/status", pages.status),
         Route("/api/picture", pages.picture),
         Route("/api/stop", pages.stop, methods=["POST"]),
@@ -69,10 +63,13 @@ def build_app(gateway: Gateway) -> Starlette:
 
 class _Pages:
     def __init__(self, gateway: Gateway) -> None:
-        self._gateway, self._reports = gateway, Reports(gateway)
+        self._gateway = gateway
         self._lists: dict[str, Shared[Any]] = {name: getattr(gateway, name) for name in ("trend", "lots", "products")}
         self._metrics = Shared(lambda: exposition(gateway), 0.2)
-        self._commands: dict[str, asyncio.Task[Any]] = {}  # by their idempotency keys
+        self._once = Once()
+
+    async def data_folder(self) -> Path:
+        return Path((await self._gateway.status()).data_folder)
 
     async def health(self, _: Request) -> Response:
         try:
@@ -80,7 +77,7 @@ class _Pages:
         except SorterError:
             state = "offline"
         healthy = state not in ("offline", "faulted")
-        return _json({"healthy": healthy, "state": state}, 200 if healthy else 503)
+        return json_reply({"healthy": healthy, "state": state}, 200 if healthy else 503)
 
     async def metrics(self, _: Request) -> Response:
         return Response(await self._metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
@@ -89,7 +86,7 @@ class _Pages:
         status = await self._gateway.status()
         # The daemon's clock is this PC's, and its status may be some tenths of a second old.
         own = {"shown_state": state_of(status), "signals": self._gateway.problems, "clock_s": time.monotonic()}
-        return _json(status.model_dump() | own)
+        return json_reply(status.model_dump() | own)
 
     async def picture(self, _: Request) -> Response:
         jpeg = (await self._gateway.picture())["jpeg"]
@@ -97,51 +94,25 @@ class _Pages:
 
     async def stop(self, request: Request) -> Response:
         """The body is not read, so it stops the line also if the client has left or stalled."""
-        return _json((await self._gateway.stop(_client_name(request))).model_dump())
+        return json_reply((await self._gateway.stop(client_name(request))).model_dump())
 
     async def ask(self, request: Request) -> Response:
         arrived_s = self._gateway.arrivals.earliest_s
         name = request.path_params["name"]
         allowed = _COMMANDS if request.method == "POST" else _QUERIES | {name: set() for name in self._lists}
         if name not in allowed:
-            return _json({"error": f"{request.method} takes: {', '.join(allowed)}."}, 404)
+            return json_reply({"error": f"{request.method} takes: {', '.join(allowed)}."}, 404)
         arguments = await _arguments(request)
         if not arguments.keys() <= allowed[name]:
             raise BadRequest(f"`{name}` takes {', '.join(sorted(allowed[name])) or 'nothing'}.")
         if name in self._lists:
-            return _json(await self._lists[name]())
+            return json_reply(await self._lists[name]())
         if name in _QUERIES:
-            return _json(await self._gateway.query(name, **arguments))
+            return json_reply(await self._gateway.query(name, **arguments))
         if name == "start" and arguments.get("asked_s") is None:
             arguments["asked_s"] = arrived_s
-        return _json(await self._obey_once(request, name, arguments))
-
-    async def _obey_once(self, request: Request, name: str, arguments: dict[str, Any]) -> Any:
-        """A request that is sent again with the same key gets the first one's answer."""
         obey = self._gateway.start if name == "start" else partial(self._gateway.command, name)
-        key = request.headers.get("idempotency-key")
-        if key is None:
-            return await obey(_client_name(request), **arguments)
-        if key not in self._commands:
-            if len(self._commands) >= _REMEMBERED_COMMANDS:
-                del self._commands[next(iter(self._commands))]
-            self._commands[key] = asyncio.create_task(obey(_client_name(request), **arguments))
-        return await asyncio.shield(self._commands[key])
-
-    async def report(self, request: Request) -> Response:
-        kind, lot = request.path_params["kind"], request.query_params.get("lot")
-        if kind not in ("html", "csv") or not lot:
-            raise BadRequest("Ask for report.html?lot=NAME or report.csv?lot=NAME.")
-        file_name, content = (await self._reports.files(lot))[kind]
-        disposition = f"{'attachment' if kind == 'csv' else 'inline'}; filename*=UTF-8''{quote(file_name)}"
-        headers = {"Content-Disposition": disposition}
-        if kind == "html":
-            headers["Content-Security-Policy"] = _REPORT_POLICY
-        return Response(content, headers=headers, media_type=f"text/{kind}")
-
-
-def _client_name(request: Request) -> str:
-    return f"web {request.client.host}" if request.client else "web"
+        return json_reply(await self._once(request, partial(obey, client_name(request), **arguments)))
 
 
 async def _arguments(request: Request) -> dict[str, Any]:
@@ -159,9 +130,4 @@ async def _arguments(request: Request) -> dict[str, Any]:
 def _refused(_: Request, error: Exception) -> Response:
     codes: dict[type, int] = {BadRequest: 400, Busy: 429, NoDaemon: 503, NoAnswer: 504}
     reason = {"code": error.code} if isinstance(error, CodedError) else {}
-    return _json({"error": str(error)} | reason, codes.get(type(error), 409))
-
-
-def _json(value: Any, code: int = 200) -> Response:
-    """In ASCII, since a name that came from a file's name may not be valid Unicode."""
-    return Response(json.dumps(value), code, media_type="application/json")
+    return json_reply({"error": str(error)} | reason, codes.get(type(error), 409))

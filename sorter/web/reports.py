@@ -2,25 +2,45 @@
 
 import asyncio
 import sys
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from tempfile import TemporaryDirectory
+from urllib.parse import quote
+
+from starlette.requests import Request
+from starlette.responses import Response
 
 from sorter.errors import SorterError
-from sorter.plant.gateway import Gateway, Turns
+from sorter.plant.gateway import Turns
+from sorter.web.replies import BadRequest
+
+DataFolder = Callable[[], Awaitable[Path]]
 
 _LONGEST_NAME = 200
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
 
 
 class Reports:
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway, self._turns = gateway, Turns(0.5)
+    def __init__(self, data_folder: DataFolder) -> None:
+        self._data_folder, self._turns = data_folder, Turns(0.5)
 
-    async def files(self, lot: str) -> dict[str, tuple[str, bytes]]:
+    async def serve(self, request: Request) -> Response:
+        kind, lot = request.path_params["kind"], request.query_params.get("lot")
+        if kind not in ("html", "csv") or not lot:
+            raise BadRequest("Ask for report.html?lot=NAME or report.csv?lot=NAME.")
+        file_name, content = (await self._files(lot))[kind]
+        disposition = f"{'attachment' if kind == 'csv' else 'inline'}; filename*=UTF-8''{quote(file_name)}"
+        headers = {"Content-Disposition": disposition}
+        if kind == "html":
+            headers["Content-Security-Policy"] = _POLICY
+        return Response(content, headers=headers, media_type=f"text/{kind}")
+
+    async def _files(self, lot: str) -> dict[str, tuple[str, bytes]]:
         """The name and content of the `html` and of the `csv`."""
         if "\0" in lot or len(lot) > _LONGEST_NAME:
             raise SorterError("No lot has such a name.")
-        data = (await self._gateway.status()).data_folder
+        data = str(await self._data_folder())
         async with self._turns.take():
             with TemporaryDirectory(prefix="sorter-report-") as out:
                 await _sorter("report", "--data", data, "--out", out, "--", lot)

@@ -44,15 +44,15 @@ def decisions_of(grader, grades, first_id=0, crops=None, **columns):
     for name, values in columns.items():
         items[name] = values
     crops = np.empty((0, 8, 8, 3), np.uint8) if crops is None else crops
-    nothing = np.empty(0, np.float32)
+    scores, novelty = np.ones((len(crops), 1), np.float32), np.zeros(len(crops), np.float32)
     return Decisions(
         items,
         np.empty(0, SHOT),
         grader.rules.grades,
         np.arange(len(crops)),
         crops,
-        nothing,
-        nothing,
+        scores,
+        novelty,
         grader.settings_id,
     )
 

@@ -70,7 +70,8 @@ def test_an_unknown_weight_is_left_empty_and_explained(tmp_path):
         ({"max_percent": {"bad": 10}}, {}, "pass"),
         ({"max_percent": {"BAD": 9.99}}, {}, "fail"),
         ({"max_percent": {"bad": 6}, "by": "weight"}, {}, "pass"),
-        ({"max_percent": {"foreign-matter": 0}, "min_percent": {"good": 90}}, {}, "pass"),
+        ({"min_percent": {"good": 90}}, {}, "pass"),
+        ({"max_percent": {"foreign-matter": 0}}, {}, "undecided"),  # sizes alone cannot tell
         ({"min_percent": {"good": 91}}, {}, "fail"),
         ({"min_count_per_ounce": 40, "max_count_per_ounce": 50}, {"grams_per_mm2": 0.006}, "pass"),
         ({"max_count_per_ounce": 47}, {"grams_per_mm2": 0.006}, "fail"),

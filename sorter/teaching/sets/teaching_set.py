@@ -38,6 +38,11 @@ def read_manifest(folder: Path) -> SetManifest | None:
     return read_versioned(path.read_bytes(), SetManifest, path, "Mend it, or remove it and give --mm-per-px.")
 
 
+def product_folder(parent: Path, product: str) -> Path:
+    """The set that the operator's screen adds a product's pictures to."""
+    return parent / "".join(c if c.isalnum() or c in "-_" else "_" for c in product)[:60]
+
+
 def kept_rim_px(mm_per_px: float) -> int:
     """Of belt, around each item that is collected."""
     return min(max(math.ceil(_RIM_MM / mm_per_px), _LEAST_RIM_PX), MAX_RIM_PX)

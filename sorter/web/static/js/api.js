@@ -44,7 +44,8 @@ function request(name, form, options = { signal: AbortSignal.timeout(READ_TIMEOU
   });
 }
 
-export const read = (name, values = {}) => request(`${name}?${new URLSearchParams(values)}`, "json");
+export const read = (name, values = {}, timeout_ms = READ_TIMEOUT_MS) =>
+  request(`${name}?${new URLSearchParams(values)}`, "json", { signal: AbortSignal.timeout(timeout_ms) });
 export const readPicture = () => request("picture", "blob");
 
 let clockOffset_s;

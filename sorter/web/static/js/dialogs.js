@@ -15,13 +15,17 @@ export function toast(title, detail = "", kind = "success") {
   hiding = setTimeout(hideToast, SHOWN_MS[kind]);
 }
 
+// A question is not modal, since Stop must stay one tap away.
+const cover = (inert) => document.querySelectorAll("main, nav").forEach((node) => (node.inert = inert));
+
 /** Gives the `value` of the choice that was tapped, or undefined. */
 export function choose(title, content, choices) {
   const dialog = byId("dialog");
   return new Promise((resolve) => {
     const answer = (value) => () => {
-      resolve(value);
+      cover(false);
       dialog.close();
+      resolve(value);
     };
     const button = ({ text, value, look }) => html("button", { class: look, onclick: answer(value) }, text);
     dialog.replaceChildren(
@@ -30,13 +34,9 @@ export function choose(title, content, choices) {
       html("div", { class: "choices" }, choices.map(button)),
       html("button", { onclick: answer(), autofocus: "" }, say("cancel")),
     );
-    // Not modal, since Stop must stay one tap away.
-    const cover = (inert) => document.querySelectorAll("main, nav").forEach((node) => (node.inert = inert));
     dialog.onkeydown = (event) => event.key === "Escape" && dialog.close();
-    dialog.onclose = () => {
-      cover(false);
-      resolve();
-    };
+    // The event comes late, and may be that of the question before.
+    dialog.onclose = () => dialog.open || answer()();
     cover(true);
     dialog.show();
   });

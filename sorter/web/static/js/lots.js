@@ -1,6 +1,7 @@
 // The Lots view.
 
 import { command, poll, read } from "./api.js";
+import * as check from "./check.js";
 import { confirmed, toast } from "./dialogs.js";
 import { byId, html, redraw } from "./dom.js";
 import { dayAndTime, number, say } from "./language.js";
@@ -65,12 +66,13 @@ function row(lot) {
   const period = `${dayAndTime(started_at)} – ${ended_at ? dayAndTime(ended_at) : ""}`;
   const link = (kind, text, target) =>
     html("a", { class: "button", href: `report.${kind}?${new URLSearchParams({ lot: name })}`, target }, text);
+  const toCheck = html("a", { class: "button", href: "#check", onclick: () => check.want(name) }, say("check-lot"));
   return html(
     "div",
     { class: `card lot ${state}` },
     html("div", {}, html("b", {}, name), html("small", {}, [...notes(lot), period].join(" · "))),
     html("div", { class: "counts" }),
-    state !== "removed" && html("div", { class: "row" }, link("html", say("report"), "_blank"), link("csv", "CSV")),
+    state !== "removed" && html("div", { class: "row" }, toCheck, link("html", say("report"), "_blank"), link("csv", "CSV")),
   );
 }
 

@@ -1,6 +1,7 @@
 // Joins the views to the daemon's status, and says so plainly when that is stale.
 
 import { poll, readStatus } from "./api.js";
+import * as check from "./check.js";
 import { dismiss } from "./dialogs.js";
 import { byId } from "./dom.js";
 import * as header from "./header.js";
@@ -11,7 +12,7 @@ import * as tune from "./tune.js";
 
 const STATUS_MS = 500;
 const STALE_MS = 3000;
-const views = new Map(Object.entries({ run, tune, review, lots }));
+const views = new Map(Object.entries({ run, tune, review, lots, check }));
 
 let status = null;
 let heard_ms = Date.now();

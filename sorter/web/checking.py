@@ -1,0 +1,158 @@
+"""The addresses behind the Check view. They work on the records alone, so they need no daemon."""
+
+import asyncio
+import base64
+from abc import abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from sorter.plant.gateway import Turns
+from sorter.records.checking.asking import USUAL_COUNT, AskedPicture, answered_questions, ask, keep_answers
+from sorter.records.checking.bin_samples import BinSample, add_bin_sample, read_bins, remove_bin_samples
+from sorter.records.figures import summary_json
+from sorter.records.lots import list_lots
+from sorter.records.report import lot_report
+from sorter.teaching.collecting.checked import teach_checked
+from sorter.web.replies import BadRequest, Once, client_name, json_reply
+from sorter.web.reports import DataFolder, Reports
+
+_MOST_PICTURES = 200
+_LISTED_LOTS = 50
+
+
+class CheckRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    lot: str = Field(max_length=200)
+
+    @abstractmethod
+    def answer(self, folder: Path, by: str) -> Any:
+        """Does what is asked, and gives the reply. It may wait for the disk."""
+
+
+class _Standing(CheckRequest):
+    """An empty name means the newest lot."""
+
+    def answer(self, folder: Path, by: str) -> Any:
+        report = lot_report(folder, self.lot or None)
+        products = [totals.checked for totals, _ in report.products]
+        name = report.lot.name
+        lots = [lot.name for lot in list_lots(folder, _LISTED_LOTS) if lot.items]
+        return summary_json(report) | {
+            "lots": lots if name in lots else [name, *lots],
+            "answered": sum(checked.answered for checked in products),
+            "pictures_left": sum(checked.pictures_left for checked in products),
+            "later_items": sum(checked.later_items for checked in products),
+            "usual_count": USUAL_COUNT,
+            "disagreements": [each._asdict() for checked in products for each in checked.disagreements],
+            "bins": read_bins(folder, name)._asdict(),
+        }
+
+
+class _NewPictures(CheckRequest):
+    count: int = Field(ge=1, le=_MOST_PICTURES)
+
+    def answer(self, folder: Path, by: str) -> Any:
+        return _shown(ask(folder, self.lot, self.count, lot_report(folder, self.lot).accepted_share))
+
+
+class _AnsweredPictures(CheckRequest):
+    skip: int = Field(ge=0, le=10**9)
+    count: int = Field(ge=1, le=_MOST_PICTURES)
+
+    def answer(self, folder: Path, by: str) -> Any:
+        return _shown(answered_questions(folder, self.lot, self.skip, self.count))
+
+
+class _GivenAnswers(CheckRequest):
+    ids: list[tuple[str, list[str]]]  # by class
+
+    def answer(self, folder: Path, by: str) -> Any:
+        answers = {item: name for name, items in self.ids for item in items}
+        return {"kept": keep_answers(folder, self.lot, answers, by).kept}
+
+
+class _Scoop(CheckRequest):
+    bin: str
+    unit: Literal["grams", "counts"]
+    amounts: list[tuple[str, float]]
+    items: int | None = Field(None, ge=1, le=10**7)
+
+    def answer(self, folder: Path, by: str) -> Any:
+        return {"items": add_bin_sample(folder, self.lot, BinSample(self.bin, self.unit, self.amounts, self.items), by)}
+
+
+class _ScoopRemoval(CheckRequest):
+    bin: str
+
+    def answer(self, folder: Path, by: str) -> Any:
+        return {"removed": remove_bin_samples(folder, self.lot, self.bin)}
+
+
+class _Teaching(CheckRequest):
+    def answer(self, folder: Path, by: str) -> Any:
+        teaching_set, taught = teach_checked(folder, self.lot)
+        return {"folder": str(teaching_set), "pictures": taught.total()}
+
+
+_READS: dict[str, type[CheckRequest]] = {"standing": _Standing, "answered": _AnsweredPictures}
+_WRITES: dict[str, type[CheckRequest]] = {
+    "ask": _NewPictures,
+    "answers": _GivenAnswers,
+    "bin": _Scoop,
+    "unbin": _ScoopRemoval,
+    "teach": _Teaching,
+}
+
+
+def record_routes(data_folder: DataFolder) -> list[Route]:
+    """A lot's report, and its check."""
+    turns, once = Turns(0), Once()
+
+    async def serve(request: Request) -> Response:
+        asked = await _read_request(request)
+
+        async def work() -> Any:
+            folder = await data_folder()
+            async with turns.take():
+                return await asyncio.to_thread(asked.answer, folder, client_name(request))
+
+        return json_reply(await once(request, work))
+
+    return [
+        Route("/report.{kind}", Reports(data_folder).serve),
+        Route("/api/check-{name}", serve, methods=["GET", "POST"]),
+    ]
+
+
+async def _read_request(request: Request) -> CheckRequest:
+    kinds = _WRITES if request.method == "POST" else _READS
+    if (kind := kinds.get(request.path_params["name"])) is None:
+        raise BadRequest(f"{request.method} takes: {', '.join(f'check-{name}' for name in kinds)}.")
+    try:
+        if request.method == "POST":
+            return kind.model_validate_json(await request.body())
+        return kind.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise BadRequest(f"{'.'.join(map(str, problem['loc'])) or 'The request'}: {problem['msg']}.") from None
+
+
+def _shown(questions: Sequence[AskedPicture]) -> list[dict[str, Any]]:
+    """In the order that they were seen in, which tells nothing of where they went."""
+    return [
+        {
+            "id": each.name,
+            "png": base64.b64encode(each.png).decode(),
+            "sound": each.sound,
+            "choices": each.choices,
+            "answer": each.answer,
+        }
+        for each in sorted(questions, key=lambda each: each.seen_at)
+    ]
