@@ -12,13 +12,14 @@ import numpy as np
 
 from sorter.capture.frame import Frame
 from sorter.capture.frame_clock import fit_stamps
-from sorter.capture.pictures import list_pictures
+from sorter.capture.pictures import full_scale, in_eight_bits, list_pictures, read_picture
 from sorter.capture.times import FrameTime, read_times
 from sorter.config.camera import Camera
 from sorter.errors import SorterError
 from sorter.items import Pixels
 
 _MAX_DECODERS = 8
+_DEPTH_SAMPLES = 16
 
 
 class UntimedError(SorterError):
@@ -101,20 +102,23 @@ def _in_order(table: Path, keep_times: bool) -> list[FrameTime]:
 def _decoded(paths: list[Path]) -> Iterator[tuple[Path, Pixels]]:
     """A few at a time, on several cores."""
     threads = min(os.cpu_count() or 1, _MAX_DECODERS)
+    white = 0.0
     with ThreadPoolExecutor(threads, "decode") as pool:
         for start in range(0, len(paths), threads):
             some = paths[start : start + threads]
             for path, image in zip(some, list(pool.map(_decode, some)), strict=True):
-                if image is None:
-                    raise SorterError(f"{path} is damaged or is not a picture. Copy it again.")
+                if image.dtype != np.uint8:
+                    # One scale for all, or an empty frame would be brightened more than a full one.
+                    white = white or max(map(full_scale, map(_decode, paths[:: len(paths) // _DEPTH_SAMPLES + 1])))
+                    image = in_eight_bits(image, white)
                 yield path, image
 
 
-def _decode(path: Path) -> Pixels | None:
-    """Twice as quick as `read_picture`, and a camera's frames have no transparency."""
+def _decode(path: Path) -> np.ndarray:
+    """At the file's own depth. OpenCV is twice as quick as `read_picture`, and frames have no transparency."""
     content = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(content, cv2.IMREAD_COLOR) if content.size else None
-    return None if image is None else np.asarray(image, np.uint8)
+    image = cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH) if content.size else None
+    return read_picture(path) if image is None else image
 
 
 def _pattern(path: Path) -> str:

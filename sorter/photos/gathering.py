@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from sorter.capture.pictures import list_pictures
+from sorter.capture.pictures import list_pictures, list_unread_photos
 from sorter.errors import SorterError
 
 COPY_SUFFIX = ".graded.jpg"
@@ -16,7 +16,7 @@ def gather_photos(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         inside = list(_pictures_below(path)) if path.is_dir() else [path]
         if not inside:
-            raise SorterError(f"There are no photos in {path}. Give JPEG, PNG, TIFF, BMP or WebP files.")
+            raise SorterError(f"There are no photos in {path}. Give JPEG, HEIC, AVIF, PNG or TIFF files.")
         photos += inside
     first_names: dict[str, Path] = {}
     for photo in photos:
@@ -26,6 +26,7 @@ def gather_photos(paths: Sequence[Path]) -> list[Path]:
 
 def _pictures_below(folder: Path) -> Iterator[Path]:
     yield from (path for path in list_pictures(folder) if not path.name.endswith(COPY_SUFFIX))
+    yield from list_unread_photos(folder)  # so that each is reported
     for path in sorted(folder.iterdir()):
         if path.is_dir() and not path.is_symlink() and not path.name.startswith((".", "__MACOSX")):
             yield from _pictures_below(path)

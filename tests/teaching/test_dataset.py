@@ -53,7 +53,7 @@ def test_stray_and_damaged_files_are_left_out_and_named(tmp_path):
     save(seed_photo(50), tmp_path / "loose.png")
     save(seed_photo(51), tmp_path / "__MACOSX/sound/a.png")
     save(seed_photo(52), tmp_path / "sound/.ipynb_checkpoints/a.png")
-    for name in ("sound/Thumbs.db", "sound/._1.png", "notes.txt", "mouldy/empty.jpg", "mouldy/phone.HEIC"):
+    for name in ("sound/Thumbs.db", "sound/._1.png", "notes.txt", "mouldy/empty.jpg", "mouldy/phone.DNG"):
         (tmp_path / name).touch()
     (tmp_path / "sound/cut.png").write_bytes((tmp_path / "sound/sound_0.png").read_bytes()[:300])
     (tmp_path / "New folder").mkdir()
@@ -62,7 +62,7 @@ def test_stray_and_damaged_files_are_left_out_and_named(tmp_path):
 
     assert dataset.card_fields()["data"]["pictures"] == {"mouldy": 3, "sound": 3}
     assert "mouldy/empty.jpg, sound/cut.png" in warning(dataset, "damaged")
-    assert all(warning(dataset, name) for name in ("loose.png", "phone.HEIC", "New folder"))
+    assert all(warning(dataset, name) for name in ("loose.png", "phone.DNG", "New folder"))
     assert dataset.crops[dataset.labels == 1][..., 1].sum() > 3 * dataset.crops[dataset.labels == 1][..., 2].sum()
 
 

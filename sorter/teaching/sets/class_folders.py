@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from sorter.capture.pictures import list_pictures
+from sorter.capture.pictures import list_pictures, list_unread_photos
 from sorter.errors import SorterError
 
 MAX_CLASSES = 200
@@ -16,7 +16,6 @@ MAX_PICTURES = 500_000
 Side = Literal["train", "test"]
 _SIDE_NAMES = {"train": ("train", "training"), "test": ("test", "testing", "val", "valid", "validation")}
 _SYSTEM_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "__pycache__"}
-_UNREADABLE_PHOTOS = {".heic", ".heif", ".avif", ".dng", ".cr2", ".cr3", ".nef", ".arw"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def list_class_folders(folder: Path, side: Side = "train") -> ClassFolders:
     for child in _subfolders(folder):
         found, unreadable = _pictures_below(child)
         if unreadable:
-            warnings.append(f"Left out, as HEIC, AVIF or raw; save them as JPEG: {some_of(unreadable, folder)}.")
+            warnings.append(f"Left out, as raw or JPEG XL; save them as JPEG: {some_of(unreadable, folder)}.")
         if found:
             name = _class_name(child)
             pictures.setdefault(spellings.setdefault(name.casefold(), name), []).extend(found)
@@ -84,10 +83,10 @@ def _is_users(name: str) -> bool:
 def _pictures_below(folder: Path) -> tuple[list[Path], list[Path]]:
     pictures: list[Path] = []
     unreadable: list[Path] = []
-    for parent, children, files in os.walk(folder):
+    for parent, children, _ in os.walk(folder):
         children[:] = sorted(filter(_is_users, children))
         pictures += list_pictures(Path(parent))
-        unreadable += [Path(parent, name) for name in files if name[name.rfind(".") :].lower() in _UNREADABLE_PHOTOS]
+        unreadable += list_unread_photos(Path(parent))
         if len(pictures) > MAX_PICTURES:
             break
     return pictures, unreadable
