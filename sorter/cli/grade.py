@@ -71,6 +71,7 @@ def _as_json(results: "list[GradedPhoto]") -> "Record":
         {
             "file": str(result.path),
             "count": len(result.items),
+            "fines": len(result.fines),
             "mm_per_px": result.mm_per_px,
             "scale": result.scale_source,
             "copy": result.copy and str(result.copy),
@@ -78,12 +79,17 @@ def _as_json(results: "list[GradedPhoto]") -> "Record":
         }
         for result in results
     ]
-    return {"items": [item for result in results for item in result.items], "photos": photos}
+    return {
+        "items": [item for result in results for item in result.items],
+        "fines": [fine for result in results for fine in result.fines],
+        "photos": photos,
+    }
 
 
 def _table(result: "GradedPhoto") -> str:
     scale = f", {result.mm_per_px:.4g} mm/px ({result.scale_source})" if result.mm_per_px else ""
-    lines = [f"{typer.format_filename(result.path)}: {_counted(len(result.items), 'item')}{scale}"]
+    fines = f" and {_counted(len(result.fines), 'fine')}" if result.fines else ""
+    lines = [f"{typer.format_filename(result.path)}: {_counted(len(result.items), 'item')}{fines}{scale}"]
     sizes = ("length_mm", "width_mm", "area_mm2")
     columns = ("x_px", "y_px", *(sizes if result.scale_source == "given" else ("length_px", "width_px", "area_px2")))
     if result.items:

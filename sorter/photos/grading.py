@@ -15,8 +15,8 @@ from sorter.items import ITEM, Flags, Pixels, Reason
 from sorter.photos.results import GradedPhoto, Record, ScaleSource
 from sorter.vision.crop import cut_crops, fit_picture
 from sorter.vision.outlines import Outlines
-from sorter.vision.photo.lone_item import as_taught
-from sorter.vision.photo.stills import Found, find_objects, typical_index
+from sorter.vision.photo.sizes import typical_index
+from sorter.vision.photo.stills import Found, find_objects
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import Shapes, measure
 
@@ -72,12 +72,19 @@ class PhotoGrader:
             if self._grader:
                 for item, verdict in zip(items, self._judge(self._grader, photo, found, mm_per_px), strict=True):
                     item |= verdict
+        fines = self._measure_fines(path, photo, found.fines)
         try:
             copy = self._copies.write(path, photo, found.outlines, items) if self._copies else None
         except OSError as error:
             problem = f"Cannot write the copy of {path}: {error.strerror}. Choose another --out."
-            return GradedPhoto(path, items, mm_per_px, source, error=problem)
-        return GradedPhoto(path, items, mm_per_px, source, copy)
+            return GradedPhoto(path, items, mm_per_px, source, error=problem, fines=fines)
+        return GradedPhoto(path, items, mm_per_px, source, copy, fines=fines)
+
+    def _measure_fines(self, path: Path, photo: Pixels, fines: Outlines) -> list[Record]:
+        if not len(fines):
+            return []
+        alone = Found(fines, np.zeros(len(fines), bool), fines)
+        return _measurements(path, alone, measure(fines, Scale(1)), self._mm_per_px, photo)
 
     def _scale(self, in_px: Shapes, clump: Flags) -> tuple[float | None, ScaleSource | None]:
         """The scale that the model sees the items at."""
@@ -110,8 +117,7 @@ class PhotoGrader:
             if spec.whole_picture:
                 crops = fit_picture(photo, spec)[None]
             else:
-                shown = as_taught(photo, outlines) if self._card and len(found.outlines) == 1 else outlines
-                crops = cut_crops([photo] * len(chosen), shown, measure(shown, scale), scale, spec)
+                crops = cut_crops([photo] * len(chosen), outlines, shapes, scale, spec)
             rows = np.zeros(len(chosen), ITEM)
             enter_sizes(rows, shapes)
             scores, _ = grader.grade(rows, crops)
@@ -124,7 +130,7 @@ class PhotoGrader:
 def _whole(photo: Pixels) -> Found:
     rows, columns = photo.shape[:2]
     corners = np.array([[0, 0], [columns, 0], [columns, rows], [0, rows]], np.float64)
-    return Found(Outlines(corners, np.array([0, 4])), np.zeros(1, bool))
+    return Found(Outlines(corners, np.array([0, 4])), np.zeros(1, bool), Outlines.from_contours([]))
 
 
 def _measurements(path: Path, found: Found, in_px: Shapes, mm_per_px: float | None, photo: Pixels) -> list[Record]:

@@ -17,3 +17,4 @@ class GradedPhoto:
     scale_source: ScaleSource | None = None
     copy: Path | None = None
     error: str | None = None
+    fines: Sequence[Record] = ()  # crumbs: measured, but neither counted nor graded

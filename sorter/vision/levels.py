@@ -31,3 +31,13 @@ def with_hue(levels: Pixels, ycrcb_levels: MatLike) -> Pixels:
 def greatest_channel(picture: MatLike) -> Pixels:
     blue, green, red = cv2.split(picture)
     return np.asarray(cv2.max(cv2.max(blue, green), red), np.uint8)
+
+
+def above(levels: MatLike, threshold: float) -> Pixels:
+    """A mask."""
+    return np.asarray(cv2.threshold(levels, threshold, 255, cv2.THRESH_BINARY)[1], np.uint8)
+
+
+def fainter(levels: MatLike, than: MatLike, share: float) -> Pixels:
+    """A mask of where the levels are under this share of the others."""
+    return np.asarray(cv2.compare(levels, cv2.convertScaleAbs(than, alpha=share), cv2.CMP_LT), np.uint8)

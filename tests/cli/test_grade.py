@@ -48,6 +48,23 @@ def test_without_a_product_it_counts_and_measures(tmp_path):
     assert list(tmp_path.iterdir()) == [photo]
 
 
+def test_crumbs_are_listed_apart_from_the_count(tmp_path):
+    crumbs = [(40 + 30 * number, 320, 11, 8, 40 * number) for number in range(12)]
+    photo = save(tmp_path / "a.png", [*SEEDS, *crumbs], GREEN)
+    report = graded(photo)
+    assert (len(report["items"]), report["photos"][0]["count"], report["photos"][0]["fines"]) == (2, 2, 12)
+    assert sorted(fine["x_px"] for fine in report["fines"]) == pytest.approx([crumb[0] for crumb in crumbs], abs=1)
+    assert "2 items and 12 fines" in sorter("grade", photo).stdout
+
+
+def test_a_raw_photo_in_a_folder_is_reported(tmp_path):
+    save(tmp_path / "a.png")
+    save(tmp_path / "b.CR3")
+    result = sorter("grade", tmp_path)
+    assert result.exit_code == 1
+    assert "b.CR3 is a raw" in result.stderr
+
+
 def test_a_product_gives_grades_and_outlets(tmp_path):
     arguments = save(tmp_path / "a.png"), "--product", product(tmp_path)
     report = graded(*arguments)

@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -6,9 +7,7 @@ import pytest
 
 from sorter.capture.pictures import read_picture
 from sorter.errors import SorterError
-from sorter.vision.photo.find_item import find_item
-from sorter.vision.photo.lone_item import as_taught
-from sorter.vision.photo.stills import find_objects
+from sorter.vision.photo.stills import find_largest, find_objects
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import centroids, measure
 from tests.vision.photographed import CREAM, photograph
@@ -36,9 +35,11 @@ def test_a_mouldy_kernel_or_a_stone_is_found_among_pale_ones(ground, odd):
     assert shapes.area_mm2 == pytest.approx([np.pi * seed[2] * seed[3] / 4 for seed in SEEDS], rel=0.12)
 
 
-def test_dust_is_ignored_and_a_broken_piece_is_kept():
+def test_dust_is_ignored_a_crumb_is_a_fine_and_a_broken_piece_is_an_item():
     dust = [(x, 20, 4, 3, 0) for x in range(150, 450, 15)]
-    assert len(measured(photograph([*SEEDS, *dust, (300, 300, 13, 10, 0)])).area_mm2) == 5
+    found = find_objects(photograph([*SEEDS, *dust, (300, 300, 13, 10, 0), (400, 300, 24, 20, 0)]))
+    assert len(found.outlines) == 5
+    assert centroids(found.fines)[0] == pytest.approx(np.array([[300, 300]]), abs=1)
 
 
 @pytest.mark.parametrize("size", [(480, 360), (1, 1), (3000, 1)])
@@ -78,17 +79,21 @@ def test_a_large_blurred_heap_is_split():
 
 def test_a_lone_item_is_cut_out_as_in_teaching():
     photo = photograph(SEEDS[:1], size=(130, 110))
-    assert (as_taught(photo, find_objects(photo).outlines).points_px == find_item(photo)[:, 0] + 0.5).all()
+    assert (find_objects(photo).outlines.points_px == find_largest(photo)[0][:, 0] + 0.5).all()
 
 
 def test_real_leaves_are_one_item_each(shared_data):
     paths = sorted((shared_data / "cherry-leaves/train").glob("*/*"))[::14]
-    assert np.mean([find_objects(read_picture(path)).clump.tolist() == [False] for path in paths]) >= 0.95
+    whole = 0
+    for path in paths:
+        with suppress(SorterError):  # a few were taken outdoors
+            whole += find_objects(read_picture(path)).clump.tolist() == [False]
+    assert whole >= 0.95 * len(paths)
 
 
 def test_speckle_is_refused():
     photo = np.random.default_rng(0).integers(0, 255, (2000, 3000, 3), np.uint8)
-    with pytest.raises(SorterError, match="plainer background"):
+    with pytest.raises(SorterError, match="plain"):
         find_objects(photo)
 
 

@@ -22,7 +22,8 @@ from sorter.runtime.runner import Step
 from sorter.teaching.collecting.close_ups import CloseUp, close_up, line_close_ups
 from sorter.teaching.sets.teaching_set import TeachingSet, check_name, check_scale
 from sorter.view import View
-from sorter.vision.photo.stills import find_objects, typical_index
+from sorter.vision.photo.sizes import typical_index
+from sorter.vision.photo.stills import find_objects
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import centroids
 
@@ -94,7 +95,7 @@ class Lesson:
 
     def _from_photo(self, path: Path, mm_per_px: float | None) -> None:
         photo = read_picture(path)
-        outlines, clump = find_objects(photo)
+        outlines, clump, _ = find_objects(photo)
         if not len(outlines):
             raise SorterError(f"Nothing stands out in {path}. Use a plain, contrasting background.")
         low, high = outlines.ranges(outlines.points_px)

@@ -16,7 +16,7 @@ from sorter.items import ITEM, Ints, Pixels, Rows
 from sorter.teaching.sets.duplicates import fingerprint
 from sorter.vision.crop import CropSpec, cut_crops, fit_picture
 from sorter.vision.outlines import Outlines
-from sorter.vision.photo.find_item import find_largest
+from sorter.vision.photo.stills import find_largest
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import measure
 

@@ -1,48 +1,113 @@
 """The plain background of a photo, estimated from the photo alone."""
 
+import math
+from typing import NamedTuple
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from sorter.items import Flags, Pixels
 from sorter.vision.levels import as_ycrcb, distance, greatest_channel, unlikeness, with_hue
 
-_SKETCH_PX = 160
+_SKETCH_PX, _CROP_SKETCH_PX = 160, 90
 _SAME_COLOUR = 10  # grey levels, in the channel that differs most
 _BORDER_SAMPLES = 64
+_LIGHT_RANGE = (0.5, 2)
+_GLARE = 1.15  # times the border's brightness
+_LEAST_FIELD = 0.15  # of the photo
+_EVEN_FIELD, _FIELD_SPREAD = 2, 25  # grey levels
+_SQUARENESS = 0.93  # of the least rectangle around it
+_THING_CONTRAST, _MANY_THINGS = 60, 8
+_SQUARE = np.ones((3, 3), np.uint8)
+
+Regions = NDArray[np.int32]
 
 
-def estimate_backdrop(picture: Pixels) -> tuple[Pixels, float]:
-    """The picture as it would be with nothing on it, and how far bare background strays from that, in grey levels.
+class Backdrop(NamedTuple):
+    picture: Pixels  # as it would be with nothing on it
+    stray: float  # how far bare background strays from that, in grey levels
+    field: Pixels | None  # a mask of the sheet, tray or lit strip, if it lies within margins of another colour
 
-    The background has the commonest colour of the border, and goes on from there wherever colour changes gently.
+
+def estimate_backdrop(picture: Pixels) -> Backdrop:
+    """The background has the commonest colour of the border, and goes on from there wherever colour changes gently.
+
+    But a wide, even field with things on it is the background, whatever surrounds it.
     """
-    stride = max(1, max(picture.shape[:2]) // (2 * _SKETCH_PX))
-    sampled = np.ascontiguousarray(picture[stride // 2 :: stride, stride // 2 :: stride])
-    if not sampled.size:
-        sampled = picture
-    sketch = sampled
-    if max(sampled.shape[:2]) > _SKETCH_PX:
-        rows, columns = (max(1, side // 2) for side in sampled.shape[:2])
-        sketch = np.asarray(cv2.resize(sampled, (columns, rows), interpolation=cv2.INTER_AREA), np.uint8)
+    sketch = _sketch(picture)
     calm = np.asarray(cv2.medianBlur(sketch, 3), np.uint8)
+    regions = _gentle_regions(calm)
     colour = _border_colour(sketch)
     stray = distance(sketch, np.broadcast_to(colour, sketch.shape))
     known = stray <= _SAME_COLOUR
-    bare = _reached_gently(calm, known & (distance(calm, sketch) <= _SAME_COLOUR))
-    if np.count_nonzero(bare) < np.count_nonzero(known) / 2:  # a tight crop or a crowded photo has little open ground
-        bare = bare | known
-    if np.quantile(stray[bare], 0.98) <= _SAME_COLOUR / 2:
-        even = np.empty_like(picture)
-        even[0] = colour
-        even[1:] = even[0]
-        return even, float(np.median(stray[bare]))
+    bare = _reached_from_border(regions, (known | _relit(sketch, colour)) & (distance(calm, sketch) <= _SAME_COLOUR))
+    bare &= ~_leaked(calm, colour, bare)
+    field = _find_field(sketch, regions, bare)
+    if field is not None:
+        bare = field.bare
+    else:
+        if np.count_nonzero(bare) < np.count_nonzero(known) / 2:  # a tight crop or a crowd leaves little open ground
+            bare = bare | known
+        if np.quantile(stray[bare], 0.98) <= _SAME_COLOUR / 2:
+            even = np.empty_like(picture)
+            even[0] = colour
+            even[1:] = even[0]
+            return Backdrop(even, float(np.median(stray[bare])), None)
     smooth = _fill(sketch, bare)
     # Pockets between items are background too, and the rims and shadows of items are not.
     stray = unlikeness(sketch, smooth)
     bare = stray <= max(_SAME_COLOUR / 2, 3 * np.median(stray[bare]))
     smooth = _fill(sketch, bare)
-    backdrop = np.asarray(cv2.resize(smooth, picture.shape[1::-1]), np.uint8)
-    return backdrop, float(np.median(distance(sketch, smooth)[bare]))
+    size = picture.shape[1::-1]
+    return Backdrop(
+        np.asarray(cv2.resize(smooth, size), np.uint8),
+        float(np.median(distance(sketch, smooth)[bare])),
+        None if field is None else np.asarray(cv2.inRange(cv2.resize(field.extent, size), 128, 255), np.uint8),
+    )
+
+
+def _sketch(picture: Pixels) -> Pixels:
+    # By area, or a long strip would have too few rows to show open ground between its items.
+    side_px = max(math.sqrt(1.5 * picture.shape[0] * picture.shape[1]), 1)
+    stride = max(1, int(min(side_px, max(picture.shape[:2]))) // (2 * _SKETCH_PX))
+    sampled = np.ascontiguousarray(picture[stride // 2 :: stride, stride // 2 :: stride])
+    if not sampled.size:
+        sampled = picture
+    longer_px = max(sampled.shape[:2])
+    shrink = math.ceil(longer_px / _CROP_SKETCH_PX) if longer_px <= 2 * _SKETCH_PX else 2
+    rows, columns = (max(1, side // shrink) for side in sampled.shape[:2])
+    return np.asarray(cv2.resize(sampled, (columns, rows), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+class _Sheet(NamedTuple):
+    bare: Flags
+    extent: Pixels
+
+
+def _find_field(sketch: Pixels, regions: Regions, margins: Flags) -> _Sheet | None:
+    """One large item is wide and may be even too, but it is not square, and does not bear many things."""
+    sizes = np.bincount(regions[~margins], minlength=2)
+    largest = 1 + int(sizes[1:].argmax())
+    if sizes[largest] < _LEAST_FIELD * regions.size:
+        return None
+    bare = regions == largest
+    hull = cv2.convexHull(cv2.findNonZero(bare.view(np.uint8)))
+    extent = np.asarray(cv2.fillConvexPoly(np.zeros(bare.shape, np.uint8), hull, (255,)), np.uint8)
+    inside = cv2.erode(extent, _SQUARE) > 0
+    stray = unlikeness(sketch, _fill(sketch, bare))
+    spots = cv2.findContours(cv2.inRange(stray, _THING_CONTRAST, 255), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)[0]
+    things = sum(bool(inside[tuple(spot[:, 0].T[::-1])].all()) for spot in spots)
+    square = cv2.contourArea(hull) > _SQUARENESS * math.prod(cv2.minAreaRect(hull)[1])
+    spread = np.median(np.abs(sketch[bare] - np.median(sketch[bare], axis=0)).max(axis=1))
+    if (
+        np.median(stray[bare]) > _EVEN_FIELD
+        or spread > _FIELD_SPREAD
+        or np.mean(bare[inside]) < 0.4
+        or things < (1 if square else _MANY_THINGS)
+    ):
+        return None
+    return _Sheet(bare, extent)
 
 
 def _border_colour(sketch: Pixels) -> Pixels:
@@ -56,14 +121,40 @@ def _border_colour(sketch: Pixels) -> Pixels:
     return np.asarray(voters[np.abs(voters - np.median(voters, axis=0)).sum(axis=1).argmin()])
 
 
-def _reached_gently(sketch: Pixels, known: Flags) -> Flags:
-    square = np.ones((3, 3), np.uint8)
-    plain_steps, hue_steps = (cv2.morphologyEx(each, cv2.MORPH_GRADIENT, square) for each in (sketch, as_ycrcb(sketch)))
+def _relit(sketch: Pixels, colour: Pixels) -> Flags:
+    """The corners that show this colour in more or less light. A large item cuts them off from each other."""
+    corners = np.ix_(*([min(2, side - 1), max(side - 3, 0)] for side in sketch.shape[:2]))
+    seen = sketch[corners].astype(np.float32)
+    light = (seen.sum(axis=2, keepdims=True) / max(int(colour.sum()), 1)).clip(*_LIGHT_RANGE)
+    relit = np.zeros(sketch.shape[:2], bool)
+    relit[corners] = np.abs(seen - light * colour).max(axis=2) <= _SAME_COLOUR
+    return relit
+
+
+def _leaked(sketch: Pixels, colour: Pixels, bare: Flags) -> Flags:
+    """Where the background has got into a dull or blurred item: a hue that the border lacks, and no glare."""
+    light = sketch.sum(axis=2, dtype=np.float32)[..., None] / max(int(colour.sum()), 1)
+    off_hue = unlikeness(sketch, np.asarray(cv2.convertScaleAbs(light * colour), np.uint8))
+    at_border = bare.copy()
+    at_border[1:-1, 1:-1] = False
+    usual = np.quantile(off_hue[at_border], 0.75) if at_border.any() else 255
+    leaked = bare & (off_hue > _SAME_COLOUR + usual) & (light[..., 0] < _GLARE)
+    return np.asarray(cv2.dilate(leaked.view(np.uint8), _SQUARE, iterations=2) > 0)
+
+
+def _gentle_regions(sketch: Pixels) -> Regions:
+    """A number for each stretch over which colour changes gently, and nought between them."""
+    plain_steps, hue_steps = (
+        cv2.morphologyEx(each, cv2.MORPH_GRADIENT, _SQUARE) for each in (sketch, as_ycrcb(sketch))
+    )
     steps = with_hue(greatest_channel(plain_steps), hue_steps)
     gentle = steps <= np.clip(3 * np.median(steps), _SAME_COLOUR, 2 * _SAME_COLOUR)
     # Narrow passages are closed, or the background would leak into an item through one faint spot of its edge.
-    count, labels = cv2.connectedComponents(cv2.erode(gentle.view(np.uint8), square), connectivity=4)
-    regions = np.asarray(labels, np.int32)
+    return np.asarray(cv2.connectedComponents(cv2.erode(gentle.view(np.uint8), _SQUARE), connectivity=4)[1], np.int32)
+
+
+def _reached_from_border(regions: Regions, known: Flags) -> Flags:
+    count = int(regions.max()) + 1
     at_border = np.zeros(count, bool)
     at_border[np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]])] = True
     reached = at_border & (np.bincount(regions[known], minlength=count) > 0)

@@ -1,12 +1,15 @@
 """Splitting a photo's heaps, where the gaps between items may be too narrow or blurred to show the background."""
 
 from collections import defaultdict
+from itertools import compress
 
 import cv2
 import numpy as np
 
 from sorter.items import Flags, Pixels
 from sorter.vision.outlines import Contour
+from sorter.vision.photo.ovals import Oval, split_into_ovals, usual_oval
+from sorter.vision.photo.segment import Segmented
 from sorter.vision.touching.pieces import solidity, thickness, trace_blob
 from sorter.vision.touching.splitter import Splitter
 
@@ -14,16 +17,16 @@ _DEPTHS = (0.5, 0.65, 0.8)  # a seam's contrast with the background, as a share 
 _WELL_FORMED = 0.92  # of its convex hull
 _WIDEST_SEAM = 0.4  # in items' thicknesses, to each side
 _HEAP_HOLES = 8
+_TWO_OVALS, _SMOOTH = 1.4, 0.95
 _MOTTLING = 3  # seams mostly join the gaps that there are; what multiplies them so is the items' own pattern
 _SQUARE = np.ones((3, 3), np.uint8)
 
 Parts = list[tuple[Contour, bool]]  # each with whether it is a clump
 
 
-def split_heaps(
-    contours: list[Contour], mask: Pixels, picture: Pixels, contrast: Pixels
-) -> tuple[list[Contour], Flags]:
+def split_heaps(seen: Segmented) -> tuple[list[Contour], Flags]:
     """A heap that splits badly is tried again with ever fainter seams opened, and its best split is kept."""
+    picture, contrast, mask, contours = seen.picture, seen.contrast, seen.mask, seen.contours
     blobs = np.asarray(cv2.connectedComponents(mask)[1])
 
     def split(through: Pixels) -> dict[int, Parts]:
@@ -55,8 +58,23 @@ def split_heaps(
                     best[blob] = again[blob]
             if not any(_is_badly_split(best[blob], mask) for blob in doubtful):
                 break
+    usual = usual_oval([piece for parts in best.values() for piece, clump in parts if not clump])
+    if usual:
+        best = {blob: _with_ovals(parts, seen, usual) for blob, parts in best.items()}
     chosen = [part for parts in best.values() for part in parts]
     return [piece for piece, _ in chosen], np.array([clump for _, clump in chosen], bool)
+
+
+def _with_ovals(parts: Parts, seen: Segmented, usual: Oval) -> Parts:
+    odd = [clump or not usual.describes(piece) for piece, clump in parts]
+    pieces = [piece for piece, _ in compress(parts, odd)]
+    area_px = sum(map(cv2.contourArea, pieces))
+    if len(pieces) < 2 and (area_px < _TWO_OVALS * usual.area_px or solidity(pieces[0], area_px) > _SMOOTH):
+        return parts
+    ovals = split_into_ovals(pieces, seen.picture, usual)
+    if not ovals:
+        return parts
+    return [part for part, is_odd in zip(parts, odd, strict=True) if not is_odd] + [(oval, False) for oval in ovals]
 
 
 def _count_edges(mask: Pixels) -> int:

@@ -3,14 +3,14 @@ import numpy as np
 import pytest
 
 from sorter.capture.pictures import read_picture
-from sorter.vision.photo.find_item import find_item
+from sorter.vision.photo.stills import find_largest
 from tests.teaching.samples import BLUE, seed_photo
 
 OVAL_AREA_PX = np.pi * 30 * 16
 
 
 def found_area(picture):
-    return cv2.contourArea(find_item(picture))
+    return cv2.contourArea(find_largest(picture)[0])
 
 
 @pytest.mark.parametrize("background", [(0, 0, 0), (255, 255, 255), BLUE, (128, 128, 128), (150, 110, 190)])
@@ -44,13 +44,13 @@ def test_alpha_decides_whatever_the_colours():
 
 
 def test_a_large_photo_gives_an_outline_in_its_own_pixels():
-    box = cv2.boundingRect(find_item(seed_photo(axes_px=(300, 160), size_px=(1300, 901), angle_deg=0)))
+    box = cv2.boundingRect(find_largest(seed_photo(axes_px=(300, 160), size_px=(1300, 901), angle_deg=0))[0])
     assert box == pytest.approx((350, 290, 601, 321), abs=6)
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (1, 900, 3), (50, 50, 3), (50, 50, 4)])
 def test_an_empty_picture_has_no_item(shape):
-    assert find_item(np.full(shape, 90, np.uint8)) is None
+    assert find_largest(np.full(shape, 90, np.uint8)) == []
 
 
 def test_real_mouldy_kernels_keep_all_that_is_not_blue(shared_data):
