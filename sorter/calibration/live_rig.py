@@ -38,7 +38,7 @@ class LiveRig(ExitStack):
         super().__init__()
         self._line_file = line_file
         self._stand_ins = stand_ins
-        self._held = False
+        self._held: tuple[object, ...] | None = None  # the settings that the devices were taken under
         self._link: BoardLink | None = None
         self._tried_board = False
 
@@ -55,9 +55,13 @@ class LiveRig(ExitStack):
         return [(lasting.get(port.device, port.device), port.description) for port in usb]
 
     def hold(self, line: Line) -> None:
-        if not self._held:
+        """If the line file has come to name other devices, the old ones are let go."""
+        wanted = line.camera.source, line.board, line.channels
+        if wanted != self._held:
+            self.close()
+            self._held, self._link, self._tried_board = None, None, False
             self.enter_context(hold_devices(line, self._line_file))
-            self._held = True
+            self._held = wanted
 
     def link(self, line: Line) -> BoardLink:
         self.hold(line)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from sorter.calibration.finding import Check, Finding, NotSeen, check
 from sorter.calibration.frame_times import watch_on_clock
 from sorter.calibration.operator import Task, agrees, choice, count, number
 from sorter.calibration.optics import plain_optics, turned
-from sorter.calibration.paths import Movement, Seen, fit_movement, follow, heading
+from sorter.calibration.paths import Movement, Seen, fit_movement, follow, heading, share_followed
+from sorter.calibration.rig import Recorded
 from sorter.calibration.scale import COIN_QUESTION
 from sorter.calibration.session import Session
 from sorter.calibration.watching import PATIENCE_S, passing_strips
@@ -27,12 +28,15 @@ from sorter.tracking.travel import Travel
 from sorter.vision.belt.background import Background
 from sorter.vision.belt.learning import learn_background
 from sorter.vision.belt.segmenter import Segmenter, trace
+from sorter.vision.levels import distance
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import measure
 
 _DIRECTIONS = ("right", "down", "left", "up")  # by quarter turns from the picture's x towards its y
 _ENOUGH_SIGHTINGS, _ENOUGH_PATHS, _LEAST_PATHS = 1500, 10, 3
 _ONE_WAY = 0.8  # the share of all movement that must go the common way
+_LEAST_FOLLOWED = 0.5
+_SEAM_FRAMES, _LEAST_SEAM_PX, _SEAM_LEVELS, _JOINED = 30, 50, 40, 0.3
 _LONGEST_S, _ENDS_S = 20, 2
 _MOST_SKEW_DEG, _LEAST_SKEW_DEG = 8, 0.03
 _STEADY_M_S2 = 0.12  # less than this is the lens's doing, not the belt's
@@ -51,14 +55,23 @@ def _area(session: Session) -> Finding:
     if session.rig.still:
         raise SorterError("Motion cannot be seen in a photo. Give a recording.")
     line, background = session.line, session.machine.background
+    if isinstance(session.rig, Recorded):
+        with Recorded(session.rig.paths[-1:]).watch(line) as view:
+            _refuse_line_scan(view.frames)
     session.do(Task.TRICKLE, "Run the belt at its working speed. At the cue, pour on two or three handfuls, thinly.")
     if background is None:
         with session.watch(cue="Pour them now.") as view:
             background = _running_background(session, view.frames)
     with watch_on_clock(session, "Pour them now.") as frames:
-        paths = follow(list(_sightings(frames, line, background)))
+        sightings = list(_sightings(frames, line, background))
+    paths = follow(sightings)
     if len(paths) < _LEAST_PATHS:
         raise NotSeen("No items could be followed. Run the belt, and let each be seen whole in two frames or more.")
+    if (followed := share_followed(sightings, paths)) < _LEAST_FOLLOWED:
+        raise NotSeen(
+            f"Only {followed:.0%} of the items were found again in the next frame, as chance might give. "
+            "Feed more thinly, slow the belt or raise the frame rate."
+        )
 
     angle, agreement = heading(paths)
     quarters = round(angle / (math.pi / 2))
@@ -90,6 +103,20 @@ def _area(session: Session) -> Finding:
     ]
     figures = {"direction": direction, "skew_deg": skew_deg, "items": len(paths)}
     return _finding(session, movement, checks, figures, values)
+
+
+def _refuse_line_scan(frames: Iterator[Frame]) -> None:
+    """A line camera's frame goes on where the last one ended, so its first row is like the other's last."""
+    across_seam = between_frames = 0
+    for before, after in pairwise(islice(frames, _SEAM_FRAMES)):
+        if before.image.shape[1] == after.image.shape[1]:
+            across_seam += np.count_nonzero(distance(before.image[-1:], after.image[:1]) > _SEAM_LEVELS)
+            between_frames += np.count_nonzero(distance(before.image[-1:], after.image[-1:]) > _SEAM_LEVELS)
+    if between_frames >= _LEAST_SEAM_PX and across_seam < _JOINED * between_frames:
+        raise NotSeen(
+            "These frames join into one strip, so they are from a line-scan camera, which sees each item only once. "
+            "Give --line with a file that has `camera.kind: line` and `camera.lines_per_s`."
+        )
 
 
 def _running_background(session: Session, frames: Iterator[Frame]) -> Background:

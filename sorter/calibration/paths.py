@@ -78,6 +78,16 @@ def _commonest_velocity(pairs: Sequence[tuple[Seen, Seen]]) -> Floats | None:
     return np.asarray(velocities[tree.query_ball_point(best, radius)].mean(axis=0))
 
 
+def share_followed(frames: Sequence[Seen], paths: Sequence[Floats]) -> float:
+    """Of the sightings whose item should have been in view in the next frame too. Chance pairs only a few."""
+    steps = np.concatenate([np.diff(path, axis=0) for path in paths])
+    velocity = np.median(steps[:, 1:] / steps[:, :1], axis=0)
+    seen_mm = np.concatenate([frame.places_mm for frame in frames])
+    due_mm = np.concatenate([a.places_mm + velocity * (b.time_s - a.time_s) for a, b in pairwise(frames)])
+    in_view = ((due_mm >= seen_mm.min(axis=0)) & (due_mm <= seen_mm.max(axis=0))).all(axis=1)
+    return len(steps) / max(int(np.count_nonzero(in_view)), len(steps))
+
+
 def heading(paths: Sequence[Floats]) -> tuple[float, float]:
     """The angle of travel from the picture's x towards its y, and the share of all movement that goes that way."""
     moves = np.array([complex(*(path[-1, 1:] - path[0, 1:])) for path in paths])

@@ -16,7 +16,7 @@ from sorter.config.calibration import PICTURE_STEPS
 from sorter.errors import SorterError
 from sorter.grading.card import Scores
 from sorter.grading.grader import Grader
-from sorter.items import Floats, Rows
+from sorter.items import Flags, Rows
 from sorter.pipeline import Pipeline
 from sorter.vision.belt.learning import learn_background
 
@@ -27,7 +27,7 @@ class Sample(NamedTuple):
     items: Rows  # ITEM
     scores: Scores
     novelty: Scores
-    good: Floats  # 1 or 0 where the sample is labelled; otherwise the model's own belief
+    good: Flags | None  # None if the sample is not labelled
     proves: bool  # it is labelled, and was seen by this machine's camera
 
 
@@ -39,14 +39,13 @@ def take_sample(session: Session, grader: Grader) -> Sample:
         if _holds_classes(rig.paths[0]):
             return _from_folders(session, grader, rig.paths[0])
         if len(rig.paths) == 1:
-            items, scores, novelty = _fed(session, grader)
-            return Sample(items, scores, novelty, scores @ grader.rules.good_classes.astype(float), proves=False)
+            return Sample(*_fed(session, grader), good=None, proves=False)
     session.do(Task.GOOD_SAMPLE, "Pick out 100 or more GOOD items. Run the belt, and at the cue feed them in one go.")
     good = _fed(session, grader)
     session.do(Task.DEFECT_SAMPLE, "Pick out 50 or more BAD items of all kinds. At the cue, feed them in one go.")
     bad = _fed(session, grader)
     items, scores, novelty = _joined([good, bad])
-    return Sample(items, scores, novelty, (np.arange(len(items)) < len(good[0])).astype(float), proves=True)
+    return Sample(items, scores, novelty, np.arange(len(items)) < len(good[0]), proves=True)
 
 
 def _holds_classes(path: Path) -> bool:
@@ -98,7 +97,7 @@ def _from_folders(session: Session, grader: Grader, folder: Path) -> Sample:
         dataset = dataset if taught.all() else dataset.take(np.flatnonzero(~taught))
     items = dataset.measurements.copy()
     scores, novelty = grader.grade(items, dataset.crops)
-    good = np.array([known[name.casefold()] for name in dataset.classes], float)[dataset.labels]
+    good = np.array([known[name.casefold()] for name in dataset.classes])[dataset.labels]
     text = "Were these pictures taken by this machine's camera, as it is set now?"
     known_own = dataset.machine == session.machine.identity and _since_calibration(session, dataset.paths)
     proves = not taught.all() and (known_own or agrees(session.operator, "own_pictures", text, "no"))

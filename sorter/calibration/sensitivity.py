@@ -13,7 +13,7 @@ from sorter.config.calibration import ModelTrial
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.grading.tradeoff import Tradeoff
-from sorter.items import Pixels
+from sorter.items import Flags, Pixels
 from sorter.runtime.machine import operating_settings
 
 _THRESHOLDS = 1 / (1 + np.exp(-np.linspace(5, -5, 81)))  # from the gentlest to the keenest
@@ -34,12 +34,26 @@ def measure_sensitivity(session: Session) -> Finding:
     if grader.classifier is None:
         raise SorterError(f"{product.name} grades by size alone, so it has no sensitivity. Its bands are in its file.")
     sample = take_sample(session, grader)
-    if not 0 < sample.good.sum() < len(sample.good):
+    if sample.good is None:
+        return _unlabelled(session, grader, sample)
+    if sample.good.all() or not sample.good.any():
         raise NotSeen("The sample must hold both good and bad items.")
-    curve = [_point(grader, sample, threshold) for threshold in _THRESHOLDS.tolist()]
+    curve = [_point(grader, sample, sample.good, threshold) for threshold in _THRESHOLDS.tolist()]
     offered = list(dict.fromkeys(_best_within(curve, loss) for loss in _OFFERED_LOSSES))
     allowed = offered.index(_best_within(offered, product.allowed_loss))
     return _choose(session, grader.classifier.digest, sample, curve, offered, allowed)
+
+
+def _unlabelled(session: Session, grader: Grader, sample: Sample) -> Finding:
+    """The model cannot mark its own work, so all there is to tell is how much it ejects."""
+    threshold = session.machine.fit_product(grader.product).defect_threshold
+    share = float(_ejected(grader, sample, threshold).mean())
+    text = (
+        f"As it is set, it would eject {share:.1%} of these {len(sample.items)} items. Nothing says which of them are "
+        "bad, so neither what it removes nor what it loses can be measured. Give a recording of good items and then "
+        "one of bad ones, or class folders."
+    )
+    return Finding([Check("bad", text)], {"items": len(sample.items), "ejected": share})
 
 
 def _choose(
@@ -50,16 +64,16 @@ def _choose(
     for number, point in enumerate(offered, 1):
         operator.tell(f"  {number:5}   {point.defects_removed:11.1%}   {point.good_lost:9.1%}")
     index = operator.ask(count("point", "Which point suits you?", 1, len(offered), default + 1)) - 1
-    point, good = offered[index], round(float(sample.good.sum()))
-    bad, fact = (
-        len(sample.good) - good,
-        f"It removes {point.defects_removed:.1%} of the bad and loses {point.good_lost:.1%} of the good.",
-    )
+    point, good = offered[index], int(np.count_nonzero(sample.good))
+    bad = len(sample.items) - good
+    fact = f"It removes {point.defects_removed:.1%} of the bad and loses {point.good_lost:.1%} of the good."
+    sorts = point.defects_removed >= _LEAST_REMOVED and point.good_lost <= _MOST_LOST
+    bar = f"To be accepted, a model must remove {_LEAST_REMOVED:.0%} and lose at most {_MOST_LOST:.0%}."
     results = session.product_results
     passed = results.trials[digest].passed if digest in results.trials else None
     if sample.proves:
         enough = good >= _LEAST_GOOD and bad >= _LEAST_BAD
-        passed = enough and point.defects_removed >= _LEAST_REMOVED and point.good_lost <= _MOST_LOST
+        passed = enough and sorts
         checks = [
             check(
                 f"The sample has {good} good and {bad} bad items.", enough, f"It needs {_LEAST_GOOD} and {_LEAST_BAD}."
@@ -67,13 +81,12 @@ def _choose(
             check(
                 fact + (" The model is accepted for this machine." if passed else ""),
                 passed,
-                f"To be accepted, a model must remove {_LEAST_REMOVED:.0%} and lose at most {_MOST_LOST:.0%}. "
-                "Choose `adjust` for another point, or teach a model here with `sorter teach`.",
+                f"{bar} Choose `adjust` for another point, or teach a model here with `sorter teach`.",
             ),
         ]
     else:
         checks = [
-            Check("good", fact),
+            check(fact, sorts, bar, "warning"),
             Check("warning", "This is an estimate. Only a labelled sample seen by this machine can accept the model."),
         ]
     trial = ModelTrial(
@@ -82,7 +95,7 @@ def _choose(
         typed=operating_settings(product),
         good_lost=point.good_lost,
         defects_removed=point.defects_removed,
-        items=len(sample.good),
+        items=len(sample.items),
     )
     return Finding(
         checks,
@@ -93,12 +106,16 @@ def _choose(
     )
 
 
-def _point(grader: Grader, sample: Sample, threshold: float) -> Point:
+def _point(grader: Grader, sample: Sample, good: Flags, threshold: float) -> Point:
+    lost, removed = Tradeoff.of(_ejected(grader, sample, threshold), good)
+    return Point(threshold, lost or 0, removed or 0)
+
+
+def _ejected(grader: Grader, sample: Sample, threshold: float | None) -> Flags:
     """By the product's whole rules, so that novelty and size bands count too."""
     rules = grader.with_rules_of(grader.product.model_copy(update={"defect_threshold": threshold})).rules
     grades = rules.judge(sample.scores, sample.novelty, sample.items).grade
-    lost, removed = Tradeoff.of(~rules.saleable[grades], sample.good)
-    return Point(threshold, lost or 0, removed or 0)
+    return ~rules.saleable[grades]
 
 
 def _best_within(points: list[Point], loss: float) -> Point:

@@ -96,6 +96,9 @@ class Session:
             write_atomically(self.line_file, finding.line_file.encode(), private=finding.private)
         else:
             self.store.save(step, lambda current: self._amended(current, step, finding))
+        self.reread_line()
+
+    def reread_line(self) -> None:
         self.machine = self._load()
 
     def _load(self) -> Machine:

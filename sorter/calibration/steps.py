@@ -108,7 +108,7 @@ def _run(session: Session, name: str, save_good: bool) -> Result:
         word = operator.ask(choice("next", "What now?", words, default))
         if word in ("save", "leave"):
             break
-        finding = finding.adjust() if word == "adjust" and finding.adjust else _measure(session, name)
+        finding = finding.adjust() if word == "adjust" and finding.adjust else _measure_again(session, name)
     if word == "save":
         accepted = session.machine.calibration.accepts_some_model
         session.save(name, finding)
@@ -128,6 +128,19 @@ def _run(session: Session, name: str, save_good: bool) -> Result:
         "checks": [each._asdict() for each in finding.checks],
         "picture": str(picture_file) if drawn else None,
     }
+
+
+def _measure_again(session: Session, name: str) -> Finding:
+    """The operator may have corrected the line file meanwhile, as many a check says to."""
+    known = session.machine.overruled
+    try:
+        session.reread_line()
+    except SorterError as error:
+        return Finding([Check("bad", str(error))])
+    for sentence in session.machine.overruled:
+        if sentence not in known:
+            session.operator.tell(sentence)
+    return _measure(session, name)
 
 
 def _measure(session: Session, name: str) -> Finding:

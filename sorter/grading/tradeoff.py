@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.items import Flags, Floats
+from sorter.items import Flags
 
 _CURVE_POINTS = 200
 
@@ -16,10 +16,8 @@ class Tradeoff(NamedTuple):
     defects_removed: float | None
 
     @classmethod
-    def of(cls, removed: Flags, good: Flags | Floats) -> "Tradeoff":
-        """`good` says of each item whether it is good, or else how likely that is."""
-        chance = np.asarray(good, np.float64)
-        return cls(*(float(side @ removed / side.sum()) if side.any() else None for side in (chance, 1 - chance)))
+    def of(cls, removed: Flags, good: Flags) -> "Tradeoff":
+        return cls(*(float(removed[side].mean()) if side.any() else None for side in (good, ~good)))
 
 
 def removal_curve(defect_scores: np.ndarray, good: Flags) -> dict[float, Tradeoff]:
