@@ -13,10 +13,11 @@ from sorter.calibration.operator import Task, choice, number
 from sorter.calibration.session import Session
 from sorter.capture.frame import Frame
 from sorter.config.line import Line
-from sorter.items import Flags, Floats, Pixels
+from sorter.items import Floats, Pixels
 from sorter.runtime.machine import with_values
 from sorter.vision.belt.background import Background, on_grid
-from sorter.vision.belt.learning import learn_background
+from sorter.vision.belt.learning import learn_background, once_moving
+from sorter.vision.belt.rails import rail_cells
 from sorter.vision.belt.segmenter import Segmenter, trace
 
 Region = tuple[int, int, int, int]
@@ -27,7 +28,6 @@ _FLAT_CELLS = (16, 8)
 _DIMMEST_BELT = 10  # below this, the belt says too little about the light
 _GAIN_LIMITS = (0.4, 2.5)
 _MOST_FALLOFF, _MOST_COVERED, _MOST_SPECKLE = 0.4, 0.5, 0.01
-_RAIL_CONTRAST = 70
 _THRESHOLD_STEP = 1.4
 
 
@@ -36,6 +36,8 @@ def measure_background(session: Session) -> Finding:
     session.do(Task.EMPTY_BELT, "Take everything off the belt and run it. Empty is best, but running product will do.")
     with session.watch() as view:
         background = learn_background(view.frames, line)
+    if background.as_it_stood is not None and not session.rig.still:
+        background = _while_items_pass(session, line)
     session.do(Task.TRICKLE, "At the cue, sprinkle a few items on the belt, with the darkest bad ones among them.")
     with session.watch(cue="Sprinkle them now.") as view:
         picture = _busiest(view.frames, line, background)
@@ -47,11 +49,19 @@ def measure_background(session: Session) -> Finding:
     return _judge(session, background, picture, chosen.threshold, chosen.region_px or _between_rails(background))
 
 
+def _while_items_pass(session: Session, line: Line) -> Background:
+    """Something lay still. What stays while items go by is a part of the machine, and the rest was product."""
+    session.do(Task.TRICKLE, "Something lies still in the picture. Run the belt, and at the cue sprinkle a few items.")
+    with session.watch(cue="Sprinkle them now.") as view:
+        return learn_background(once_moving(view.frames, line), line)
+
+
 def _judge(
-    session: Session, background: Background, picture: Pixels, threshold: int | str, region: Region | None
+    session: Session, learned: Background, picture: Pixels, threshold: int | str, region: Region | None
 ) -> Finding:
     values = {"vision.threshold": threshold, "vision.region_px": region}
     line = with_values(session.line, values | {"vision.follow_drift": False})
+    stood, background = learned.as_it_stood is not None, replace(learned, as_it_stood=None)
     segmenter, step = Segmenter(line, background), background.step
     grid, mask = segmenter.segment(picture, 0)
     contours, _ = segmenter.items_among(trace(mask), mask, grid)
@@ -93,6 +103,8 @@ def _judge(
             "warning",
         ),
     ]
+    if stood:
+        checks.append(Check("bad", "Items lie still on the belt, and hide it. Take them off, or run the belt."))
     if region:
         checks.append(Check("warning", "Items in the dimmed margins are not seen. Guide the product away from them."))
     figures = {
@@ -112,7 +124,7 @@ def _judge(
         return whole
 
     def adjust() -> Finding:
-        return _judge(session, background, picture, *_ask_changes(session, background, threshold, region))
+        return _judge(session, learned, picture, *_ask_changes(session, background, threshold, region))
 
     flat_field = {"colour.flat_field": None if gains is None else gains.tolist()}
     return Finding(checks, figures, draw, values | flat_field, background, adjust=adjust)
@@ -182,24 +194,7 @@ def _light(belt: Pixels, looked_at: Pixels) -> Floats | None:
 
 def _between_rails(background: Background) -> Region | None:
     """Without the strips at the picture's edges that are quite unlike the belt next to them."""
-    belt, step = background.colour.astype(int), background.step
-    left, right = _margins(np.median(belt, axis=0))
-    top, bottom = _margins(np.median(belt, axis=1)) if background.height_px else (0, 0)
+    step, (left, top, right, bottom) = background.step, rail_cells(background.colour)
     if not left + right + top + bottom:
         return None
     return left * step, top * step, background.width_px - right * step, background.height_px - bottom * step
-
-
-def _margins(profile: Floats) -> tuple[int, int]:
-    quarter = len(profile) // 4
-
-    def margin(inwards: Floats) -> int:
-        if quarter < 8:
-            return 0
-        belt = np.median(inwards[quarter : quarter + quarter // 2], axis=0)
-        unlike: Flags = np.abs(inwards[:quarter] - belt).max(axis=1) > _RAIL_CONTRAST
-        width = int(unlike.argmin())
-        sudden = np.abs(inwards[max(width - 4, 0)] - inwards[width + 4]).max() > _RAIL_CONTRAST
-        return width + 2 if width and sudden else 0  # failing light is gradual
-
-    return margin(profile), margin(profile[::-1])

@@ -107,11 +107,15 @@ def _area(session: Session) -> Finding:
 
 def _refuse_line_scan(frames: Iterator[Frame]) -> None:
     """A line camera's frame goes on where the last one ended, so its first row is like the other's last."""
+
+    def unlike(row: Pixels, other: Pixels) -> int:
+        return int(np.count_nonzero(distance(row, other) > _SEAM_LEVELS))
+
     across_seam = between_frames = 0
     for before, after in pairwise(islice(frames, _SEAM_FRAMES)):
         if before.image.shape[1] == after.image.shape[1]:
-            across_seam += np.count_nonzero(distance(before.image[-1:], after.image[:1]) > _SEAM_LEVELS)
-            between_frames += np.count_nonzero(distance(before.image[-1:], after.image[-1:]) > _SEAM_LEVELS)
+            across_seam += unlike(before.image[-1:], after.image[:1])
+            between_frames += unlike(before.image[-1:], after.image[-1:])
     if between_frames >= _LEAST_SEAM_PX and across_seam < _JOINED * between_frames:
         raise NotSeen(
             "These frames join into one strip, so they are from a line-scan camera, which sees each item only once. "

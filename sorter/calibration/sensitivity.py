@@ -59,6 +59,7 @@ def _unlabelled(session: Session, grader: Grader, sample: Sample) -> Finding:
 def _choose(
     session: Session, digest: str, sample: Sample, curve: list[Point], offered: list[Point], default: int
 ) -> Finding:
+    assert sample.good is not None
     operator, product = session.operator, session.need_product()
     operator.tell("\n  point   bad removed   good lost")
     for number, point in enumerate(offered, 1):

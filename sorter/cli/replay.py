@@ -72,6 +72,8 @@ def _show(summary: dict[str, Any], out: Path) -> None:
     print(f"{summary['items']} items, graded on {summary['provider'] or 'size alone'}; tables in {out}")
     for heading in ("grades", "outcomes", "reasons"):
         print(f"  {heading}: " + ", ".join(f"{name} {count}" for name, count in summary[heading].items()))
+    if fines := summary["fines"]["count"]:
+        print(f"  fines: {fines} pieces too small to be items, {summary['fines']['area_mm2']:.0f} mm² in all")
     print(f"  latency p99 {summary['latency_ms']['p99'] or 0:.1f} ms, compute {summary['compute_s']:.2f} s")
     if summary["reasons"].get("novel", 0) > summary["items"] / 2:
         typer.echo(

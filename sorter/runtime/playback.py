@@ -53,7 +53,9 @@ class Playback:
 
     def summary(self) -> dict[str, Any]:
         runner, grader = self.runner, self.runner.pipeline.grader
+        fines = runner.pipeline.view.tracker.fines
         return runner.tally.summary() | {
+            "fines": {"count": fines.pieces, "area_mm2": round(fines.area_mm2, 1)},
             "frames": runner.frames,
             "dropped_frames": self._gaps.dropped,
             "blocked_frames": runner.blocked_frames,

@@ -11,6 +11,7 @@ from sorter.config.line import Line
 from sorter.errors import SorterError
 from sorter.items import Flags, Floats, Ints, Pixels, Reason, State
 from sorter.tracking.area_halt import AreaHalt
+from sorter.tracking.fines import Fines, Gate
 from sorter.tracking.flow import Flow
 from sorter.tracking.matching import neighbours_across
 from sorter.tracking.settled import Motion, Settled
@@ -28,7 +29,8 @@ from sorter.tracking.tracks import (
 from sorter.tracking.travel import Travel
 from sorter.vision.belt.segmenter import Segmenter, trace
 from sorter.vision.outlines import Outlines
-from sorter.vision.shapes import centroids
+from sorter.vision.scale import Scale
+from sorter.vision.shapes import centroids, measure
 
 _SAME_PLACE, _SAME_AREA = 0.3, 0.12  # shares of an item's half width and of its area
 _MAX_STRIDE = 4  # frames from one that is segmented to the next
@@ -69,7 +71,7 @@ class _Segmented(NamedTuple):
 class AreaTracker:
     def __init__(self, line: Line, segmenter: Segmenter) -> None:
         self.views, self.may_skip, self.seen_until_s = 1, False, -np.inf
-        self._line, self._segmenter = line, segmenter
+        self._line, self._segmenter, self._scale = line, segmenter, Scale.of_line(line)
         self._travel = Travel(line, segmenter.background.width_px, segmenter.background.height_px)
         corners_px = np.array([segmenter.origin_px, segmenter.end_px], float)
         self._inner_px = corners_px + np.array([[1], [-1]]) * segmenter.step
@@ -82,6 +84,7 @@ class AreaTracker:
         self._frame_s = self._skip_until_s = self._dropped_s = -np.inf
         self._longest_mm = 0.0
         self._halt = AreaHalt()
+        self.fines, self._gate = Fines(), Gate((self._upstream_mm + self._view_mm) / 2)
 
     @property
     def speed_m_s(self) -> float | None:
@@ -98,6 +101,7 @@ class AreaTracker:
             "dropped_s": self._dropped_s,
             "periods_s": np.array(self._periods_s),
             "longest_mm": self._longest_mm,
+            "gate": self._gate.state(),
             "flow": self.flow.state(),
             "tracks": self._tracks.state(),
             "segmented": {str(age): each.state() for age, each in enumerate(self._segmented)},
@@ -108,6 +112,7 @@ class AreaTracker:
         self._skip_until_s, self._dropped_s = state["skip_until_s"], state["dropped_s"]
         self._periods_s = deque(state["periods_s"].tolist(), self._periods_s.maxlen)
         self._longest_mm = state["longest_mm"]
+        self._gate.restore(state.get("gate", {}))
         self.flow.restore(state["flow"])
         self._tracks.restore(state["tracks"])
         by_age = state.get("segmented", {})
@@ -126,6 +131,7 @@ class AreaTracker:
             self._tracks.table.velocity[:, 1] += self.flow.follow_encoder(frame.conditions.speed_m_s)
         contours, clump = self._segmenter.items_among(trace(mask), mask, grid, self._known_single)
         outlines = self._segmenter.outlines(contours)
+        self._count_fines(frame.time_s)
         seen = self._sight(outlines, clump)
         quality = self._tracks.update(seen, frame.time_s)
         self.seen_until_s = frame.time_s
@@ -146,6 +152,15 @@ class AreaTracker:
 
     def flush(self) -> Settled | None:
         return self._settle(~self._tracks.table.decided)
+
+    def _count_fines(self, time_s: float) -> None:
+        if not self._segmenter.fines:
+            self._gate.clear()
+            return
+        shapes = measure(self._segmenter.outlines(self._segmenter.fines), self._scale)
+        speed_mm_s = self.flow.velocity_at(np.array([self._gate.along_mm]))[0, 1]
+        crossed = self._gate.crossed(self._travel.locate(shapes.centre_px), speed_mm_s * (time_s - self.seen_until_s))
+        self.fines = self.fines.plus(shapes.area_mm2[crossed])
 
     def _known_single(self, low_px: Floats, high_px: Floats, area_px: Floats) -> Flags:
         """An item is examined for touching neighbours once, and again only if its blob changes."""

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from sorter.capture.frame import Frame
 from sorter.items import Floats, Ints, Pixels, State
+from sorter.tracking.fines import Fines
 from sorter.vision.outlines import Outlines
 
 
@@ -35,6 +36,7 @@ class Tracker(Protocol):
     views: int
     may_skip: bool  # frames, which makes its batches larger
     seen_until_s: float  # the time of the last row that it has segmented
+    fines: Fines  # in all, since it was made
 
     @property
     def speed_m_s(self) -> float | None:

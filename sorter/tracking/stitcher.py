@@ -9,12 +9,13 @@ from sorter.capture.frame import Frame
 from sorter.config.line import Line
 from sorter.config.sensor import ScanSensor
 from sorter.items import Reason, State
+from sorter.tracking.fines import Fines
 from sorter.tracking.scan_halt import ScanHalt
 from sorter.tracking.settled import Motion, Settled
-from sorter.vision.belt.segmenter import Segmenter, trace
+from sorter.vision.belt.segmenter import BLOCKED, Segmenter, trace
 from sorter.vision.outlines import Contour
 from sorter.vision.scale import Scale
-from sorter.vision.shapes import centroids
+from sorter.vision.shapes import centroids, measure
 
 _LONGEST_MM, _LONGEST_CELLS = 300, 2000  # a longer blob is settled in pieces
 
@@ -44,6 +45,7 @@ class Stitcher:
         self._cuts: list[tuple[int, int, int]] = []  # cell, left, right: what starts there has lost its front
         self._next_sequence = -1
         self._halt = ScanHalt(line, segmenter)
+        self.fines = Fines()
 
     @property
     def speed_m_s(self) -> float | None:
@@ -146,9 +148,16 @@ class Stitcher:
             elif top + first + height > ended_from:
                 ended.append(contour)
         pieces = []
+        for blob in [each for each in ended if cv2.boundingRect(each)[2] > BLOCKED * mask.shape[1]]:
+            if (beside := self._segmenter.beside_false_rows(blob, mask)) is not None:
+                ended = [each for each in ended if each is not blob]
+                pieces += [(each, Reason.NEVER_WHOLE) for each in beside]
         if ended:
             contours, clumps = self._segmenter.items_among(ended, mask, grid)
-            pieces = [
+            if fines := self._segmenter.fines:
+                shapes = measure(self._segmenter.outlines(fines), Scale.of_line(self._line, self._speed_m_s))
+                self.fines = self.fines.plus(shapes.area_mm2)
+            pieces += [
                 (each, Reason.CLUMP if clump else Reason.GRADE) for each, clump in zip(contours, clumps, strict=True)
             ]
         for blob in overlong:
@@ -158,6 +167,8 @@ class Stitcher:
             left, first, width, height = cv2.boundingRect(contour)
             lost_front = any(top + first == cell and left < to and left + width > at for cell, at, to in self._cuts)
             cut = lost_front or top + first + height - 1 == cut_off or left == 0 or left + width == mask.shape[1]
+            if cut and cv2.contourArea(contour) < self._segmenter.small_cells:
+                continue  # the tip of something
             items.append(_Ended(np.add(contour, (0, top)), Reason.NEVER_WHOLE if cut else reason, self._rows - 1))
         return items
 

@@ -92,3 +92,16 @@ def test_a_corrected_port_is_taken_and_the_wrong_one_let_go(tmp_path):
         rig.hold(right)
         with hold_devices(wrong, tmp_path / "other.yaml"), pytest.raises(SorterError, match="has the board"):
             hold_devices(right, tmp_path / "third.yaml").__enter__()
+
+
+@pytest.mark.parametrize("starts", [True, False])
+def test_background_never_saves_product_that_lies_still(tmp_path, starts):
+    moving = [frame.image for frame in film(stream(40, gap_s=0.009), 0.5)[8:]]
+    footage = recorded(tmp_path / "feed", moving[:1] * 24 + moving * starts)
+    line = write_line(tmp_path / "line.yaml", make_line({"frames_per_s": 80}))
+    result = calibrate("background", "--line", line, "--recording", footage, "--yes")
+    assert result["saved"] == starts
+    if starts:
+        assert load_machine(line).background.colour.max() < 25
+    else:
+        assert "lie still" in problems(result)

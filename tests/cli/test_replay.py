@@ -109,7 +109,9 @@ def test_every_blob_on_the_real_belt_is_found_and_two_runs_agree(shared_data, tm
     ]
     inside = (column >= left) & (column <= left + width) & (row >= top) & (row <= top + height)
     assert inside.any(axis=1).mean() >= 0.99
-    assert len(row) <= 1.1 * len(left)
+    areas_mm2 = np.array([item["area_mm2"] for item in rows(tmp_path / "a/items.csv")], float)
+    assert np.count_nonzero(areas_mm2 >= 12) <= 1.09 * len(left)
+    assert 40 < np.count_nonzero(areas_mm2 < 12) < 75  # crumbs; the belt's glints would be dozens more
 
 
 def test_a_still_picture_says_why_it_has_no_items(folder):

@@ -7,7 +7,7 @@ from sorter.capture.frame import Frame
 from sorter.errors import SorterError
 from sorter.vision import thresholds
 from sorter.vision.belt.background import Background
-from sorter.vision.belt.learning import from_first_motion, learn_background
+from sorter.vision.belt.learning import learn_background, learn_from_recording
 from sorter.vision.belt.segmenter import Segmenter, trace
 from tests.drawn import BLACK, BLUE, SCAN, Seed, draw, film, make_line, make_pipeline, scan, sort, stream
 
@@ -67,8 +67,7 @@ def test_a_step_in_the_light_costs_no_item(before, after, shoot, camera):
 
 def test_items_on_a_belt_that_stands_at_first_are_not_learned():
     frames = [Frame(draw(stream(), max(number - 30, 8) * 0.0125), number * 0.0125, number) for number in range(62)]
-    assert np.abs(learn_background(from_first_motion(frames), make_line()).colour.astype(int) - BLACK).max() <= 8
-    assert len(list(from_first_motion(frames[:30]))) == 30
+    assert np.abs(learn_from_recording(frames, make_line()).colour.astype(int) - BLACK).max() <= 8
 
 
 def test_a_stored_background_comes_back_whole(tmp_path):

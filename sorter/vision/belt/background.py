@@ -14,6 +14,7 @@ from sorter.items import Floats, Pixels
 
 FORMAT_VERSION = 1
 _MIN_GRID_PX = 640  # small pictures are cheap, and their items cannot spare any detail
+_PROBES = np.outer(np.arange(256), (0.7548777, 0.5698403)) % 1  # spread evenly over a picture, in step with no groove
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Background:
     iterative: int
     halo_px: float  # how far blur spreads an item's mask beyond its edge at the `auto` threshold
     typical_area_px: float  # 0 if it was learned from an empty belt
+    # The belt with what lay still on it all the while, if anything did. It is not stored.
+    as_it_stood: Pixels | None = None
 
     def threshold(self, setting: int | str) -> int:
         return setting if isinstance(setting, int) else int(getattr(self, setting))
@@ -43,13 +46,15 @@ class Background:
         return points_px / (self.width_px, self.height_px or np.inf)
 
     def save(self, file: Path | IO[bytes]) -> None:
-        np.savez_compressed(file, version=FORMAT_VERSION, **vars(self))
+        np.savez_compressed(file, version=FORMAT_VERSION, **{name: getattr(self, name) for name in _STORED})
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with stored_arrays(path, FORMAT_VERSION, "Run `sorter calibrate background`.") as stored:
-            numbers = {field.name: stored[field.name].item() for field in fields(cls) if field.name != "colour"}
-            return cls(stored["colour"], **numbers)
+            return cls(stored["colour"], **{name: stored[name].item() for name in _STORED if name != "colour"})
+
+
+_STORED = [field.name for field in fields(Background) if field.name != "as_it_stood"]
 
 
 def grid_step(line: Line, image: Pixels) -> int:
@@ -57,6 +62,12 @@ def grid_step(line: Line, image: Pixels) -> int:
     mm_per_px = max(line.camera.mm_per_px, line.sensor.mm_per_row(line.transport.speed_m_s) or 0)
     long_side_px = max(image.shape[1], line.sensor.view_rows(len(image)))
     return max(1, min(math.floor(line.vision.outline_mm / mm_per_px), long_side_px // _MIN_GRID_PX))
+
+
+def probed(picture: Pixels) -> Pixels:
+    """The colours at a few hundred places, the same ones for any picture of the view."""
+    rows, columns = (_PROBES * picture.shape[:2]).astype(np.intp).T
+    return np.asarray(picture[rows, columns])
 
 
 def on_grid(image: Pixels, step: int) -> Pixels:

@@ -5,7 +5,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from sorter.items import Pixels
+from sorter.items import Flags, Floats, Pixels
 from sorter.vision.levels import greatest_channel
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -17,6 +17,7 @@ _BLUE_SHARE = 0.7
 class Contrast(Protocol):
     name: str  # in recordings
     blur_fattens: bool  # whether the faint rim of a blurred item ends up in its mask
+    breaks_dark_items: bool  # whether only scraps of one may show
 
     def of(self, grid: Pixels) -> Pixels:
         """The channels in which items differ from this belt."""
@@ -24,12 +25,15 @@ class Contrast(Protocol):
     def belt_range(self, colour: Pixels) -> tuple[Pixels, Pixels]:
         """The least and most that the empty belt may be in them, allowing for a belt that wanders."""
 
+    def is_glint(self, edge_colours: Floats) -> Flags:
+        """Whether small blobs, by the mean colours of their edges, are the lamps' reflections in the belt."""
+
 
 class Colours:
     """Any difference in any channel."""
 
     name = "colours"
-    blur_fattens = True
+    blur_fattens = breaks_dark_items = True
     # On a coloured belt the hue gives an item away, so it may be this much darker or brighter and still be belt.
     _SHADOW, _GLINT = 0.8, 1.15
 
@@ -43,14 +47,18 @@ class Colours:
         cv2.copyTo(cv2.convertScaleAbs(high, alpha=self._GLINT), coloured, high)
         return low, high
 
+    def is_glint(self, edge_colours: Floats) -> Flags:
+        return np.zeros(len(edge_colours), bool)
+
 
 class NotBlue:
     """No produce is blue, while a blue belt stays so in its shadows, grooves and glints."""
 
     name = "not-blue"
-    blur_fattens = False
+    blur_fattens = breaks_dark_items = False
     _RED_WEIGHT, _NEUTRAL = 1.4, 128
     _BLUE_LEFT = 0.27  # belt keeps at least this share of its blueness
+    _GLINT_BLUE, _GLINT_GREEN = 245, 22  # it adds light to the belt's: blue is clipped, and green stays above red
 
     def of(self, grid: Pixels) -> Pixels:
         blue, _, red = cv2.split(grid)
@@ -63,12 +71,20 @@ class NotBlue:
         high = np.asarray(cv2.dilate(cv2.max(faded, self.of(colour)), _NEIGHBOURS), np.uint8)
         return np.zeros_like(high), high
 
+    def is_glint(self, edge_colours: Floats) -> Flags:
+        blue, green, red = edge_colours.T
+        return np.asarray((blue > self._GLINT_BLUE) & (green > red + self._GLINT_GREEN))
+
 
 CONTRASTS: dict[str, Contrast] = {Colours.name: Colours(), NotBlue.name: NotBlue()}
 
 
+def blue_cells(picture: Pixels) -> Pixels:
+    return np.asarray(cv2.inRange(cv2.cvtColor(picture, cv2.COLOR_BGR2HSV), *_BLUE), np.uint8)
+
+
 def is_blue(belt: Pixels) -> bool:
-    blue = cv2.inRange(cv2.cvtColor(belt, cv2.COLOR_BGR2HSV), *_BLUE)
+    blue = blue_cells(belt)
     return cv2.countNonZero(blue) >= _BLUE_SHARE * blue.size
 
 

@@ -1,7 +1,7 @@
 """Learning the background from frames of an empty or a running belt."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -12,6 +12,7 @@ from sorter.config.sensor import ScanSensor
 from sorter.errors import SorterError
 from sorter.items import Pixels
 from sorter.vision import thresholds
+from sorter.vision.belt.at_rest import bare_belt
 from sorter.vision.belt.background import Background, grid_step, on_grid
 from sorter.vision.belt.contrast import contrast_with, outside
 from sorter.vision.levels import distance
@@ -26,6 +27,7 @@ _BARE_SHARE = 0.25  # a pixel must show bare belt in this share of the samples
 _BELT_TOLERANCE = 32
 _MIN_THRESHOLD = 10
 _MEASURED_BLOBS = 200
+_WIDEST_ITEM = 0.6  # of the picture; a wider blob is a fault of the camera, or a sheet
 
 
 def learn_background(frames: Iterable[Frame], line: Line) -> Background:
@@ -33,11 +35,12 @@ def learn_background(frames: Iterable[Frame], line: Line) -> Background:
     grids, step, (height_px, width_px) = _sample(frames, line)
     if isinstance(line.sensor, ScanSensor):
         strip = np.concatenate(grids)
-        colour = _belt_colour(strip[:: -(-len(strip) // _SCAN_ROWS), None])
+        samples = strip[:: -(-len(strip) // _SCAN_ROWS), None]
         grids, height_px = [strip], 0
     else:
-        colour = _belt_colour(np.stack(grids))
-        grids = grids[::4]
+        samples, grids = np.stack(grids), grids[::4]
+    seen = _belt_colour(samples)
+    colour, stood = bare_belt(seen, samples, line, step)
     contrast = contrast_with(colour)
     low, high = contrast.belt_range(colour)
     distances = np.concatenate([outside(contrast.of(grid), low, high) for grid in grids])
@@ -47,28 +50,31 @@ def learn_background(frames: Iterable[Frame], line: Line) -> Background:
     # Otsu's threshold lies halfway to the pale items and would lose the black ones, so stay just above the belt.
     auto = min(max(_MIN_THRESHOLD, 3 * noise + 6, round(0.15 * otsu)), 128)
     difference = np.concatenate([distance(grid, np.broadcast_to(colour, grid.shape)) for grid in grids])
-    halo, area = _halo_and_area(distances > auto, difference)
+    halo, area = _halo_and_area(distances > auto, difference, line.sideways)
     halo *= contrast.blur_fattens
     otsu, iterative = max(otsu, auto), max(thresholds.iterative(distances), auto)
-    return Background(colour, step, width_px, height_px, auto, otsu, iterative, halo * step, area * step**2)
+    measured = auto, otsu, iterative, halo * step, area * step**2
+    return Background(colour, step, width_px, height_px, *measured, as_it_stood=seen if stood else None)
 
 
 def learn_from_recording(recording: FrameSource, line: Line) -> Background:
-    return learn_background(recording if isinstance(line.sensor, ScanSensor) else from_first_motion(recording), line)
+    return learn_background(recording if isinstance(line.sensor, ScanSensor) else once_moving(recording, line), line)
 
 
-def from_first_motion(recording: FrameSource) -> Iterator[Frame]:
-    """Without a start in which the belt stands, whose items would be learned as belt. It may be read twice."""
-    frames = iter(recording)
-    first = None
+def once_moving(source: Iterable[Frame], line: Line) -> Iterator[Frame]:
+    """The first frame, and all from the first that differs from it. If none does, the first few."""
+    frames, start, first = iter(source), list[Frame](), None
     for frame in frames:
-        sketch = cv2.blur(on_grid(frame.image, max(min(frame.image.shape[:2]) // 100, 1)), (3, 3))
-        first = first or (sketch, frame.time_s)
-        if sketch.shape != first[0].shape or frame.time_s > first[1] + _MOST_STANDING_S:
+        view = frame.image[: line.sensor.view_rows(len(frame.image)) or 1]
+        sketch = cv2.blur(on_grid(view, max(min(view.shape[:2]) // 100, 1)), (3, 3))
+        first = sketch if first is None else first
+        if len(start) < _AREA_FRAMES:
+            start.append(frame)
+        if sketch.shape != first.shape or frame.time_s > start[0].time_s + _MOST_STANDING_S:
             break
-        if cv2.norm(sketch, first[0], cv2.NORM_INF) > _BELT_TOLERANCE:
-            return chain(islice(recording, 1), [frame], frames)
-    return iter(recording)
+        if cv2.norm(sketch, first, cv2.NORM_INF) > _BELT_TOLERANCE:
+            return chain(start[:1], [frame], frames)
+    return iter(start)
 
 
 def _sample(frames: Iterable[Frame], line: Line) -> tuple[list[Pixels], int, tuple[int, ...]]:
@@ -128,12 +134,14 @@ def _mean(samples: Pixels, chosen: np.ndarray, otherwise: Pixels) -> Pixels:
     return np.where(count > 0, (total / np.maximum(count, 1) + 0.5).astype(np.uint8), otherwise)
 
 
-def _halo_and_area(mask: np.ndarray, contrast: Pixels) -> tuple[float, float]:
+def _halo_and_area(mask: np.ndarray, contrast: Pixels, sideways: bool) -> tuple[float, float]:
     """In grid cells: how far masks reach beyond half of their item's contrast, and the typical item's area."""
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     halos, areas = [], []
     for contour in [each for each in contours if cv2.contourArea(each) >= 25][:_MEASURED_BLOBS]:
         left, top, columns, rows = cv2.boundingRect(contour)
+        if columns > _WIDEST_ITEM * mask.shape[1] and not sideways:
+            continue
         inside = np.zeros((rows, columns), np.uint8)
         cv2.fillPoly(inside, [contour], (1,), offset=(-left, -top))
         values = contrast[top : top + rows, left : left + columns][inside > 0]

@@ -10,17 +10,23 @@ import numpy as np
 from sorter.config.line import Line
 from sorter.errors import SorterError
 from sorter.items import Flags, Floats, Pixels, State
-from sorter.vision.belt.background import Background, on_grid
-from sorter.vision.belt.contrast import CONTRASTS, contrast_with
+from sorter.vision.belt.background import Background, on_grid, probed
+from sorter.vision.belt.buried import Buried
+from sorter.vision.belt.contrast import CONTRASTS, contrast_with, is_blue
+from sorter.vision.belt.hue import OffHue
+from sorter.vision.belt.small_pieces import SmallPieces
 from sorter.vision.outlines import Contour, Outlines
 from sorter.vision.scale import Scale
 from sorter.vision.touching.splitter import Splitter
 
-_SPECK_SHARE, _MAX_SPECK_MM2 = 0.1, 10.0  # of the typical item
-_MAX_SPECK_WITHOUT_ITEMS_MM2, _SPECK_CELLS = 4.0, 16
+_SMALL_SHARE, _MAX_SMALL_MM2 = (
+    0.1,
+    10.0,
+)  # of the typical item: a smaller blob must show that it is a piece of something
+_MAX_SMALL_WITHOUT_ITEMS_MM2, _SMALL_CELLS = 4.0, 16
 BLOCKED = 0.6  # with more of the picture covered, items cannot be told from what they lie on
 _CROWDED, _BETTER_FIT, _MOST_GAIN = 0.22, 0.08, 2.0
-_PROBES = np.outer(np.arange(256), (0.7548777, 0.5698403)) % 1  # spread evenly over a picture, in step with no groove
+_FALSE_ROW_SHARE, _LIT_SHARE, _MOST_FALSE_MM = 0.85, 0.5, 12
 _DRIFT_BANDS = 8
 _DRIFT_ROUND_S = 0.5  # each pixel may move by one level in this time
 _STUCK_ROUNDS = 10  # what covers a pixel unchanged for this long is dirt on the window
@@ -49,12 +55,21 @@ class Segmenter:
         self.origin_px = (self._columns.start * step, self._rows.start * step)
         self.end_px = (self.origin_px[0] + self.columns * step, self.origin_px[1] + len(self._seen) * step)
         self._contrast = contrast_with(background.colour)
+        self._off_hue = OffHue(self._seen) if is_blue(background.colour) else None
+        self._buried = Buried(self._seen)
+        if background.as_it_stood is not None:
+            stood = background.as_it_stood[self._rows, self._columns]
+            self._buried.take_in(slice(None), stood, (stood != self._seen).any(axis=2))
         self._low, self._high = self._limits(self._seen)
 
         px_mm2 = Scale.of_line(line).mm2_per_px
-        learned_mm2 = min(_SPECK_SHARE * background.typical_area_px * px_mm2, _MAX_SPECK_MM2)
-        unlearned_mm2 = min(_SPECK_CELLS * step**2 * px_mm2, _MAX_SPECK_WITHOUT_ITEMS_MM2)
-        self._min_cells = (line.vision.min_area_mm2 or learned_mm2 or unlearned_mm2) / px_mm2 / step**2
+        learned_mm2 = min(_SMALL_SHARE * background.typical_area_px * px_mm2, _MAX_SMALL_MM2)
+        unlearned_mm2 = min(_SMALL_CELLS * step**2 * px_mm2, _MAX_SMALL_WITHOUT_ITEMS_MM2)
+        self.small_cells = (line.vision.min_area_mm2 or learned_mm2 or unlearned_mm2) / px_mm2 / step**2
+        cell_mm = step * np.array([line.camera.mm_per_px, px_mm2 / line.camera.mm_per_px])
+        self._small = SmallPieces(cell_mm, self._halo_px / step, any_item=line.vision.min_area_mm2 is None)
+        self._most_false_rows = _MOST_FALSE_MM / cell_mm[1]
+        self.fines: list[Contour] = []  # among the blobs that `items_among` was last given
 
         self.covered = 0.0  # the share of the last mask that was not belt
         self._band, self._next_drift_s = 0, -np.inf
@@ -67,11 +82,13 @@ class Segmenter:
             "contrast": self._contrast.name,
             "low": self._low,
             "high": self._high,
+            "green_share": self._off_hue.green_share if self._off_hue else 0.0,
             "covered": self.covered,
             "drift_band": self._band,
             "next_drift_s": self._next_drift_s,
             "last_sample": self._last_sample,
             "stuck_rounds": self._stuck_rounds,
+            "buried": self._buried.state(),
             "sizes": self._splitter.sizes.state() if self._splitter else {},
         }
 
@@ -79,10 +96,13 @@ class Segmenter:
         self.colour[...] = state["colour"]  # in place, since the region is a part of it
         self._contrast = CONTRASTS[state["contrast"]]
         self._low, self._high = state["low"], state["high"]
+        if self._off_hue:
+            self._off_hue.green_share = state.get("green_share", self._off_hue.green_share)
         self.covered = state["covered"]
         self._band, self._next_drift_s = state["drift_band"], state["next_drift_s"]
         self._last_sample[...] = state["last_sample"]
         self._stuck_rounds[...] = state["stuck_rounds"]
+        self._buried.restore(state.get("buried", {}))
         if self._splitter:
             self._splitter.sizes.restore(state["sizes"])
 
@@ -98,6 +118,8 @@ class Segmenter:
     def segment(self, image: Pixels, time_s: float) -> tuple[Pixels, Pixels]:
         """The region on the grid, and its mask."""
         grid = self._grid(image)
+        if self._buried.uncover(grid):
+            self._low, self._high = self._limits(self._seen)
         mask = self._noted(self._mask(grid))
         if self._vision.follow_drift:
             if self.covered > _CROWDED and self._follow_step_in_light(grid):
@@ -117,27 +139,54 @@ class Segmenter:
         grid: Pixels,
         known_single: Callable[[Floats, Floats, Floats], Flags] | None = None,
     ) -> tuple[list[Contour], Flags]:
-        """Without the specks, and with touching items apart; and which are clumps.
+        """Without fines and marks, and with touching items apart; and which are clumps.
 
         `known_single` spares blobs the examination. It gets their boxes' two corners and their areas, in pixels.
         """
-        areas = [cv2.contourArea(contour) for contour in contours]
-        contours = [contour for contour, area in zip(contours, areas, strict=True) if area >= self._min_cells]
+        areas = np.array([cv2.contourArea(contour) for contour in contours])
+        large = areas >= self.small_cells
+        spared = self._small_items(contours, areas, (areas > 0) & ~large, mask, grid)
+        contours = list(compress(contours, large.tolist()))
         if not self._splitter or not contours:
-            return contours, np.zeros(len(contours), bool)
-        if not known_single:
-            return self._splitter.split(contours, mask, grid)
-        boxes_px = np.array([cv2.boundingRect(contour) for contour in contours], float) * self.step
-        low_px = boxes_px[:, :2] + self.origin_px
-        areas_px = np.array([area for area in areas if area >= self._min_cells]) * self.step**2
-        single = known_single(low_px, low_px + boxes_px[:, 2:], areas_px)
-        spared = list(compress(contours, single.tolist()))
-        examined, clumps = self._splitter.split(list(compress(contours, (~single).tolist())), mask, grid)
+            return spared + contours, np.zeros(len(spared) + len(contours), bool)
+        if known_single:
+            boxes_px = np.array([cv2.boundingRect(contour) for contour in contours], float) * self.step
+            low_px = boxes_px[:, :2] + self.origin_px
+            single = known_single(low_px, low_px + boxes_px[:, 2:], areas[large] * self.step**2)
+            spared += compress(contours, single.tolist())
+            contours = list(compress(contours, (~single).tolist()))
+        examined, clumps = self._splitter.split(contours, mask, grid)
         return spared + examined, np.concatenate((np.zeros(len(spared), bool), clumps))
+
+    def beside_false_rows(self, blob: Contour, mask: Pixels) -> list[Contour] | None:
+        """A line camera may give a few dark rows. They fill the view from side to side, as no item does.
+
+        Gives the items that touch them, or None if the blob is something else.
+        """
+        _, top, _, height = cv2.boundingRect(blob)
+        own = np.zeros((height, mask.shape[1]), np.uint8)
+        cv2.fillPoly(own, [blob], (255,), offset=(0, -top))
+        belt = self._seen[0].max(axis=1)
+        visible = np.count_nonzero(belt >= _LIT_SHARE * np.median(belt))
+        false = np.count_nonzero(own, axis=1) >= _FALSE_ROW_SHARE * visible
+        if not 0 < np.count_nonzero(false) <= self._most_false_rows:
+            return None
+        own[np.convolve(false, (1, 1, 1))[1:-1] > 0] = 0
+        return [np.add(each, (0, top)) for each in trace(own) if cv2.contourArea(each) >= self.small_cells]
 
     def outlines(self, contours: list[Contour]) -> Outlines:
         traced = Outlines.from_contours(contours, self.step, self.origin_px)
         return replace(traced, inset_px=traced.inset_px - self._halo_px)
+
+    def _small_items(
+        self, contours: list[Contour], areas: Floats, small: Flags, mask: Pixels, grid: Pixels
+    ) -> list[Contour]:
+        self.fines = []
+        if not small.any():
+            return []
+        blobs = list(compress(contours, small.tolist()))
+        items, self.fines = self._small.sift(blobs, areas[small], mask, grid, self._seen, self._contrast)
+        return items
 
     def _grid(self, image: Pixels) -> Pixels:
         return on_grid(image, self.step)[self._rows, self._columns]
@@ -149,6 +198,8 @@ class Segmenter:
             cv2.inRange(self._contrast.of(grid), self._low[: len(grid)], self._high[: len(grid)]), np.uint8
         )
         cv2.bitwise_not(mask, mask)
+        if self._off_hue:
+            self._off_hue.add_to(mask, grid)
         return mask
 
     def _noted(self, mask: Pixels) -> Pixels:
@@ -157,14 +208,14 @@ class Segmenter:
 
     def _follow_step_in_light(self, grid: Pixels) -> bool:
         """If the belt has only become brighter or darker all over, scale the background to it at once."""
-        rows, columns = (_PROBES * grid.shape[:2]).astype(np.intp).T
-        seen = grid[rows, columns] + 1.0
-        expected = self._seen[rows % len(self._seen), columns] + 1.0
+        seen, expected = probed(grid) + 1.0, probed(self._seen) + 1.0
         gain = np.median(seen / expected, axis=0)
         before, after = ((np.abs(seen - expected * each).max(axis=1) < self._threshold).mean() for each in (1, gain))
         if after < max(before + _BETTER_FIT, 0.5) or not 1 / _MOST_GAIN < gain.min() <= gain.max() < _MOST_GAIN:
             return False
-        cv2.transform(self.colour, np.column_stack((np.diag(gain), gain - 1)), self.colour)
+        matrix = np.column_stack((np.diag(gain), gain - 1))
+        cv2.transform(self.colour, matrix, self.colour)
+        self._buried.follow_light(matrix)
         self._low, self._high = self._limits(self._seen)
         return True
 
@@ -189,7 +240,7 @@ class Segmenter:
         unchanged = cv2.inRange(cv2.absdiff(sample, self._last_sample[band]), (0,) * 3, (_STUCK_TOLERANCE,) * 3)
         stuck[:] = np.where(unchanged, stuck + 1, np.maximum(stuck, 1) - 1) & mask[band]
         cv2.copyTo(sample, (stuck == 0).view(np.uint8), self._last_sample[band])
-        cv2.copyTo(sample, (stuck >= _STUCK_ROUNDS).view(np.uint8), colour)
+        self._buried.take_in(band, sample, stuck >= _STUCK_ROUNDS)
         limited = slice(None) if bands == 1 else band  # one row's limits may have been repeated
         self._low[limited], self._high[limited] = self._limits(colour)
 

@@ -58,6 +58,12 @@ def solidity(polygon: MatLike, area_px: float) -> float:
     return area_px / (hull_area(polygon) or 1)
 
 
+def deepest_dent(contour: MatLike) -> float:
+    """How far the edge lies inside its convex hull."""
+    hull = cv2.convexHull(contour)
+    return max(cv2.pointPolygonTest(hull, point, True) for point in contour.reshape(-1, 2).tolist())
+
+
 def divide(rings: list[Ring], cuts: list[Cut]) -> tuple[list[Piece], list[tuple[int, int]]]:
     """The pieces, and for each cut which of them lie on its two sides.
 

@@ -9,7 +9,7 @@ from sorter.items import Flags, Pixels
 from sorter.vision.outlines import Contour
 from sorter.vision.touching.evidence import LEAST_PIECE_PX, Evidence
 from sorter.vision.touching.notches import Cut, Notch, Ring, cut_across, find_notches, pair_notches
-from sorter.vision.touching.pieces import Piece, as_ring, corners, divide, solidity, thickness, trace_blob
+from sorter.vision.touching.pieces import Piece, as_ring, corners, deepest_dent, divide, solidity, thickness, trace_blob
 from sorter.vision.touching.sizes_seen import SizesSeen
 
 # A blob passes as one item, unexamined, if it is this solid, or of a usual size and this compact.
@@ -25,6 +25,7 @@ _CLUMPED = 2.0  # radians of notches, times typical areas: the larger a blob, th
 _ROUNDS = 5  # of cutting pieces again
 _CAREFUL_ROUNDS = 8  # of undoing cuts
 _LEAST_THICKNESS_PX = 2.5  # anything thinner is thread or speckle, and has no shape to go by
+_THIN_PX, _DENT_PX, _DENT = 4, 1.2, 0.55  # notches cannot be trusted on what is so thin; the last is in thicknesses
 _ISLAND = 0.1  # of the median piece's area
 _SMALL_HOLE = 1.0  # its perimeter, in thicknesses
 # A frame's time is bounded by counting what costs it, not by the clock, so that a replay gives the same result.
@@ -141,6 +142,10 @@ class Splitter:
         return work <= self._most_a_blob
 
     def _is_clump(self, contour: Contour, area_px: float, notches: list[Notch]) -> bool:
+        thickness_px = thickness(contour, [])
+        thin = thickness_px < _THIN_PX and not self._unhurried
+        if thin and deepest_dent(contour) > max(_DENT_PX, _DENT * thickness_px):
+            return True
         turns = [notch.turn for notch in notches if notch.ring == 0]
         if len(self.sizes) < 3:  # with no sizes to go by, only what is plainly a heap
             return sum(turn > _SHARP_TURN for turn in turns) >= 4 and solidity(contour, area_px) < 0.75
