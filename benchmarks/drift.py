@@ -42,6 +42,7 @@ SIZES = {"half": 0.5, "once": 1, "twice": 2, "ramp": 1}
 DEFECT_SHARE = 0.2
 STRAYS_PER_S = 8
 LEAST_GRIT_MM = 3
+LEAST_SOLIDITY = 0.92  # a cut-out's share of its convex hull
 POD_BANKS = ("reject", "fourth", "third", "second")
 GOOD = ("sound", "first", "second", "third")
 
@@ -125,12 +126,18 @@ def make_feed(name: str, given: argparse.Namespace, seconds: float) -> tuple[Fee
 def kernels(given: argparse.Namespace) -> list[Sprite]:
     folder, cache = given.data / "peanut-kernels" / given.split, given.cache and given.cache / f"{given.split}.pickle"
     if cache and cache.exists():
-        return list(pickle.loads(cache.read_bytes()))
+        return list(filter(is_one_kernel, pickle.loads(cache.read_bytes())))
     sprites = [*load_cutouts(folder / "sound", per_class=600), *load_cutouts(folder, per_class=60)]
     if cache:
         cache.parent.mkdir(parents=True, exist_ok=True)
         cache.write_bytes(pickle.dumps(sprites))
-    return sprites
+    return list(filter(is_one_kernel, sprites))
+
+
+def is_one_kernel(sprite: Sprite) -> bool:
+    """Some photos show two kernels, or one that the source's mask has bitten into. The truth would miscount them."""
+    solid = cv2.threshold(sprite.views[0][..., 3].copy(), 127, 255, cv2.THRESH_BINARY)[1]
+    return cv2.countNonZero(solid) >= LEAST_SOLIDITY * cv2.contourArea(cv2.convexHull(cv2.findNonZero(solid)))
 
 
 def with_defects(sprites: Sequence[Sprite], share: float) -> list[Sprite]:
@@ -162,7 +169,8 @@ def sort(feed: Feed, grader: Grader) -> Run:
     judged = ~stray & (truth.items["enters_s"] >= START_S)
     sold = {grade.outlet for grade in grader.product.grades if grade.is_saleable}
     removed = ~np.array([*(bank.name in sold for bank in feed.line.ejectors), True])[score.landed]
-    miscounted = score.extra + np.count_nonzero(score.report[judged] < 0)
+    unmatched = items[~np.isin(items["id"], score.report)]
+    miscounted = np.count_nonzero(unmatched["seen_s"] >= START_S) + np.count_nonzero(score.report[judged] < 0)
     return Run(
         truth.passing(0)[1][judged],
         np.isin(labels[judged], GOOD),

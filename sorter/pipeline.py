@@ -32,7 +32,7 @@ class Pipeline:
         """Change the product between two frames. One that does not fit the line changes nothing."""
         self._outlets = outlets_on(self.line, grader)
         self.grader = grader
-        self.view.serve(grader.product.views, grader.crop)
+        self.view.serve(grader.product.views, grader.crop, grader.blur_limit)
 
     def process(self, frame: Frame) -> Decisions | None:
         settled = self.track(frame)

@@ -2,18 +2,26 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from sorter.capture.frame import Frame
 from sorter.config.line import Line
 from sorter.config.sensor import ScanSensor
-from sorter.items import Floats, Ints, Pixels, State
+from sorter.grading.card import BlurLimit
+from sorter.items import Floats, Ints, Pixels, Reason, State
 from sorter.tracking.area import AreaTracker
 from sorter.tracking.settled import Settled, Tracker
 from sorter.tracking.stitcher import Stitcher
 from sorter.vision.belt.background import Background
 from sorter.vision.belt.colour import ColourCorrection
+from sorter.vision.belt.flat_field import evening_gains
 from sorter.vision.belt.light_meter import Light, LightMeter
 from sorter.vision.belt.segmenter import Segmenter
 from sorter.vision.crop import CropSpec, cut_crops
+from sorter.vision.drift.blur_meter import BlurMeter
+from sorter.vision.drift.excursion import Excess
+from sorter.vision.drift.light_follower import LightFollower
+from sorter.vision.drift.place_meter import PlaceMeter
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import Shapes
 
@@ -26,6 +34,9 @@ class ViewHealth(NamedTuple):
     blind_s: float  # in all, for how long missing frames have let items by unseen
     speed_m_s: float | None  # of the items, where the pictures show it
     halted_since_s: float | None  # if the product lies still
+    light_gains: Floats | None  # of blue, green and red, if they have changed since calibration; all is corrected
+    moved_mm: Excess | None  # if the picture has moved too far across the belt
+    blurred: Excess | None  # if it is too blurred, as a multiple of what the product stands
 
 
 class View:
@@ -43,7 +54,10 @@ class View:
         self.now_s = 0.0  # the time of the newest row
         self.scale = Scale.of_line(line)
         self._speed_m_s = line.transport.speed_m_s
-        self._colour = ColourCorrection(line.colour)
+        self._colour = ColourCorrection(line.colour, evening_gains(line, self.reference))
+        self._light = LightFollower(self.reference) if line.vision.follow_drift else None
+        self._place = PlaceMeter(line, self.reference)
+        self.blur = BlurMeter(self.scale, line.supervision.usual_blur_mm)
         self._meter = LightMeter(self.reference, line.supervision.light_patch_px)
         self._metered: tuple[Pixels | None, Light] = None, Light(1, 1)
         self._crossing_s = line.crossing_s(background.width_px, background.height_px)
@@ -61,8 +75,14 @@ class View:
         """So dark that a failed light may look like an empty belt."""
         return self._meter.dark_belt
 
-    def serve(self, views: int, crop: CropSpec) -> None:
+    @property
+    def light_gains(self) -> Floats | None:
+        return self._light.gains if self._light else None
+
+    def serve(self, views: int, crop: CropSpec, stands: BlurLimit) -> None:
         """Suit a product that grades each item on this many views, with such crops."""
+        across_px, along_px = stands.sigmas_px
+        self.blur.suit(crop, (along_px, across_px) if self.line.sideways else (across_px, along_px))
         self.tracker.views = views
         quick = crop.width_px * crop.height_px <= _QUICK_CROP_PX
         self.tracker.may_skip = quick and not self.line.vision.every_frame
@@ -76,7 +96,12 @@ class View:
         if self._sequence is not None and frame.sequence > self._sequence + 1:
             self.blind_s += max(frame.time_s - self.tracker.seen_until_s - self._crossing_s, 0)
         self._sequence = frame.sequence
-        settled = self.tracker.update(frame)
+        if self._light:
+            self._light.update(frame.image, frame.time_s)
+            self.segmenter.light_gains = self._light.gains
+        self._place.update(frame.image, frame.time_s)
+        if settled := self.tracker.update(frame):
+            self._sample_blur(settled)
         self._halted_since_s = self.tracker.halted_since_s(frame)
         return settled
 
@@ -96,7 +121,7 @@ class View:
 
     def correct_colour(self, crops: Pixels, centres_px: Floats) -> None:
         """In place, for the light at each item's place."""
-        self._colour.apply(crops, self.reference.shares_of(centres_px))
+        self._colour.apply(crops, self.reference.shares_of(centres_px), self.light_gains)
 
     def last_row_s(self, frame: Frame) -> float:
         """The time from which a frame's latency runs."""
@@ -114,7 +139,8 @@ class View:
     def health(self, frame: Frame) -> ViewHealth:
         """The light is this frame's. The rest is as of the last that was tracked."""
         light, covered = self.light_of(frame), self.segmenter.covered
-        return ViewHealth(light, covered, self.blind_s, self.tracker.speed_m_s, self._halted_since_s)
+        optics = self.light_gains, self._place.moved.excess, self.blur.blurred.excess
+        return ViewHealth(light, covered, self.blind_s, self.tracker.speed_m_s, self._halted_since_s, *optics)
 
     def state(self) -> State:
         return {
@@ -122,6 +148,9 @@ class View:
             "speed_m_s": self._speed_m_s,
             "segmenter": self.segmenter.state(),
             "tracker": self.tracker.state(),
+            "light": self._light.state() if self._light else {},
+            "place": self._place.state(),
+            "blur": self.blur.state(),
         }
 
     def restore(self, state: State) -> None:
@@ -129,6 +158,22 @@ class View:
         self._follow_encoder(state["speed_m_s"])
         self.segmenter.restore(state["segmenter"])
         self.tracker.restore(state["tracker"])
+        if "place" not in state:  # a line of 0.4.0 or before corrected only what was calibrated
+            self._light, self._colour = None, ColourCorrection(self.line.colour)
+            return
+        if self._light:
+            self._light.restore(state["light"])
+        self._place.restore(state["place"])
+        self.blur.restore(state["blur"])
+
+    def _sample_blur(self, settled: Settled) -> None:
+        bounds = settled.outlines.bounds
+        for item, reason in enumerate(settled.reason.tolist()):
+            if reason == Reason.GRADE and self.blur.wants(self.now_s):
+                image, outline_px = settled.images[item], settled.outlines.points_px[bounds[item] : bounds[item + 1]]
+                if isinstance(settled.seen_row_px, np.ndarray):  # the strip's later rows are yet to come
+                    image = image[: settled.seen_row_px[item] + 1]
+                self.blur.look_at(image, outline_px, self.scale, self.now_s)
 
     def _follow_encoder(self, speed_m_s: float) -> None:
         self._speed_m_s = speed_m_s

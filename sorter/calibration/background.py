@@ -13,9 +13,10 @@ from sorter.calibration.operator import Task, choice, number
 from sorter.calibration.session import Session
 from sorter.capture.frame import Frame
 from sorter.config.line import Line
-from sorter.items import Floats, Pixels
+from sorter.items import Pixels
 from sorter.runtime.machine import with_values
 from sorter.vision.belt.background import Background, on_grid
+from sorter.vision.belt.flat_field import GAIN_LIMITS, light_on
 from sorter.vision.belt.learning import learn_background, once_moving
 from sorter.vision.belt.rails import rail_cells
 from sorter.vision.belt.segmenter import Segmenter, trace
@@ -24,9 +25,7 @@ Region = tuple[int, int, int, int]
 
 _DARK_ITEM = (24, 26, 28)  # a black, mouldy kernel
 _PREVIEW_S, _MAX_PREVIEWS = 4.0, 40
-_FLAT_CELLS = (16, 8)
 _DIMMEST_BELT = 10  # below this, the belt says too little about the light
-_GAIN_LIMITS = (0.4, 2.5)
 _MOST_FALLOFF, _MOST_COVERED, _MOST_SPECKLE = 0.4, 0.5, 0.01
 _THRESHOLD_STEP = 1.4
 
@@ -70,8 +69,8 @@ def _judge(
     left, top = (side // step for side in segmenter.origin_px)
     looked_at = np.s_[top : top + len(mask), left : left + mask.shape[1]]
 
-    light = _light(background.colour, background.colour[looked_at])
-    gains = None if light is None else (1 / light).clip(*_GAIN_LIMITS).round(3)
+    light = light_on(background.colour, background.colour[looked_at], _DIMMEST_BELT)
+    gains = None if light is None else (1 / light).clip(*GAIN_LIMITS).round(3)
     falloff = None if light is None else float(1 - light.min() / light.max())
     vanishing = float(np.mean(segmenter.segment(np.full_like(picture, _DARK_ITEM), 0)[1] == 0))
     covered, speckle = float(np.mean(mask > 0)), float(np.mean(mask > in_items))
@@ -173,23 +172,6 @@ def _previews(frames: Iterator[Frame], line: Line) -> Iterator[Frame]:
             if sum(map(len, rows)) >= kind_of(line).preview_rows:
                 yield replace(frame, image=np.concatenate(rows))
                 rows, next_s = [], frame.time_s + _PREVIEW_S / _MAX_PREVIEWS
-
-
-def _light(belt: Pixels, looked_at: Pixels) -> Floats | None:
-    """The light on each cell of a coarse grid, as a share of that at the middle."""
-    usable = np.quantile(looked_at, 0.9, axis=(0, 1)) < 250
-    middle = np.median(looked_at, axis=(0, 1))
-    if not usable.any() or middle[usable].max() < _DIMMEST_BELT:
-        return None
-    columns, rows = min(_FLAT_CELLS[0], belt.shape[1]), min(_FLAT_CELLS[1], len(belt))
-    cells = cv2.resize(belt[..., usable].sum(axis=2, dtype=np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
-    # A smooth surface, since lamps and lenses are smooth and a belt's stains and grooves are not.
-    y, x = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns), indexing="ij")
-    terms = np.polynomial.polynomial.polyvander2d(x.ravel(), y.ravel(), (4, min(2, rows - 1)))
-    on_belt = np.abs(np.log(np.maximum(cells.ravel(), 1) / middle[usable].sum())) < np.log(2.5)
-    surface = (terms @ np.linalg.lstsq(terms[on_belt], cells.ravel()[on_belt])[0]).reshape(rows, columns)
-    at_middle = surface[(rows - 1) // 2 : rows // 2 + 1, (columns - 1) // 2 : columns // 2 + 1].mean()
-    return np.asarray((surface / at_middle).clip(0.2, 5), np.float64)
 
 
 def _between_rails(background: Background) -> Region | None:

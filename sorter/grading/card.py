@@ -19,6 +19,8 @@ CARD_KEY = "sorter.card"
 # 2 no `four_looks_below`, and 1 no `rim_px` or `second_look_below` either.
 CARD_VERSION = 4
 
+_SMEAR_SIGMAS = 12**0.5  # a smear's length over its standard deviation
+
 Scores = NDArray[np.float32]
 
 
@@ -40,6 +42,20 @@ class Answers(BaseModel):
         return table[:, :-1], table[:, -1]
 
 
+class BlurLimit(BaseModel):
+    """How much blur may be added to crops before their grades suffer, in the crops' pixels."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    defocus_px: float = Field(gt=0)  # a Gaussian's sigma
+    motion_px: float = Field(gt=0)  # a smear's length
+
+    @property
+    def sigmas_px(self) -> tuple[float, float]:
+        """Across and along the travel."""
+        return self.defocus_px, max(self.defocus_px, self.motion_px / _SMEAR_SIGMAS)
+
+
 class Card(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -54,6 +70,7 @@ class Card(BaseModel):
     precision: Literal["fp32", "int8"] = "fp32"
     second_look_below: float = Field(0, ge=0, le=1)  # the top score under which an item is graded twice
     four_looks_below: float = Field(0, ge=0, le=1)  # and, if it is then under this, four times
+    blur_limit: BlurLimit | None = None  # measured on the held-out items
     notes: str = ""
     credit: str = ""
     data: dict[str, Any] = {}

@@ -10,7 +10,7 @@ import numpy as np
 
 from sorter.config.line import Grading
 from sorter.config.product import SIZES, SURFACE, Product
-from sorter.grading.card import Scores
+from sorter.grading.card import BlurLimit, Scores
 from sorter.grading.classifier import Classifier
 from sorter.grading.rules import Rules
 from sorter.grading.surface import SurfaceMeter
@@ -19,6 +19,7 @@ from sorter.vision.crop import CropSpec
 from sorter.vision.shapes import Shapes
 
 CROP_WITHOUT_MODEL = CropSpec(width_px=64, height_px=48)
+_UNMEASURED_BLUR_LIMIT = BlurLimit(defocus_px=0.7, motion_px=2.5)
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class Grader:
     @property
     def crop(self) -> CropSpec:
         return self.classifier.card.crop if self.classifier else CROP_WITHOUT_MODEL
+
+    @property
+    def blur_limit(self) -> BlurLimit:
+        return (self.classifier and self.classifier.card.blur_limit) or _UNMEASURED_BLUR_LIMIT
 
     def grade(
         self, items: Rows, crops: Pixels, owners: Ints | None = None, *, hurried: bool = False

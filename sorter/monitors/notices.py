@@ -30,6 +30,18 @@ _ALARMS = {board_code(fault): texts for fault, texts in CAUSES_AND_REMEDIES.item
         "The product has stopped moving, so what lies on the belt is not sorted.",
         "Check the drive. Run the belt empty into rework before you start again.",
     ),
+    "camera-moved": (
+        "The picture has moved {mm} mm across the belt, so shots go wide.",
+        "Put the camera back and tighten it, or run `sorter calibrate background` and `sorter calibrate ejectors`.",
+    ),
+    "blurred": (
+        "The pictures have gained {times} times the blur that this product's grading stands.",
+        "Clean the window, and check the focus, the exposure and that the camera does not shake.",
+    ),
+    "light-colour": (
+        "The light has changed too much to correct: red is at {red}%, green at {green}% and blue at {blue}%.",
+        "Check the lamps, room light and the camera's white balance, or run `sorter calibrate`.",
+    ),
     "board-missing": ("The ejector board is not connected. {detail}", "It reconnects by itself."),
     "pipeline-hung": ("Work on one frame has taken over {ms} ms.", "If it cannot be reset, restart the daemon."),
     "pipeline-failed": ("A frame could not be sorted: {detail}", "The log has the details."),

@@ -13,6 +13,9 @@ from sorter.view import View, ViewHealth
 MONITORS = (
     "light:FailedLight",
     "frozen_camera:FrozenCamera",
+    "light_colour:LightColour",
+    "moved_camera:MovedCamera",
+    "blur:Blur",
     "blocked_view:BlockedView",
     "stopped_belt:StoppedBelt",
     "overload:Overload",

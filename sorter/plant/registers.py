@@ -21,6 +21,7 @@ CODES = (
     *("camera-simulated", "not-calibrated", "light-drift", "dirt", "belt-speed", "busy-nozzle", "reject-jump"),
     *("no-product", "still-feeding", "records", "recording", "web-down", "belt-stopped"),
     *("camera-needed", "ejectors-unmeasured", "records-moved", "model-unscored"),
+    *("camera-moved", "blurred", "light-colour"),
 )
 
 

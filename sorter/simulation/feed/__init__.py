@@ -108,9 +108,10 @@ class Feed:
         return self._entering(0, float(self._clock.belt_s(until_s)) if until_s < inf else inf)
 
     def picture(self, number: int) -> Pixels:
-        if self.scene.change:
-            spoilt = self._camera.spoil(lambda step: self._painting(number + step), number * self.frame_s)
-            return self._camera.develop(spoilt, abs(number))
+        if change := self.scene.change:
+            time_s = number * self.frame_s
+            spoilt = self._camera.spoil(lambda step: self._painting(number + step), time_s)
+            return self._camera.develop(spoilt, abs(number), change.warmth * float(change.progress(time_s)))
         number = self._first_alike(number)
         if number in self._pictures:
             return self._pictures[number]

@@ -76,9 +76,6 @@ class SimulatedCamera:
         if change is None or not (grown := float(change.progress(time_s))):
             return painted(0)
         picture = self._blurred(painted, grown * change.defocus_mm, grown * change.motion_blur_mm)
-        if change.warmth:
-            warmth = grown * change.warmth
-            picture = np.asarray(cv2.transform(picture, np.diag([1 - warmth, 1, 1 + warmth])))
         if change.knock_mm:
             shift = np.array([[1, 0, grown * change.knock_mm / self._mm_per_px], [0, 1, 0]])
             picture = np.asarray(cv2.warpAffine(picture, shift, picture.shape[1::-1], borderMode=cv2.BORDER_REPLICATE))
@@ -96,10 +93,12 @@ class SimulatedCamera:
             picture = np.vstack((painted(-1)[-margin:], picture, painted(1)[:margin]))
         return np.asarray(cv2.sepFilter2D(picture, -1, across, along), np.uint8)[margin : margin + rows]
 
-    def develop(self, painted: Pixels, number: int) -> Pixels:
-        """With the light's falloff and the sensor's noise, turned to the line's direction."""
+    def develop(self, painted: Pixels, number: int, warmth: float = 0) -> Pixels:
+        """With the light's falloff and warmth, and the sensor's noise, turned to the line's direction."""
         start = np.random.default_rng([self._seed, 2, number]).integers(_NOISE_OFFSETS)
-        picture = np.asarray(cv2.multiply(painted, self._light, scale=1 / 255))
+        picture = np.asarray(cv2.multiply(painted, self._light, scale=1 / 255), np.uint8)
+        if warmth:  # after the falloff, since it is the sensor that clips
+            cv2.transform(picture, np.diag([1 - warmth, 1, 1 + warmth]), picture)
         cv2.add(picture, self._noise[start : start + picture.size].reshape(picture.shape), picture, dtype=cv2.CV_8U)
         if self._direction in ("up", "left"):
             cv2.flip(picture, 0, picture)

@@ -38,6 +38,7 @@ class Segmenter:
         self.background = background
         self.step = step = background.step
         self.colour = background.colour.copy()  # as it is now, after drift
+        self.light_gains: Floats | None = None  # a change of light that frames are corrected for first
         self._vision, self._sensor = line.vision, line.sensor
         if self._sensor.view_rows(background.height_px or 1) != background.height_px:
             raise SorterError("The stored background is from another kind of camera. Run `sorter calibrate`.")
@@ -189,7 +190,10 @@ class Segmenter:
         return items
 
     def _grid(self, image: Pixels) -> Pixels:
-        return on_grid(image, self.step)[self._rows, self._columns]
+        grid = on_grid(image, self.step)[self._rows, self._columns]
+        if self.light_gains is None:
+            return grid
+        return np.asarray(cv2.transform(grid, np.diag(1 / self.light_gains)), np.uint8)
 
     def _mask(self, grid: Pixels) -> Pixels:
         if len(self._low) < len(grid):

@@ -1,0 +1,1 @@
+"""Measuring the light, the camera's place and its sharpness from the pictures, while sorting."""
