@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sorter.calibration.discs import find_disc
 from sorter.capture.pictures import read_picture
+from sorter.vision.discs import find_disc
 
 
 def outline_diameter_px(points):

@@ -1,7 +1,8 @@
 """Cells of CSV files, and reading such a file as a person or a spreadsheet saved it."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -22,6 +23,25 @@ def as_text(cell: str) -> str:
 def fixed(values: np.ndarray, decimals: int) -> list[str]:
     form = f"%.{decimals}f"
     return [form % value for value in values.tolist()]
+
+
+def write_table(path: Path, rows: Sequence[Mapping[str, object]], if_empty: Sequence[str] = ()) -> None:
+    with table_writer(path, list(rows[0]) if rows else if_empty) as write:
+        write(row.values() for row in rows)
+
+
+@contextmanager
+def table_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterable[Iterable[object]]], None]]:
+    """Gives a function that writes rows. The byte-order mark is what makes Excel read the file as UTF-8."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", newline="", encoding="utf-8-sig", errors="replace") as file:
+        writer = csv.writer(file)
+
+        def write(rows: Iterable[Iterable[object]]) -> None:
+            writer.writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+
+        write([columns])
+        yield write
 
 
 def read_rows(path: Path, columns: Sequence[str], if_too_many: str) -> list[NumberedRow]:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from sorter.calibration.camera import blur_check
-from sorter.calibration.discs import find_disc
 from sorter.calibration.drawing import plotted
 from sorter.calibration.finding import Check, Finding, NotSeen, check
 from sorter.calibration.frame_times import watch_on_clock
@@ -28,6 +27,7 @@ from sorter.tracking.travel import Travel
 from sorter.vision.belt.background import Background
 from sorter.vision.belt.learning import learn_background
 from sorter.vision.belt.segmenter import Segmenter, trace
+from sorter.vision.discs import find_disc
 from sorter.vision.levels import distance
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import measure

@@ -5,9 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from sorter.calibration import target
 from sorter.calibration.camera_kinds import kind_of
-from sorter.calibration.discs import find_disc
 from sorter.calibration.drawing import marked
 from sorter.calibration.finding import Check, Finding, NotSeen, check
 from sorter.calibration.operator import Task, agrees, choice, number
@@ -16,6 +14,8 @@ from sorter.calibration.rig import Recorded
 from sorter.calibration.session import Session
 from sorter.config.stored import write_atomically
 from sorter.items import Floats
+from sorter.vision import target
+from sorter.vision.discs import find_disc
 
 COIN_QUESTION = number("coin_mm", "The coin's diameter", "mm", 5, 200)
 _ENOUGH_COVER, _LEAST_COVER = 0.6, 0.3

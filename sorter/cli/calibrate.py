@@ -55,7 +55,7 @@ def calibrate(
     if step in _BOOKKEEPING:
         return _keep_books(step, line or _DEFAULT_LINE, to, as_json)
     if step == "target":
-        from sorter.calibration.target import target_pdf
+        from sorter.vision.target import target_pdf
 
         if out.suffix.lower() != ".pdf":
             raise SorterError(f"--out is {out}. Give the name of a file that ends in .pdf.")

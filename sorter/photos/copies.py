@@ -15,10 +15,11 @@ from sorter.items import Pixels
 from sorter.photos.fonts import choose_font
 from sorter.photos.gathering import COPY_SUFFIX
 from sorter.photos.results import Record
-from sorter.vision.outlines import Outlines
+from sorter.photos.survey import Survey
 
 _SIDE_PX = (480, 4096)  # a copy's longer side: room for a label, and quick to write
 _ACCEPTED, _EJECTED, _UNDECIDED = (90, 230, 110), (255, 110, 90), (255, 210, 60)
+_LEFT_OUT = (80, 170, 255)
 
 
 class Copies:
@@ -33,7 +34,7 @@ class Copies:
         self._font, unwritable = choose_font(names)
         self.stand_ins = {name: f"#{number}" for number, name in enumerate(unwritable, 1)}
 
-    def write(self, path: Path, photo: Pixels, outlines: Outlines, items: Sequence[Record]) -> Path:
+    def write(self, path: Path, photo: Pixels, seen: Survey, items: Sequence[Record]) -> Path:
         zoom = float(np.clip(max(photo.shape), *_SIDE_PX)) / max(photo.shape)
         size = [max(1, round(side * zoom)) for side in photo.shape[1::-1]]
         sized = cv2.resize(photo, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR)
@@ -42,6 +43,11 @@ class Copies:
         length_px = zoom * float(np.median([item["length_px"] for item in items] or [0]))
         text_px = round(np.clip(length_px / 5, max(11, max(size) / 150), max(size) / 28))
         font, pen_px = ImageFont.truetype(self._font, text_px), max(1, text_px // 8)
+        outlines = seen.found.outlines
+        if seen.box != (0, 0, *photo.shape[1::-1]):
+            draw.rectangle([zoom * side for side in seen.box], outline=_LEFT_OUT, width=pen_px)
+        for reference in seen.references:
+            draw.polygon((zoom * reference.outline_px).ravel().tolist(), outline=_LEFT_OUT, width=pen_px)
         for item, corners in zip(items, outlines.split(outlines.points_px * zoom), strict=True):
             draw.line([*corners.ravel(), *corners[0]], _colour(item), pen_px)
         for item in items:

@@ -3,10 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, NamedTuple
+
+from sorter.items import Pixels
+from sorter.rows import ScaleSource
 
 Record = dict[str, Any]
-ScaleSource = Literal["given", "model", "estimated"]
+
+
+class HeldPhoto(NamedTuple):
+    """One that is in memory, and in no file."""
+
+    name: Path
+    pixels: Pixels
 
 
 @dataclass(frozen=True)
@@ -18,3 +27,8 @@ class GradedPhoto:
     copy: Path | None = None
     error: str | None = None
     fines: Sequence[Record] = ()  # crumbs: measured, but neither counted nor graded
+    left_out: Sequence[str] = ()  # the names of its references
+
+    @property
+    def is_in_mm(self) -> bool:
+        return self.scale_source in ("given", "coin", "target")

@@ -12,7 +12,7 @@ from sorter.items import Floats, Ints
 Contour = NDArray[Any]  # as OpenCV traces it
 
 # A contour runs through the centres of an object's outermost pixels, on average this far inside its edge.
-_CONTOUR_INSET = 0.45
+CONTOUR_INSET = 0.45
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class Outlines:
         bounds = np.zeros(len(contours) + 1, np.intp)
         np.cumsum([len(contour) for contour in contours], out=bounds[1:])
         points = np.concatenate(contours).reshape(-1, 2) if len(contours) else np.empty((0, 2))
-        return cls((points + 0.5) * step + origin_px, bounds, _CONTOUR_INSET * step)
+        return cls((points + 0.5) * step + origin_px, bounds, CONTOUR_INSET * step)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

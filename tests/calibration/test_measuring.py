@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from sorter import shipped
-from sorter.calibration import target
 from sorter.calibration.camera import edge_width_px
 from sorter.calibration.operator import number
 from sorter.calibration.optics import fit_optics
 from sorter.calibration.paths import Seen, fit_movement, follow, heading
 from sorter.simulation.practice.truth import HiddenTruth
+from sorter.vision import target
 from sorter.vision.scale import Scale
 
 

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from sorter.calibration import target
 from sorter.items import Pixels
 from sorter.simulation.items.sprite import Sprite
+from sorter.vision import target
 
 COIN_MM = 24.25
 _MM_PER_PX = 0.125

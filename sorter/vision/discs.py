@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from sorter.items import Floats, Pixels
+from sorter.vision.outlines import Outlines
 from sorter.vision.photo.stills import find_objects
 
 _RAYS = np.exp(2j * np.pi * np.arange(180) / 180)
@@ -21,19 +22,27 @@ class Disc(NamedTuple):
     edge_px: Floats
     roughness: float
 
+    @property
+    def ovalness(self) -> float:
+        return float(np.ptp(self.radii_px) / self.radii_px.max())
+
 
 def find_disc(picture: Pixels, *, stretched: bool = False) -> Disc | None:
     """The roundest object. In line scan a disc is `stretched` along the rows by an unknown factor."""
-    outlines = find_objects(picture).outlines
-    rough = [_ellipse(points) for points in outlines.split(outlines.points_px) if len(points) >= 8]
-    likely = [disc for disc in rough if disc and disc.radii_px.min() >= _LEAST_RADIUS_PX and disc.roughness < 0.06]
-    discs = [disc for each in likely if (disc := _ellipse(_edge(picture, each)))]
+    discs = discs_among(picture, find_objects(picture).outlines, stretched=stretched).values()
+    return min(discs, key=lambda disc: disc.roughness + (0 if stretched else disc.ovalness / 4), default=None)
 
-    def oval(disc: Disc) -> float:
-        return 0 if stretched else float(np.ptp(disc.radii_px) / disc.radii_px.max())
 
-    coins = [disc for disc in discs if disc.roughness < _MOST_ROUGHNESS and oval(disc) < _MOST_OVAL]
-    return min(coins, key=lambda disc: disc.roughness + oval(disc) / 4, default=None)
+def discs_among(picture: Pixels, outlines: Outlines, *, stretched: bool = False) -> dict[int, Disc]:
+    """Those that are as round as a coin, by their outlines' indices."""
+    discs = {}
+    for index, points_px in enumerate(outlines.split(outlines.points_px)):
+        rough = _ellipse(points_px) if len(points_px) >= 8 else None
+        if rough and rough.radii_px.min() >= _LEAST_RADIUS_PX and rough.roughness < 0.06:
+            disc = _ellipse(_edge(picture, rough))
+            if disc and disc.roughness < _MOST_ROUGHNESS and (stretched or disc.ovalness < _MOST_OVAL):
+                discs[index] = disc
+    return discs
 
 
 def _ellipse(points_px: Floats) -> Disc | None:
