@@ -18,6 +18,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from sorter.capture.slices import sliced
 from sorter.config.line import Line
 from sorter.config.product import load_product
 from sorter.grading.grader import Grader
@@ -152,7 +153,7 @@ def with_defects(sprites: Sequence[Sprite], share: float) -> list[Sprite]:
 def sort(feed: Feed, grader: Grader) -> Run:
     runner = Runner(Pipeline(feed.line, grader, learn_background(feed, feed.line)), live=False)
     decisions, alarm, alarm_s, warnings = [], None, np.inf, set()
-    for frame in feed:
+    for frame in sliced(feed, feed.line.sensor, together=8):
         decisions += runner.step(frame).final
         for notice in runner.monitors.notices:
             if notice.level == "warning":

@@ -11,6 +11,7 @@ from sorter.grading.card import BlurLimit
 from sorter.items import Floats, Ints, Pixels, Reason, State
 from sorter.tracking.area import AreaTracker
 from sorter.tracking.settled import Settled, Tracker
+from sorter.tracking.speed_error import SpeedError
 from sorter.tracking.stitcher import Stitcher
 from sorter.vision.belt.background import Background
 from sorter.vision.belt.colour import ColourCorrection
@@ -93,8 +94,9 @@ class View:
         self.now_s = self.last_row_s(frame)
         if frame.conditions.speed_m_s:
             self._follow_encoder(frame.conditions.speed_m_s)
-        if self._sequence is not None and frame.sequence > self._sequence + 1:
-            self.blind_s += max(frame.time_s - self.tracker.seen_until_s - self._crossing_s, 0)
+        # A line camera's stamps jitter by more than a row, so only its numbers can show a gap.
+        if self._sequence is not None and (self._sensor.shows_speed or frame.sequence > self._sequence + 1):
+            self.blind_s += max(frame.time_s - self.tracker.seen_until_s - self._in_view_s(), 0)
         self._sequence = frame.sequence
         if self._light:
             self._light.update(frame.image, frame.time_s)
@@ -142,6 +144,10 @@ class View:
         optics = self.light_gains, self._place.moved.excess, self.blur.blurred.excess
         return ViewHealth(light, covered, self.blind_s, self.tracker.speed_m_s, self._halted_since_s, *optics)
 
+    def speed_error(self, frame: Frame) -> SpeedError | None:
+        """Ask once a frame, after `track`."""
+        return self.tracker.speed_error(frame)
+
     def state(self) -> State:
         return {
             "now_s": self.now_s,
@@ -174,6 +180,11 @@ class View:
                 if isinstance(settled.seen_row_px, np.ndarray):  # the strip's later rows are yet to come
                     image = image[: settled.seen_row_px[item] + 1]
                 self.blur.look_at(image, outline_px, self.scale, self.now_s)
+
+    def _in_view_s(self) -> float:
+        """Slow items stay for longer, and the tracker skips more frames of them."""
+        typed_m_s = self.line.transport.speed_m_s
+        return self._crossing_s * max(typed_m_s / (self.tracker.speed_m_s or typed_m_s), 1)
 
     def _follow_encoder(self, speed_m_s: float) -> None:
         self._speed_m_s = speed_m_s

@@ -34,7 +34,8 @@ class FrameTimes:
 
         Frames in step with the grid meet it at only a few phases, and nothing shows where between two they are.
         """
-        if not self._intervals_s or line.camera.lines_per_s or line.camera.driver in ("genicam", "stream"):
+        may_be_usb = line.sensor.may_have_coarse_stamps and line.camera.driver not in ("genicam", "stream")
+        if not (self._intervals_s and may_be_usb):
             return 0
         period_s = float(np.median(self._intervals_s))
         in_step_s, slip_s = grid_pattern(period_s, USB_GRID_S)
@@ -71,6 +72,6 @@ def watch_on_clock(session: Session, cue: str) -> Iterator[Iterator[Frame]]:
 
 
 def let_clock_settle(frames: Iterator[Frame], line: Line) -> None:
-    if not line.camera.lines_per_s:  # a line camera stamps its own frames
+    if line.sensor.may_have_coarse_stamps:
         until_s = next(frames).time_s + SETTLE_S
         next(frame for frame in frames if frame.time_s >= until_s)

@@ -56,7 +56,7 @@ class StreamCamera:
         converter, damaged_frames = VideoReformatter(), self.damaged_frames
         for picture in self._pictures:
             time_s = time.monotonic()
-            if stamped and picture.pts is not None:
+            if stamped and picture.time is not None:
                 time_s = clock.place(picture.time, time_s)
             sequence = numbering.next(time_s, self.damaged_frames - damaged_frames)
             damaged_frames = self.damaged_frames

@@ -51,6 +51,12 @@ class Camera(Section):
     def sensor(self) -> Sensor:
         return ScanSensor(self.lines_per_s) if self.lines_per_s else AreaSensor(self.frames_per_s)
 
+    @property
+    def rows_follow_belt(self) -> bool:
+        """Whether an encoder that is wired to the camera triggers each row."""
+        features = {name.lower(): value.lower() for name, value in self.features.items()}
+        return features.get("triggerselector") == "linestart" and features.get("triggermode") in ("on", "true")
+
     def at_frame_rate(self, frames_per_s: float | None) -> Self:
         """A line-scan camera's times go by its rows, so it stays as it is."""
         return self if self.lines_per_s else self.model_copy(update={"frames_per_s": frames_per_s})

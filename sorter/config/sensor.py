@@ -21,6 +21,16 @@ class AreaSensor(NamedTuple):
         return "area"
 
     @property
+    def shows_speed(self) -> bool:
+        """Whether each item's own speed is in the pictures."""
+        return True
+
+    @property
+    def may_have_coarse_stamps(self) -> bool:
+        """A line camera stamps its own frames."""
+        return True
+
+    @property
     def decoded_ahead(self) -> int:
         """Stored frames. Sorting whole frames and decoding them can each use every core, so they take turns."""
         return 0
@@ -81,6 +91,14 @@ class ScanSensor(NamedTuple):
     @property
     def kind(self) -> str:
         return "line"
+
+    @property
+    def shows_speed(self) -> bool:
+        return False
+
+    @property
+    def may_have_coarse_stamps(self) -> bool:
+        return False
 
     @property
     def decoded_ahead(self) -> int:

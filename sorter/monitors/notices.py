@@ -42,6 +42,18 @@ _ALARMS = {board_code(fault): texts for fault, texts in CAUSES_AND_REMEDIES.item
         "The light has changed too much to correct: red is at {red}%, green at {green}% and blue at {blue}%.",
         "Check the lamps, room light and the camera's white balance, or run `sorter calibrate`.",
     ),
+    "wrong-speed": (
+        "The product moves at {percent}% of the speed that shots are timed by, so they miss.",
+        "Check the drive, the encoder's wheel and the frames' times, or run `sorter calibrate motion`.",
+    ),
+    "encoder-silent": (
+        "Items are coming, but the encoder does not count.",
+        "Check its wheel and its wires.",
+    ),
+    "frames-lost": (
+        "{percent}% of the belt went by unseen, because frames were lost or repeated.",
+        "Check the camera's cable, and see what else loads its port and this PC.",
+    ),
     "board-missing": ("The ejector board is not connected. {detail}", "It reconnects by itself."),
     "pipeline-hung": ("Work on one frame has taken over {ms} ms.", "If it cannot be reset, restart the daemon."),
     "pipeline-failed": ("A frame could not be sorted: {detail}", "The log has the details."),
@@ -93,6 +105,10 @@ _WARNINGS = {
     "ejectors-unmeasured": (
         "The ejectors have not been measured ({banks}), so the line runs dry.",
         "Run `sorter calibrate ejectors`.",
+    ),
+    "encoder-needed": (
+        "A line camera cannot keep its aim on a belt without an encoder, so the line runs dry.",
+        "Fit one, and set `board.encoder_mm_per_count` or let it trigger the camera's rows.",
     ),
     "camera-simulated": ("The pictures are not from a camera.", "Set `camera.source` before sorting real product."),
     "not-calibrated": ("No background is stored, so one is learned at each start.", "Run `sorter calibrate`."),

@@ -40,7 +40,12 @@ def _followed_items(old: State) -> State:
         str(age): frame | outlines | {"whole": whole, "clump": clump}
         for age, (frame, outlines, whole, clump) in enumerate(old["looks"])
     }
-    return old | {"skip_until_s": old["next_look_s"], "periods_s": np.array(old["periods_s"]), "segmented": segmented}
+    return old | {
+        "skip_until_s": old["next_look_s"],
+        "periods_s": np.array(old["periods_s"]),
+        "segmented": segmented,
+        "repeats": {"last_change": 0.0, "in_a_row": 0},
+    }
 
 
 def _strip(old: State) -> State:

@@ -89,7 +89,7 @@ class Alarm(NamedTuple):
     remedy: str
 
 
-class Change(NamedTuple):
+class SettingChange(NamedTuple):
     lot: str | None
     at: float
     what: str
@@ -99,7 +99,7 @@ class Change(NamedTuple):
 
 
 TimelineEntry = LotOpened | LotEnded | Period | Interruption  # small, and harmless to write twice
-Entry = TimelineEntry | Unseen | Alarm | Change
+Entry = TimelineEntry | Unseen | Alarm | SettingChange
 
 
 def after_a_crash(timeline: Iterable[TimelineEntry]) -> Iterator[TimelineEntry]:

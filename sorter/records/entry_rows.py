@@ -5,12 +5,12 @@ import sqlite3
 from sorter.records.entries import (
     INTERRUPTION,
     Alarm,
-    Change,
     Entry,
     Interruption,
     LotEnded,
     LotOpened,
     Period,
+    SettingChange,
     Unseen,
     lot_key,
     storable,
@@ -36,7 +36,7 @@ def write_entry(database: sqlite3.Connection, entry: Entry) -> None:
             run("UPDATE lots SET unseen_items = unseen_items + ? WHERE id = ?", (items, lot_id))
         case Alarm():
             run("INSERT INTO alarms VALUES (?, ?, ?, ?, ?, ?)", (lot_id, entry.at, *map(storable, entry[2:])))
-        case Change():
+        case SettingChange():
             run("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)", (lot_id, entry.at, *map(storable, entry[2:])))
 
 

@@ -18,11 +18,11 @@ from sorter.records.entries import (
     DRY_RUN,
     TEACHING,
     Alarm,
-    Change,
     LotEnded,
     LotOpened,
     Period,
     PeriodKind,
+    SettingChange,
     Setup,
     Unseen,
     checked_lot_name,
@@ -114,7 +114,7 @@ class Recorder:
 
     def change(self, what: str, old: Any, new: Any, by: str = "") -> None:
         old_json, new_json = (json.dumps(value, ensure_ascii=False, default=str) for value in (old, new))
-        self._writer.put(Change(self.lot, time.time(), what, old_json, new_json, by))
+        self._writer.put(SettingChange(self.lot, time.time(), what, old_json, new_json, by))
 
     def start_lot(
         self, name: str | None = None, by: str = "", *, continues: bool = False, ends: str | None = None

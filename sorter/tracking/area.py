@@ -11,10 +11,13 @@ from sorter.config.line import Line
 from sorter.errors import SorterError
 from sorter.items import Flags, Floats, Ints, Pixels, Reason, State
 from sorter.tracking.area_halt import AreaHalt
+from sorter.tracking.area_speed import AreaSpeed, Blobs
 from sorter.tracking.fines import Fines, Gate
 from sorter.tracking.flow import Flow
 from sorter.tracking.matching import neighbours_across
+from sorter.tracking.repeats import Repeats
 from sorter.tracking.settled import Motion, Settled
+from sorter.tracking.speed_error import SpeedError, speed_tolerance
 from sorter.tracking.tracks import (
     CUT,
     KEPT_VIEWS,
@@ -40,6 +43,15 @@ _STRAY_SHARE = 0.05  # of the longest item: how far items may typically stray fr
 _SIZE_MEMORY = 0.999
 _SLOWEST_SHARE = 0.2  # of the flow's speed
 _MOST_LOST = 0.6
+_SPEED_SAMPLE_S = 0.1
+_FOLLOWED_CHANGE, _FOLLOWED_RANGE = 0.25, 2  # what is left of a change of speed, and times the line's speed
+
+
+def _read_only(image: Pixels) -> Pixels:
+    """So that a state need not copy it."""
+    view = image.view()
+    view.flags.writeable = False
+    return view
 
 
 class _Segmented(NamedTuple):
@@ -55,10 +67,8 @@ class _Segmented(NamedTuple):
         return cls(state["image"], state["time_s"], outlines, state["whole"], state["clump"])
 
     def state(self) -> State:
-        image = self.image.view()
-        image.flags.writeable = False  # so it need not be copied
         return {
-            "image": image,
+            "image": _read_only(self.image),
             "time_s": self.time_s,
             "points_px": self.outlines.points_px,
             "bounds": self.outlines.bounds,
@@ -83,8 +93,13 @@ class AreaTracker:
         self._periods_s = deque([1 / (line.sensor.rate_per_s or 60)], maxlen=5)
         self._frame_s = self._skip_until_s = self._dropped_s = -np.inf
         self._longest_mm = 0.0
-        self._halt = AreaHalt()
         self.fines, self._gate = Fines(), Gate((self._upstream_mm + self._view_mm) / 2)
+        self._halt = AreaHalt(line.sideways)
+        self._repeats = Repeats(segmenter)
+        self._skipped: Pixels | None = None  # the last frame's picture, unless that was segmented
+        self._is_fixed = line.transport.prediction == "fixed"
+        self._speed = AreaSpeed(speed_tolerance(line) if self._is_fixed else _FOLLOWED_CHANGE)
+        self._speed_sampled_s = -np.inf
 
     @property
     def speed_m_s(self) -> float | None:
@@ -92,6 +107,13 @@ class AreaTracker:
 
     def halted_since_s(self, frame: Frame) -> float | None:
         return self._halt.update(self._segmented[0].outlines, self.seen_until_s) if self._segmented else None
+
+    def speed_error(self, frame: Frame) -> SpeedError | None:
+        if len(self._segmented) > 1 and self.seen_until_s >= self._speed_sampled_s + _SPEED_SAMPLE_S:
+            self._speed_sampled_s = self.seen_until_s
+            before, after = self._blobs(self._segmented[1]), self._blobs(self._segmented[0])
+            self._speed.add(before, after, self._aimed_mm_s(before.place_mm[:, 1], after.time_s - before.time_s))
+        return self._speed.error
 
     def state(self) -> State:
         return {
@@ -105,6 +127,8 @@ class AreaTracker:
             "flow": self.flow.state(),
             "tracks": self._tracks.state(),
             "segmented": {str(age): each.state() for age, each in enumerate(self._segmented)},
+            "repeats": {"last_change": self._repeats.last_change, "in_a_row": self._repeats.in_a_row},
+            "skipped": {} if self._skipped is None else {"image": _read_only(self._skipped)},
         }
 
     def restore(self, state: State) -> None:
@@ -117,6 +141,9 @@ class AreaTracker:
         self._tracks.restore(state["tracks"])
         by_age = state.get("segmented", {})
         self._segmented = deque((_Segmented.of(by_age[str(age)]) for age in range(len(by_age))), KEPT_VIEWS)
+        self._repeats.last_change = state["repeats"]["last_change"]
+        self._repeats.in_a_row = state["repeats"]["in_a_row"]
+        self._skipped = state.get("skipped", {}).get("image")
 
     def update(self, frame: Frame) -> Settled | None:
         if frame.time_s <= self._frame_s:
@@ -124,8 +151,10 @@ class AreaTracker:
         if self._segmented:
             self._periods_s.append(frame.time_s - self._frame_s)
         self._frame_s = frame.time_s
-        if frame.time_s < self._skip_until_s:
+        if frame.time_s < self._skip_until_s or self._is_repeat(frame):
+            self._skipped = frame.image
             return None
+        self._skipped = None
         grid, mask = self._segmenter.segment(frame.image, frame.time_s)
         if frame.conditions.speed_m_s:
             self._tracks.table.velocity[:, 1] += self.flow.follow_encoder(frame.conditions.speed_m_s)
@@ -161,6 +190,33 @@ class AreaTracker:
         speed_mm_s = self.flow.velocity_at(np.array([self._gate.along_mm]))[0, 1]
         crossed = self._gate.crossed(self._travel.locate(shapes.centre_px), speed_mm_s * (time_s - self.seen_until_s))
         self.fines = self.fines.plus(shapes.area_mm2[crossed])
+
+    def _is_repeat(self, frame: Frame) -> bool:
+        """One that is counts as dropped."""
+        if not self._segmented:
+            return False
+        before = self._segmented[0].image if self._skipped is None else self._skipped
+        is_repeat = self._repeats.is_repeat(frame.image, before)
+        if is_repeat:
+            self._dropped_s = frame.time_s
+        return is_repeat
+
+    def _blobs(self, segmented: _Segmented) -> Blobs:
+        centroid_px, area_px = centroids(segmented.outlines)
+        return Blobs(segmented.time_s, self._travel.locate(centroid_px[segmented.whole]), area_px[segmented.whole])
+
+    def _aimed_mm_s(self, along_mm: Floats, over_s: float) -> Floats:
+        """The mean speed over the time to come, as shots are aimed."""
+        flow = self.flow
+        if self._is_fixed:
+            return self._fixed_mm_s(along_mm) + 1000 * self._line.transport.acceleration_m_s2 * over_s / 2
+        followed_mm_s = flow.velocity_at(along_mm)[:, 1] + flow.acceleration_mm_s2 * over_s / 2
+        typed_mm_s = self._fixed_mm_s(along_mm)
+        return np.clip(followed_mm_s, typed_mm_s / _FOLLOWED_RANGE, typed_mm_s * _FOLLOWED_RANGE)
+
+    def _fixed_mm_s(self, along_mm: Floats) -> Floats:
+        acceleration = 1000 * self._line.transport.acceleration_m_s2
+        return np.sqrt(np.maximum(self.flow.nominal_mm_s**2 + 2 * acceleration * along_mm, 1))
 
     def _known_single(self, low_px: Floats, high_px: Floats, area_px: Floats) -> Flags:
         """An item is examined for touching neighbours once, and again only if its blob changes."""
@@ -219,7 +275,7 @@ class AreaTracker:
         out_of_time = front + speed * (line.reaction_s + stride_s) >= line.ejectors[0].distance_mm
         due = out_of_time | (quality < 0) | np.where(table.quality == CUT, passed, leaves)
         due |= (table.quality == WHOLE) & (quality == SPOILT)
-        if line.transport.prediction == "fixed":
+        if self._is_fixed:
             due |= (quality == WHOLE) & (table.fixes >= self.views)
         return np.asarray(due & ~table.decided)
 
@@ -233,6 +289,7 @@ class AreaTracker:
         if not rows.any():
             return None
         chosen = table.take(rows.nonzero()[0])
+        self._halt.count(len(chosen.area), self.seen_until_s)
         whole = np.zeros(chosen.sighting.shape, bool)
         for age, source in enumerate(self._segmented):
             seen = chosen.sighting[:, age]
@@ -277,10 +334,10 @@ class AreaTracker:
         flow, transport = self.flow, self._line.transport
         time_s: Floats = np.full(len(chosen.area), self.seen_until_s)
         stated_sd = flow.stated_scatter * flow.nominal_mm_s
-        if transport.prediction == "fixed":
+        if self._is_fixed:
             acceleration = 1000 * transport.acceleration_m_s2
             velocity, sd = np.zeros_like(chosen.velocity), stated_sd[None].repeat(len(time_s), axis=0)
-            velocity[:, 1] = np.sqrt(np.maximum(flow.nominal_mm_s**2 + 2 * acceleration * chosen.position[:, 1], 1))
+            velocity[:, 1] = self._fixed_mm_s(chosen.position[:, 1])
         else:
             acceleration, velocity = flow.acceleration_mm_s2, chosen.velocity
             velocity[:, 1] = np.maximum(velocity[:, 1], _SLOWEST_SHARE * flow.nominal_mm_s)

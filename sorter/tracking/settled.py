@@ -6,6 +6,7 @@ from typing import Protocol
 from sorter.capture.frame import Frame
 from sorter.items import Floats, Ints, Pixels, State
 from sorter.tracking.fines import Fines
+from sorter.tracking.speed_error import SpeedError
 from sorter.vision.outlines import Outlines
 
 
@@ -49,6 +50,9 @@ class Tracker(Protocol):
 
     def halted_since_s(self, frame: Frame) -> float | None:
         """Since when the product has lain still, if it has. Ask once a frame, after `update`."""
+
+    def speed_error(self, frame: Frame) -> SpeedError | None:
+        """If the pictures deny the speed that shots are aimed by. Ask once a frame, after `update`."""
 
     def state(self) -> State: ...
 

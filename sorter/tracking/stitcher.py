@@ -9,11 +9,14 @@ from sorter.capture.frame import Frame
 from sorter.config.line import Line
 from sorter.config.sensor import ScanSensor
 from sorter.items import Reason, State
+from sorter.tracking.belt_lap import BeltLap
 from sorter.tracking.fines import Fines
 from sorter.tracking.scan_halt import ScanHalt
 from sorter.tracking.settled import Motion, Settled
+from sorter.tracking.speed_error import SpeedError, speed_tolerance
+from sorter.tracking.stretch import Stretch
 from sorter.vision.belt.segmenter import BLOCKED, Segmenter, trace
-from sorter.vision.outlines import Contour
+from sorter.vision.outlines import Contour, Outlines
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import centroids, measure
 
@@ -46,6 +49,11 @@ class Stitcher:
         self._next_sequence = -1
         self._halt = ScanHalt(line, segmenter)
         self.fines = Fines()
+        tolerance, on_chute = speed_tolerance(line), bool(line.transport.acceleration_m_s2)
+        mm_per_row = 1000 * line.transport.speed_m_s / sensor.rate_per_s
+        self._lap = None if on_chute else BeltLap(segmenter, sensor.rate_per_s, mm_per_row, tolerance)
+        self._stretch = Stretch(Scale.of_line(line), tolerance, cautious=on_chute)
+        self._unmeasured: Outlines | None = None  # of the last whole items, for the stretch
 
     @property
     def speed_m_s(self) -> float | None:
@@ -53,6 +61,15 @@ class Stitcher:
 
     def halted_since_s(self, frame: Frame) -> float | None:
         return self._halt.update(frame)
+
+    def speed_error(self, frame: Frame) -> SpeedError | None:
+        """The belt's marks are far more exact than the items' stretch, and so is an encoder."""
+        if self._unmeasured is not None and not frame.conditions.speed_m_s:
+            self._stretch.add(self._unmeasured, frame.time_s)
+        self._unmeasured = None
+        if self._lap:
+            self._lap.add(frame, self._speed_m_s)
+        return self._lap.error if self._lap and self._lap.is_following else self._stretch.error
 
     def state(self) -> State:
         return {
@@ -213,6 +230,9 @@ class Stitcher:
             (high_mm - low_mm) / 2,
             1000 * transport.acceleration_m_s2,
         )
-        seen_row = np.array(seen_rows)
+        seen_row, reason = np.array(seen_rows), np.array(reasons)
+        whole = (reason == Reason.GRADE).nonzero()[0]
+        if len(whole):
+            self._unmeasured = outlines if len(whole) == count else outlines.take(whole)
         seen_s = self._row_s[seen_row]
-        return Settled(motion, seen_s, seen_s, np.array(reasons), [self._strip] * count, outlines, None, seen_row)
+        return Settled(motion, seen_s, seen_s, reason, [self._strip] * count, outlines, None, seen_row)

@@ -17,6 +17,8 @@ class Scale:
 
     @classmethod
     def of_line(cls, line: Line, speed_m_s: float | None = None) -> Self:
+        if line.camera.rows_follow_belt:
+            speed_m_s = None  # they are equally far apart at any speed
         mm_per_row = line.sensor.mm_per_row(speed_m_s or line.transport.speed_m_s)
         return cls(line.camera.mm_per_px, mm_per_row, line.optics)
 

@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -9,13 +10,18 @@ from pathlib import Path
 import pytest
 
 from sorter.config.calibration import CalibrationStore, StepRecord, now
+from sorter.config.product import Product
 from sorter.daemon.states import State
 from sorter.ejection.wire import Fault, Flag, Interlock
 from sorter.errors import SorterError
+from sorter.grading.grader import Grader
+from sorter.runtime.machine import load_machine
+from sorter.runtime.trust import may_arm, reasons_not_to_sort
 from sorter.simulation.feed import Feed
 from sorter.simulation.produce import render_sprites
 from sorter.simulation.scene import Scene
-from tests.daemon.in_process import Bench
+from tests.daemon.in_process import REAL_LINE, Bench
+from tests.daemon.rig import BY_SIZE, merged
 from tests.daemon.test_daemon import KERNELS
 from tests.monitors.filmed import PLAIN, filmed, lit
 from tests.teaching.samples import write_colour_model
@@ -169,7 +175,9 @@ def test_items_that_keep_coming_after_a_stop_are_reported(bench):
 
 
 def test_items_that_went_by_unseen_are_estimated(tmp_path, pictures):
-    with Bench(tmp_path, *pictures, board={"heartbeat_ms": 1000}, supervision={"most_ungraded": 1}) as bench:
+    with Bench(
+        tmp_path, *pictures, board={"heartbeat_ms": 1000}, supervision={"most_ungraded": 1, "most_escaped": 1}
+    ) as bench:
         bench.start()
         for _ in range(20):
             bench.run_for(1, lambda sequence: sequence % 40 < 20)
@@ -230,3 +238,21 @@ def test_a_line_that_could_not_latch_a_crash_does_not_start(bench, monkeypatch):
     fill_the_disk(monkeypatch)
     bench.start()
     assert bench.states.alarm.code == "cannot-arm" and not ever_on(bench)
+
+
+@pytest.mark.parametrize(
+    ("setting", "needed"),
+    [
+        ({}, True),
+        ({"board": {"port": "virtual"}}, False),
+        ({"board": {"encoder_mm_per_count": 0.1}}, False),
+        ({"camera": {"features": {"TriggerSelector": "LineStart", "TriggerMode": "On"}}}, False),
+        ({"transport": {"acceleration_m_s2": 5}}, False),
+    ],
+)
+def test_a_line_camera_on_a_belt_arms_a_real_board_only_with_an_encoder(tmp_path, setting, needed):
+    scanning = merged(REAL_LINE, {"camera": {"kind": "line", "lines_per_s": 2000}})
+    (tmp_path / "line.yaml").write_text(json.dumps(merged(scanning, setting)))
+    reasons = reasons_not_to_sort(load_machine(tmp_path / "line.yaml"), Grader.load(Product.model_validate(BY_SIZE)))
+    encoder = [reason for reason in reasons if reason.code == "encoder-needed"]
+    assert may_arm(encoder, dry=False) != needed and may_arm(encoder, dry=True)

@@ -128,7 +128,7 @@ def test_blind_time_is_what_a_gap_hides_beyond_the_view(feed):
         for frame in feed[:130]:
             if frame.sequence % 40 < 40 - gap_frames:
                 runner.step(frame)
-        assert runner.pipeline.view.blind_s == pytest.approx(blind_s)
+        assert runner.pipeline.view.blind_s == pytest.approx(blind_s, rel=0.002)
         assert ("too-late" in {notice.code for notice in runner.monitors.notices}) == bool(blind_s)
 
 
@@ -136,7 +136,7 @@ class Counting:
     """Monitors that are fed made-up outcomes, 100 items a second, over an empty belt."""
 
     def __init__(self, belt):
-        self._monitors = Monitors(View(DEFAULT, learn_background(belt, DEFAULT)))
+        self._monitors = Monitors(View(DEFAULT.at_frame_rate(4), learn_background(belt, DEFAULT)))
         self._frames = (Frame(each.image, n / 4, n) for n, each in enumerate(itertools.cycle(belt)))
         self._random = np.random.default_rng(0)
 

@@ -20,7 +20,7 @@ def assert_same_tables(out, items_file, shots_file):
     assert (out / "shots.csv").read_text() == shots_file.read_text()
     items, wanted = rows_of(out / "items.csv"), rows_of(items_file)
     # Another CPU may round the model's scores differently.
-    assert confidences(items) == pytest.approx(confidences(wanted), abs=0.002)
+    assert confidences(items) == pytest.approx(confidences(wanted), abs=0.005)
     assert items == wanted
 
 

@@ -37,7 +37,7 @@ def test_items_moving_twice_their_length_a_frame_are_counted_once(direction, pre
 
 
 def test_a_single_file_spaced_by_one_frame_of_travel_is_not_taken_to_stand_still():
-    seeds = [Seed(80, 0.2 + 0.0125 * number) for number in range(12)]
+    seeds = [Seed(80, 0.2 + 0.0125 * number, 11.5 + number % 2) for number in range(12)]
     assert_found(sort(film(seeds, 0.5))[0], seeds)
 
 

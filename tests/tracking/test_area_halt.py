@@ -43,3 +43,18 @@ def test_a_feeder_with_pockets_is_no_stop():
     """Whenever the watch looks, other seeds lie in just the same places."""
     seeds = mixed_seeds(2, gap_s=PERIOD_S, lanes=1)
     assert first_alarm(draw(seeds, time_s) for time_s in np.arange(0, 2, PERIOD_S)) is None
+
+
+@pytest.mark.parametrize("braking_s", [0.01, 0.4])
+def test_one_item_that_comes_to_rest_in_a_sparse_feed_is_a_stop(braking_s):
+    times_s, seeds = np.arange(0, 4.5, PERIOD_S), mixed_seeds(3, gap_s=0.2)
+    at_rest_s = 1.15  # of the belt's time: the sixth seed is then 100 mm into the view
+    pace = np.interp(times_s, [at_rest_s - braking_s / 2, at_rest_s + braking_s / 2], [1, 0])
+    noticed_s, notice = first_alarm(draw(seeds, belt_s) for belt_s in pace.cumsum() * PERIOD_S)
+    assert noticed_s < 3.5 and notice.since_s < at_rest_s + braking_s
+
+
+def test_a_speck_that_lands_in_a_sparse_feed_is_no_stop():
+    seeds, speck = mixed_seeds(1, gap_s=0.2), Seed(155, -60, 6, 5, speed_mm_s=1)
+    scenes = (draw([*seeds, speck] if time_s > 0.5 else seeds, time_s) for time_s in np.arange(0, 4, PERIOD_S))
+    assert first_alarm(scenes) is None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from math import ceil, floor
 
 import numpy as np
@@ -41,8 +42,8 @@ class Arrivals:
             self._successors = len(sprites) + rng.permutation(len(lap)) % len(change.product)
         stray_sprites: list[int] = []
         for per_s, shapes in (
-            (change.plastic_per_s, lambda: strays.plastic(change.plastic_mm, change.plastic_bgr, rng)),
-            (change.grit_per_s, lambda: strays.grit(change.grit_mm, rng)),
+            (change.plastic_per_s, partial(strays.plastic, change.plastic_mm, change.plastic_bgr, rng)),
+            (change.grit_per_s, partial(strays.grit, change.grit_mm, rng)),
         ):
             if per_s:
                 first = len(self.sprites)

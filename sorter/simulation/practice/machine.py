@@ -69,7 +69,7 @@ class HiddenMachine:
     def pour(self, sprites: Sequence[Sprite], items: int, items_per_s: float) -> None:
         """At the cue."""
         scene = self._laid_out(sprites, items, items_per_s)
-        scene.items["enters_s"] += 0 if self.truth.lines_per_s else SETTLE_S
+        scene.items["enters_s"] += SETTLE_S if self.truth.sensor.may_have_coarse_stamps else 0
         self._start(sprites, scene)
 
     def fill_feeder(self, sprites: Sequence[Sprite], items: int, items_per_s: float) -> None:
