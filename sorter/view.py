@@ -94,8 +94,7 @@ class View:
         self.now_s = self.last_row_s(frame)
         if frame.conditions.speed_m_s:
             self._follow_encoder(frame.conditions.speed_m_s)
-        # A line camera's stamps jitter by more than a row, so only its numbers can show a gap.
-        if self._sequence is not None and (self._sensor.shows_speed or frame.sequence > self._sequence + 1):
+        if self._sequence is not None and frame.sequence > self._sequence + 1:
             self.blind_s += max(frame.time_s - self.tracker.seen_until_s - self._in_view_s(), 0)
         self._sequence = frame.sequence
         if self._light:

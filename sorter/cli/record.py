@@ -49,6 +49,7 @@ def record(
 def cameras() -> None:
     """List the cameras, each with its `camera.source`."""
     from sorter.capture.cameras import list_cameras
+    from sorter.capture.genicam import INSTALL_ADVICE
 
     found = [f"source: {camera.source}   # {camera.name}" for camera in list_cameras()]
-    print("\n".join(found) or "No camera was found. Check the cable; GenICam cameras need `sorter[genicam]`.")
+    print("\n".join(found) or f"No camera was found. Check the cable. For a GenICam camera: {INSTALL_ADVICE}")

@@ -8,11 +8,8 @@ from sorter.monitors.notices import Notice
 from sorter.runtime.devices import has_real_board, has_real_camera
 from sorter.runtime.machine import Machine
 
-_MAY_RUN_DRY = (
-    "encoder-needed",
-    "ejectors-unmeasured",
-    "model-untried",
-)  # with the feeder, since all of it goes to rework
+# With the feeder, since all of it goes to rework.
+_MAY_RUN_DRY = ("encoder-needed", "ejectors-unmeasured", "model-untried")
 
 
 def reasons_not_to_sort(machine: Machine, grader: Grader) -> list[Notice]:
