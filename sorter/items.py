@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,6 +91,13 @@ SHOT = np.dtype(
 SHOT_RESULT = np.dtype([("item_id", np.int64), ("result", np.int8)])
 
 
+class ThresholdMove(NamedTuple):
+    """One change that sorting to grade made. Each side has the thresholds that differ, by grade."""
+
+    old: dict[str, float]
+    new: dict[str, float]
+
+
 @dataclass(frozen=True, slots=True)
 class Decisions:
     """The items that one frame settled, in order of id."""
@@ -103,6 +110,7 @@ class Decisions:
     scores: NDArray[np.float32]
     novelty: NDArray[np.float32]
     settings_id: str  # of the product and model that decided; see Grader.settings_id
+    move: ThresholdMove | None = None  # it holds for the items after these
 
 
 def joined(tables: Sequence[Rows]) -> Rows:

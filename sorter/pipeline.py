@@ -7,6 +7,7 @@ from sorter.config.line import Line
 from sorter.ejection.planner import Planner, check_timing
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader, enter_sizes
+from sorter.grading.to_grade import ToGrade
 from sorter.items import ITEM, Decisions, Ints, Reason, State
 from sorter.tracking.settled import Settled
 from sorter.view import View
@@ -21,6 +22,7 @@ class Pipeline:
         self.view = View(line, background, reference)
         self._planner = Planner(line)
         self._next_id = 0
+        self._to_grade: ToGrade | None = None
         self.use(grader)
 
     @property
@@ -31,7 +33,7 @@ class Pipeline:
     def use(self, grader: Grader) -> None:
         """Change the product between two frames. One that does not fit the line changes nothing."""
         self._outlets = outlets_on(self.line, grader)
-        self.grader = grader
+        self.grader, self._to_grade = grader, ToGrade.of(grader, self._to_grade)
         self.view.serve(grader.product.views, grader.crop, grader.blur_limit)
 
     def process(self, frame: Frame) -> Decisions | None:
@@ -60,22 +62,28 @@ class Pipeline:
         views, owners = _views_of(graded, settled, conditions.grade_limit)
         crops = self.view.crops(settled, shapes, views, self.grader.crop)
         graded_items = items[graded]
-        scores, novelty = self.grader.grade(graded_items, crops, owners, hurried=True)
+        to_grade = self._to_grade
+        thresholds = to_grade.class_thresholds if to_grade else None
+        scores, novelty = self.grader.grade(graded_items, crops, owners, hurried=True, class_thresholds=thresholds)
         items[graded] = graded_items
+        move = to_grade.observe(graded_items, scores, novelty) if to_grade else None
 
         items["outlet"] = self._outlets[items["grade"]]
         shots = self._planner.plan(items, settled.motion, settled.due_s + conditions.age_s)
         grades, settings_id = self.grader.rules.grades, self.grader.settings_id
-        return Decisions(items, shots, grades, graded, crops[: len(graded)], scores, novelty, settings_id)
+        return Decisions(items, shots, grades, graded, crops[: len(graded)], scores, novelty, settings_id, move)
 
     def state(self) -> State:
         """All that a new pipeline of the same line needs to go on from here. Its arrays are not copies."""
-        return {"next_id": self._next_id, "view": self.view.state(), "planner": self._planner.state()}
+        to_grade = {"to_grade": self._to_grade.state()} if self._to_grade else {}
+        return {"next_id": self._next_id, "view": self.view.state(), "planner": self._planner.state(), **to_grade}
 
     def restore(self, state: State) -> None:
         self._next_id = state["next_id"]
         self.view.restore(state["view"])
         self._planner.restore(state["planner"])
+        if self._to_grade:
+            self._to_grade.restore(state.get("to_grade", {}))
 
 
 def _views_of(graded: Ints, settled: Settled, limit: int | None) -> tuple[Ints, Ints | None]:

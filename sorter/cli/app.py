@@ -24,6 +24,7 @@ from sorter.cli import (
     simulate,
     teach,
     train,
+    tune,
 )
 from sorter.errors import SorterError
 
@@ -51,6 +52,7 @@ for module in (
     run,
     record,
     check,
+    tune,
     report,
     replay,
     grade,

@@ -1,7 +1,7 @@
 """The product file: the model, the grading rules and each grade's outlet."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -9,6 +9,7 @@ from sorter import shipped
 from sorter.config.files import Section, as_list, load_yaml
 from sorter.config.line import Name
 from sorter.config.tolerances import Tolerances
+from sorter.config.tuning import Ladder, Threshold, TunedThresholds, sounds_critical
 
 ACCEPT_NAME = "accept"
 FOREIGN = "foreign-matter"  # the grade of what is like nothing that was taught
@@ -23,6 +24,8 @@ _NEED_SCALE = (*SIZES, "spot_mm2")
 
 _Level = Annotated[int, Field(ge=0, le=255)]
 Rgb = tuple[_Level, _Level, _Level]
+
+Names = Annotated[tuple[Name, ...], BeforeValidator(as_list)]
 
 
 class Band(Section):
@@ -43,7 +46,7 @@ class Band(Section):
 class Grade(Section):
     name: Name
     outlet: Name
-    classes: Annotated[tuple[Name, ...], BeforeValidator(as_list)] | None = None  # default: the class of its name
+    classes: Names | None = None  # default: the class of its name
     length_mm: Band | None = None
     width_mm: Band | None = None
     area_mm2: Band | None = None
@@ -81,6 +84,7 @@ class Product(Section):
     max_defect_threshold: float = Field(0.95, ge=0.5, lt=1)  # no allowance passes an item as sure to be a defect
     defect_threshold: float | None = Field(None, gt=0, lt=1)  # in place of the one that `allowed_loss` gives
     novelty_threshold: float | None = None  # likewise
+    grade_thresholds: dict[str, Threshold] = Field(default_factory=dict)  # by defect, in place of the product's
     min_confidence: float = Field(0, ge=0, le=1)
     views: int = Field(1, ge=1, le=4)  # area cameras: how many frames of an item are fused into its grade
     bare_green_to_red: float = Field(0.75, gt=0)
@@ -88,6 +92,38 @@ class Product(Section):
     spot_contrast: float = Field(0.4, ge=0.05, le=0.9)  # how much darker a spot is, as a share of the usual lightness
     grams_per_mm2: float | None = Field(None, gt=0)  # estimates weight from area
     tolerances: Tolerances = Tolerances()
+    critical: Names = ()  # grades that are treated as mould is, whatever they are called
+    sort_to_grade: Names = ()  # minor defects that may be let through, up to their limit
+    ladder: Ladder | None = None
+
+    def as_json(self, exclude_defaults: bool = False) -> dict[str, Any]:
+        """Only the tolerances that were set, since setting any of them changes the verdict."""
+        tolerances = self.tolerances.model_dump(exclude_unset=True)
+        return self.model_dump(exclude_defaults=exclude_defaults) | {"tolerances": tolerances}
+
+    @property
+    def tuned_thresholds(self) -> TunedThresholds:
+        return TunedThresholds(**{key: getattr(self, key) for key in TunedThresholds.model_fields})
+
+    def with_thresholds(self, thresholds: TunedThresholds) -> Self:
+        return self.model_copy(update=dict(thresholds))
+
+    @property
+    def critical_grades(self) -> frozenset[str]:
+        """Those that are never let through on purpose, in folded case."""
+        by_name = [rule.name for rule in self.grades if any(map(sounds_critical, (rule.name, *(rule.classes or ()))))]
+        sold = {rule.name.casefold() for rule in self.grades if rule.is_saleable}
+        return frozenset(map(str.casefold, (FOREIGN, *self.critical, *by_name))) - sold
+
+    @property
+    def limits_sorted_to(self) -> dict[str, float]:
+        """Those of `max_percent_in_accepted` that are on a grade of `sort_to_grade`."""
+        minor, tolerances = set(map(str.casefold, self.sort_to_grade)), self.tolerances
+        return {
+            name: most
+            for name, most in tolerances.max_percent_in_accepted.items()
+            if minor & tolerances.grades_in(name)
+        }
 
     @property
     def measured(self) -> list[str]:
@@ -122,6 +158,25 @@ class Product(Section):
                 "spots and colour distance need `usual_rgb: [red, green, blue]`. `sorter colour` finds it."
             )
         self.tolerances.check_grades([*outlets, FOREIGN], UNGRADED)
+        return self
+
+    @model_validator(mode="after")
+    def _lets_only_minor_defects_through(self) -> Self:
+        defects = {rule.name.casefold(): rule.name for rule in self.grades if not rule.is_saleable}
+        for name in self.sort_to_grade:
+            if name.casefold() in self.critical_grades:
+                raise ValueError(f"`{name}` is never let through on purpose. Take it out of `sort_to_grade`.")
+        for key in ("critical", "sort_to_grade", "grade_thresholds"):
+            if unknown := [name for name in getattr(self, key) if name.casefold() not in defects]:
+                known = ", ".join(defects.values())
+                raise ValueError(
+                    f"`{key}` names `{unknown[0]}`, which is no defect's grade. It takes a list of: {known}."
+                )
+        if self.sort_to_grade and not self.model:
+            raise ValueError("`sort_to_grade` moves thresholds on a model's scores. Add a `model`, or remove it.")
+        limited = {grade for name in self.limits_sorted_to for grade in self.tolerances.grades_in(name)}
+        if unlimited := [name for name in self.sort_to_grade if name.casefold() not in limited]:
+            raise ValueError(f"`{unlimited[0]}` has no limit to sort to. Give it one in `max_percent_in_accepted`.")
         return self
 
 

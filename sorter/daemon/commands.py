@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from sorter.config.tuning import TunedThresholds
 from sorter.daemon.live_picture import LivePicture
 from sorter.daemon.products import Products, with_limit, with_sensitivity
 from sorter.daemon.recordings import Recordings
@@ -115,6 +116,15 @@ class Commands:
         now = self._products.current
         return self._review.preview(now.grader, with_limit(now, name, value, self._review.usual_rgb).grader)
 
+    def product_settings(self) -> dict[str, Any]:
+        """The product as it sorts, with the calibration's and the operator's changes."""
+        return self._products.current.grader.product.as_json()
+
+    def thresholds(self, values: TunedThresholds, made_for: str, by: Who = _ANYONE) -> Status:
+        """`made_for` is the `scoring_id` of the grader that they were proposed for."""
+        self._products.set_thresholds(values, made_for, by)
+        return self._status.refresh()
+
     def undo(self, by: Who = _ANYONE) -> Status:
         self._products.undo(by, self._states.admitting)
         return self._status.refresh()
@@ -138,10 +148,12 @@ class Commands:
     ) -> Status:
         """`ends` is the open lot as the operator saw it, and is empty if none was open."""
         log.info("%s started the lot %s", by, self._records.start_lot(name, by, continues=continues, ends=ends))
+        self._products.begin_lot()
         return self._status.refresh()
 
     def lot_end(self, name: str | None = None, by: Who = _ANYONE) -> Status:
         self._records.end_lot(by, name)
+        self._products.begin_lot()
         log.info("%s ended the lot.", by)
         return self._status.refresh()
 

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,11 @@ from pydantic import ValidationError
 from sorter import shipped
 from sorter.config.line import Grading
 from sorter.config.product import Grade, Product, Rgb, load_product
+from sorter.config.tuning import TunedThresholds
 from sorter.daemon.chosen_product import ChosenProduct
 from sorter.daemon.kept_tuning import KeptTuning, sensitivities_of
 from sorter.daemon.limits import limit_values, limits_of, with_limits
-from sorter.errors import SorterError
+from sorter.errors import CodedError, SorterError
 from sorter.grading.grader import Grader
 from sorter.pipeline import outlets_on
 from sorter.records.recorder import Recorder
@@ -38,7 +40,7 @@ class Products:
     def __init__(self, machine: Machine, grading: Grading, name_or_path: str, records: Recorder, data: Path) -> None:
         self._machine, self._grading, self._records = machine, grading, records
         self._lock = threading.Lock()
-        self._kept = KeptTuning(data)
+        self._kept, self._lots_begun = KeptTuning(data), 0
         self._earlier: deque[LoadedProduct] = deque(maxlen=_UNDO_STEPS)
         given = shipped.find_file(name_or_path, shipped.PRODUCTS, ".yaml")
         self._chosen = ChosenProduct(data, given)
@@ -79,12 +81,33 @@ class Products:
     def set_sensitivity(self, grade: str, value: float, by: str) -> None:
         with self._lock:
             self._change(new := with_sensitivity(self.current, grade, value), by)
-            self._kept.keep(new.typed, new.grader.product)
+            self._kept.keep(new)
 
     def set_limit(self, name: str, value: float | None, usual_rgb: Callable[[], Rgb], by: str) -> None:
         with self._lock:
             self._change(new := with_limit(self.current, name, value, usual_rgb), by)
-            self._kept.keep(new.typed, new.grader.product)
+            self._kept.keep(new)
+
+    def set_thresholds(self, thresholds: TunedThresholds, made_for: str, by: str) -> None:
+        with self._lock:
+            now = self.current
+            if made_for != now.grader.scoring_id:
+                raise CodedError(
+                    f"Those thresholds are for another product, model or sensitivities than {now.name} now has. "
+                    "Propose again, from a lot that it has sorted.",
+                    "other-proposal",
+                )
+            self._change(new := replace(now, grader=now.grader.with_thresholds(thresholds)), by)
+            self._kept.keep(new)
+
+    def begin_lot(self) -> None:
+        """Sorting to grade starts afresh. As a change of the product, that is in recordings too."""
+        with self._lock:
+            now, self._lots_begun = self.current, self._lots_begun + 1
+            if ladder := now.grader.product.ladder:
+                renewed = {"ladder": ladder.model_copy(update={"lots_begun": self._lots_begun})}
+                grader = now.grader.with_rules_of(now.grader.product.model_copy(update=renewed))
+                self._put_in_force(replace(now, grader=grader), "sorter")
 
     def undo(self, by: str, admit: Admission) -> None:
         with self._lock:
@@ -92,7 +115,7 @@ class Products:
                 raise SorterError("There is no change to undo.")
             with admit(self._earlier[-1]):
                 self._put_in_force(self._earlier.pop(), by)
-            self._kept.keep(self.current.typed, self.current.grader.product)
+            self._kept.keep(self.current)
             self._chosen.keep(self.current.path)
 
     def _load_chosen(self) -> LoadedProduct | None:
@@ -112,6 +135,8 @@ class Products:
         # One copy of a model serves every change that can be undone, and what it has scored can still be previewed.
         if loaded := next((each.grader for each in known if each.grader.digest == grader.digest), None):
             grader = loaded.with_rules_of(grader.product)
+        if thresholds := self._kept.thresholds(typed, grader.digest):
+            grader = grader.with_thresholds(thresholds)
         outlets_on(self._machine.line, grader)
         return LoadedProduct(path.resolve(), typed, grader)
 
@@ -181,6 +206,10 @@ def _tuning_of(loaded: LoadedProduct) -> dict[str, Any]:
     tuning: dict[str, Any] = {f"sensitivity of {rule.name}": sensitivities[rule.name] for rule in loaded.typed.grades}
     for name, value in limit_values(loaded.typed, product).items():
         tuning[f"limit {name}"] = "off" if value is None else value
+    for rule in loaded.typed.grades:
+        tuning[f"threshold of {rule.name}"] = product.grade_thresholds.get(rule.name, "usual")
+    tuning["novelty threshold"] = "usual" if product.novelty_threshold is None else product.novelty_threshold
+    tuning["sorting to grade"] = "on" if product.sort_to_grade and not loaded.grader.lacks_evidence else "off"
     return tuning | {"usual colour": str(product.usual_rgb or "none")}
 
 

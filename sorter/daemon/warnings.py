@@ -55,6 +55,8 @@ class Warnings:
             yield Notice.of("not-calibrated")
         if not (has_real_camera(line) or has_real_board(line)):
             yield Notice.of("camera-simulated")
+        if (grader := self._runs.product.grader).lacks_evidence:
+            yield Notice.of("not-to-grade", product=grader.product.name)
         for code, find_problem in self._problems.items():
             if problem := find_problem():
                 yield Notice.of(code, detail=problem)

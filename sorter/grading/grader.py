@@ -1,6 +1,7 @@
 """A product made ready for use: its model loaded and its rules checked against it."""
 
 import hashlib
+import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 
 from sorter.config.line import Grading
 from sorter.config.product import SIZES, SURFACE, Product
+from sorter.config.tuning import TunedThresholds
 from sorter.grading.card import BlurLimit, Scores
 from sorter.grading.classifier import Classifier
 from sorter.grading.rules import Rules
@@ -41,6 +43,9 @@ class Grader:
         """The same model under other rules, such as a changed sensitivity."""
         return type(self)(product, self.classifier, Rules(product, self.classifier.card if self.classifier else None))
 
+    def with_thresholds(self, thresholds: TunedThresholds) -> Self:
+        return self.with_rules_of(self.product.with_thresholds(thresholds))
+
     @property
     def digest(self) -> str | None:
         """The model file's SHA-256."""
@@ -51,6 +56,23 @@ class Grader:
         """The same for graders that decide alike: one model, and one product with the same sensitivities."""
         return hashlib.sha256(ascii((self.product, self.digest)).encode()).hexdigest()[:16]
 
+    @cached_property
+    def scoring_id(self) -> str:
+        """The same for graders whose items fall on the same rungs of a ladder, wherever the model's file is."""
+        product, thresholds = self.product, self.rules.thresholds
+        grades = [(rule.name, rule.classes, rule.is_saleable, float(rule.sensitivity)) for rule in product.grades]
+        limited = sorted(grade for name in product.limits_sorted_to for grade in product.tolerances.grades_in(name))
+        minor, critical = sorted(map(str.casefold, product.sort_to_grade)), sorted(product.critical_grades)
+        own = sorted(product.grade_thresholds.items())
+        facts = self.digest, grades, float(thresholds.defect), float(thresholds.novelty), own, limited, minor, critical
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
+
+    @property
+    def lacks_evidence(self) -> bool:
+        """Whether it is asked to sort to grade, and no check tells what this model and these settings let through."""
+        ladder = self.product.ladder
+        return bool(self.product.sort_to_grade) and (ladder is None or ladder.checked_with != self.scoring_id)
+
     @property
     def crop(self) -> CropSpec:
         return self.classifier.card.crop if self.classifier else CROP_WITHOUT_MODEL
@@ -60,7 +82,13 @@ class Grader:
         return (self.classifier and self.classifier.card.blur_limit) or _UNMEASURED_BLUR_LIMIT
 
     def grade(
-        self, items: Rows, crops: Pixels, owners: Ints | None = None, *, hurried: bool = False
+        self,
+        items: Rows,
+        crops: Pixels,
+        owners: Ints | None = None,
+        *,
+        hurried: bool = False,
+        class_thresholds: Scores | None = None,
     ) -> tuple[Scores, Scores]:
         """Fill in grade, confidence, reason and surface of measured ITEM rows; give their scores and novelty.
 
@@ -75,7 +103,9 @@ class Grader:
         if self.surface.measures and len(crops):
             self.enter_surface(items, crops, owners)
         scores, novelty = fuse_views(scores, owners), fuse_views(novelty, owners)
-        items["grade"], items["confidence"], items["reason"] = self.rules.judge(scores, novelty, items)
+        items["grade"], items["confidence"], items["reason"] = self.rules.judge(
+            scores, novelty, items, class_thresholds
+        )
         return scores, novelty
 
     def enter_surface(self, items: Rows, crops: Pixels, owners: Ints | None = None) -> None:

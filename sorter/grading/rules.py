@@ -1,6 +1,6 @@
 """A product's rules: from class scores and measurements to a grade and an outlet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from sorter.grading.card import Card, Scores
 from sorter.grading.operating_point import Thresholds
 from sorter.grading.tradeoff import Tradeoff
 from sorter.items import ACCEPT, Flags, Floats, Ints, Reason, Rows
+
+_SUSPICIOUS = 0.1  # above this score for the critical classes together, no raised threshold passes an item
 
 
 class Verdicts(NamedTuple):
@@ -29,6 +31,7 @@ class Rules:
 
         sold = {grade.name for grade in product.grades if grade.is_saleable}
         self.saleable: Flags = np.array([name in sold for name in self.grades])
+        self.saleable_grades = frozenset(map(str.casefold, sold))
         takes = np.array([_classes_of(grade, card) for grade in product.grades])
         self.good_classes: Flags = np.array([grade.is_saleable for grade in product.grades]) @ takes
         self.thresholds = Thresholds.choose(product, card, self.good_classes)
@@ -39,6 +42,16 @@ class Rules:
         sides = np.array([self._weights * self.good_classes, self._defect_weights])
         self._sides = sides if sides.any(axis=1).all() else np.array([self._weights, self._weights])
         self._novelty_limits = np.where(self.good_classes, self.thresholds.novelty, self.thresholds.novelty_of_defects)
+
+        first_takers = (
+            product.grades[row].name.casefold() if own.any() else ""
+            for row, own in zip(takes.argmax(axis=0), takes.T, strict=True)
+        )
+        self.class_grades = np.array(list(first_takers))  # in folded case
+        is_critical = [rule.name.casefold() in product.critical_grades for rule in product.grades]
+        self.critical_classes: Flags = (np.array(is_critical) @ takes) & ~self.good_classes
+        self._own_thresholds = self.class_thresholds({}) if product.grade_thresholds else None
+        self._least_threshold = min([self.thresholds.defect, *product.grade_thresholds.values()])
 
         # The first rule that fits wins. Those without bands are settled here; the others are applied last to first.
         self._grade_of_class = np.full(takes.shape[1], self.ungraded)
@@ -74,16 +87,41 @@ class Rules:
         """The chance that an item is of no saleable class, with each defect's odds multiplied by its sensitivity."""
         return np.asarray((scores @ self._defect_weights) / (scores @ self._weights + 1e-30))
 
+    def class_thresholds(self, by_grade: Mapping[str, float]) -> Scores:
+        """The defect score above which a suspect of each class is ejected, with these in place of the product's."""
+        given = {name.casefold(): value for name, value in (*self._product.grade_thresholds.items(), *by_grade.items())}
+        return np.array([given.get(grade, self.thresholds.defect) for grade in self.class_grades], np.float32)
+
+    def suspected_class(self, scores: Scores) -> Ints:
+        """The defect that each item has, if it has any."""
+        return np.asarray((scores * self._sides[1]).argmax(axis=1))
+
+    def may_be_critical(self, scores: Scores) -> Flags:
+        is_suspicious = scores @ self.critical_classes > _SUSPICIOUS
+        return np.asarray(is_suspicious | self.critical_classes[self.suspected_class(scores)])
+
+    def is_defect(self, scores: Scores, class_thresholds: Scores | None = None) -> Flags:
+        """Given several rows of thresholds, it answers for each."""
+        score = self.defect_score(scores)
+        over_usual = score > self.thresholds.defect
+        thresholds = self._own_thresholds if class_thresholds is None else class_thresholds
+        if thresholds is None:
+            return over_usual
+        over_own = score > thresholds[..., self.suspected_class(scores)]
+        return np.asarray(over_own | (over_usual & self.may_be_critical(scores)))
+
     def stays_good(self, scores: Scores) -> Flags:
         """Whether an item would still be of the one good class, were its scores averaged with the worst possible."""
         if np.count_nonzero(self.good_classes) != 1 or self._product.min_confidence:
             return np.zeros(len(scores), bool)
         worst = np.arange(len(self._weights)) == self._defect_weights.argmax()
-        return self.defect_score((scores + worst) / 2) < self.thresholds.defect
+        return self.defect_score((scores + worst) / 2) < self._least_threshold
 
-    def judge(self, scores: Scores, novelty: Scores, measurements: Rows) -> Verdicts:
+    def judge(
+        self, scores: Scores, novelty: Scores, measurements: Rows, class_thresholds: Scores | None = None
+    ) -> Verdicts:
         """`measurements` are ITEM rows. Without a model, `scores` has one column of ones."""
-        chosen = self._choose_class(scores)
+        chosen = self._choose_class(scores, class_thresholds)
         grade = self._grade_of_class[chosen]
         for rule, classes, number in self._banded:
             fits = classes[chosen]
@@ -103,18 +141,19 @@ class Rules:
             confidence[~np.isfinite(confidence)] = 0
         return Verdicts(grade, confidence, reason)
 
-    def forecast(self) -> Tradeoff:
+    def forecast(self, of_classes: Flags | None = None, class_thresholds: Scores | None = None) -> Tradeoff:
         """What these rules would have done to the items that were held out of training, sizes aside."""
         if self._card is None or self._card.held_out is None:
             return Tradeoff(None, None)
         scores, novelty = self._card.held_out.unpack(len(self._card.classes))
-        ejected = ~self.good_classes[self._choose_class(scores)] | (novelty > self.thresholds.novelty)
+        ejected = ~self.good_classes[self._choose_class(scores, class_thresholds)] | (novelty > self.thresholds.novelty)
         ejected |= scores.max(axis=1) < self._product.min_confidence
-        good = self.good_classes[list(self._card.held_out.labels)]
-        return Tradeoff.of(ejected, good)
+        labels = list(self._card.held_out.labels)
+        own = slice(None) if of_classes is None else of_classes[labels]
+        return Tradeoff.of(ejected[own], self.good_classes[labels][own])
 
-    def _choose_class(self, scores: Scores) -> Ints:
-        is_defect = self.defect_score(scores) > self.thresholds.defect
+    def _choose_class(self, scores: Scores, class_thresholds: Scores | None = None) -> Ints:
+        is_defect = self.is_defect(scores, class_thresholds)
         return np.asarray((scores * self._sides[is_defect.view(np.uint8)]).argmax(axis=1))
 
 

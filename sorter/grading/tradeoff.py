@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.items import Flags
+from sorter.items import Flags, Floats
 
 _CURVE_POINTS = 200
 
@@ -16,8 +16,10 @@ class Tradeoff(NamedTuple):
     defects_removed: float | None
 
     @classmethod
-    def of(cls, removed: Flags, good: Flags) -> "Tradeoff":
-        return cls(*(float(removed[side].mean()) if side.any() else None for side in (good, ~good)))
+    def of(cls, removed: Flags, good: Flags, weights: Floats | None = None) -> "Tradeoff":
+        """In a sample, each item stands for `weights` others."""
+        sides = [side * (1 if weights is None else weights) for side in (good, ~good)]
+        return cls(*(float(np.average(removed, weights=side)) if side.any() else None for side in sides))
 
 
 def removal_curve(defect_scores: np.ndarray, good: Flags) -> dict[float, Tradeoff]:

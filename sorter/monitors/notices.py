@@ -134,6 +134,11 @@ _WARNINGS = {
         "Items kept coming after the feeder was stopped, and went by unsorted.",
         "Check that the board's feeder output stops the feeder.",
     ),
+    "not-to-grade": (
+        "{product} asks for sorting to grade, but no check covers this model and these sensitivities. Its thresholds "
+        "stay fixed.",
+        "Check a lot, and apply the thresholds that `sorter tune` proposes.",
+    ),
     "records": ("Records are not being written. {detail}", "Sorting goes on."),
     "records-moved": (
         "The records' database was moved or deleted, so earlier lots and the start of this one may be missing.",

@@ -14,7 +14,8 @@ from sorter.config.line import Line
 from sorter.config.product import Product
 from sorter.config.stored import read_versioned
 
-VERSION = 3  # 2 has no REFERENCE, no `supervision` and a state of version 1; 1 no `max_defect_threshold` either
+# 3 has no thresholds by grade; 2 no REFERENCE, no `supervision` and a state of version 1; 1 no `max_defect_threshold`.
+VERSION = 4
 MANIFEST, FRAMES, STATE, LIVE = "recording.json", "frames", "state.npz", "live"
 BACKGROUND, REFERENCE = "background.npz", "reference.npz"  # the belt at the first frame, and as it was calibrated
 

@@ -16,7 +16,17 @@ from sorter.records.batches import pack
 from sorter.records.checking.asking import PICTURES_FOLDER
 from sorter.records.checking.sampler import Sampler
 from sorter.records.database import FILE_NAME, amending, reading
-from sorter.records.entries import MAX_NAME_LENGTH, Entry, LotEnded, LotOpened, Period, Setup, Unseen, storable
+from sorter.records.entries import (
+    MAX_NAME_LENGTH,
+    Entry,
+    LotEnded,
+    LotOpened,
+    Period,
+    SettingChange,
+    Setup,
+    Unseen,
+    storable,
+)
 from sorter.records.lock import Missing, WriterLock
 from sorter.records.store import Store
 
@@ -71,6 +81,8 @@ class ReplayLot:
             setup = self._setups[decisions.settings_id]
             self._sampler.offer(self.name, setup, decisions)
             self._pieces.setdefault(setup, []).append(decisions.items.tobytes())
+            if decisions.move:
+                self._entries.append(SettingChange.of_move(self.name, self._started_at + self._seconds, decisions.move))
             self._items += len(decisions.items)
             self._waiting_items += len(decisions.items)
         if may_wait and self._waiting_items >= _ITEMS_A_WRITE:
@@ -106,11 +118,13 @@ class ReplayLot:
                 "(SELECT count(*) FROM bin_samples)"
             ).fetchone()
         if live_lots:
-            raise SorterError(f"{self._folder} holds a daemon's records, which a replay never replaces. Change --out.")
+            raise SorterError(
+                f"{self._folder} holds a daemon's records, which a replay never replaces. SettingChange --out."
+            )
         if (answers or bin_samples) and not self._discard_answers:
             raise SorterError(
                 f"{self._folder} holds an earlier replay with {answers:,} answers and {bin_samples} bin samples. "
-                "Change --out, or give --discard-answers."
+                "SettingChange --out, or give --discard-answers."
             )
         shutil.rmtree(self._folder / PICTURES_FOLDER, ignore_errors=True)
         for ending in ("-wal", "-shm", "-journal", ""):

@@ -16,6 +16,7 @@ from sorter.ejection.driver import BoardLink
 from sorter.ejection.planner import check_timing
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
+from sorter.monitors.notices import Notice
 from sorter.pipeline import Pipeline, outlets_on
 from sorter.recording.files import BACKGROUND, REFERENCE, RecordedProduct, read_manifest, sorting_parts
 from sorter.recording.lot import ReplayLot
@@ -69,6 +70,8 @@ def set_up(path: Path, line_name: str | None, product_name: str | None, afresh: 
             notes.append("The product is not the one that was recorded, so grades may differ from the live run.")
     as_recorded = not graders
     graders = graders or recorded_graders(path, recorded, line.grading)
+    if graders[0].lacks_evidence:
+        notes.append(str(Notice.of("not-to-grade", product=graders[0].product.name)))
 
     try:
         frames = open_recording(path, line.camera)

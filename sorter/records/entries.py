@@ -1,14 +1,16 @@
 """What the recorder queues and the store writes. `lot` is a lot's name."""
 
+import json
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from sorter.config.line import Line
 from sorter.config.product import Product
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
+from sorter.items import ThresholdMove
 from sorter.vision.crop import CropSpec
 
 MAX_NAME_LENGTH = 80
@@ -96,6 +98,16 @@ class SettingChange(NamedTuple):
     old_json: str
     new_json: str
     by: str
+
+    @classmethod
+    def of(cls, lot: str | None, at: float, what: str, old: Any, new: Any, by: str) -> Self:
+        old_json, new_json = (json.dumps(value, ensure_ascii=False, default=str) for value in (old, new))
+        return cls(lot, at, what, old_json, new_json, by)
+
+    @classmethod
+    def of_move(cls, lot: str, at: float, move: ThresholdMove) -> Self:
+        old, new = (", ".join(f"{grade} {value:g}" for grade, value in side.items()) for side in move)
+        return cls.of(lot, at, "thresholds", old, new, "sorting to grade")
 
 
 TimelineEntry = LotOpened | LotEnded | Period | Interruption  # small, and harmless to write twice

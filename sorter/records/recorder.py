@@ -1,7 +1,6 @@
 """What the daemon tells the records. Any thread may call; no call waits for the disk. Times are time.monotonic()."""
 
 import itertools
-import json
 import threading
 import time
 from contextlib import suppress
@@ -87,6 +86,8 @@ class Recorder:
         if len(decisions.items):
             with self._lock:
                 self._writer.put_items(self._open_lot(), self._setups[decisions.settings_id], decisions)
+                if decisions.move:
+                    self._writer.put(SettingChange.of_move(self._open_lot(), time.time(), decisions.move))
 
     def sorting(self, is_feeding: bool, dry: bool = False) -> None:
         counts_as: list[tuple[PeriodKind, str]] = [("sorting", "")] if is_feeding else []
@@ -113,8 +114,7 @@ class Recorder:
         self._writer.put(Alarm(self.lot, time.time(), "warning" if warning else "alarm", code, cause, remedy))
 
     def change(self, what: str, old: Any, new: Any, by: str = "") -> None:
-        old_json, new_json = (json.dumps(value, ensure_ascii=False, default=str) for value in (old, new))
-        self._writer.put(SettingChange(self.lot, time.time(), what, old_json, new_json, by))
+        self._writer.put(SettingChange.of(self.lot, time.time(), what, old, new, by))
 
     def start_lot(
         self, name: str | None = None, by: str = "", *, continues: bool = False, ends: str | None = None

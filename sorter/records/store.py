@@ -111,12 +111,11 @@ class Store:
         run("UPDATE lots SET simulated = max(simulated, ?) WHERE id = ?", (setup.simulated, lot_id))
         saleable = {grade.name for grade in product.grades if grade.is_saleable}
         grades = [(name, outlet, name in saleable) for name, outlet in zip(setup.grades, setup.outlets, strict=True)]
-        product_settings = product.model_dump() | {"tolerances": product.tolerances.model_dump(exclude_unset=True)}
         line_settings = setup.line.model_dump(include={**_LINE_SETTINGS, "camera": _CAMERA_SETTINGS})
         model = product.model and Path(product.model).name
         names = (product.name, model, setup.model_sha256, setup.line.name, setup.calibration)
         texts = [name and storable(name) for name in names] + [
-            *map(json.dumps, (grades, product_settings, line_settings, setup.classes, setup.crop.model_dump()))
+            *map(json.dumps, (grades, product.as_json(), line_settings, setup.classes, setup.crop.model_dump()))
         ]
         new = run(
             "INSERT INTO setups (lot, since_at, product, model, model_sha256, line, calibration, grades, "

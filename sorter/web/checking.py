@@ -12,12 +12,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from sorter.errors import CodedError
 from sorter.plant.gateway import Turns
 from sorter.records.checking.asking import USUAL_COUNT, AskedPicture, answered_questions, ask, keep_answers
 from sorter.records.checking.bin_samples import BinSample, add_bin_sample, read_bins, remove_bin_samples
 from sorter.records.figures import summary_json
 from sorter.records.lots import list_lots
 from sorter.records.report import lot_report
+from sorter.records.tuning.shown import option_id, proposal_json
+from sorter.runtime.proposals import apply, lot_proposal
 from sorter.teaching.collecting.checked import teach_checked
 from sorter.web.replies import BadRequest, Once, client_name, json_reply
 from sorter.web.reports import DataFolder, Reports
@@ -101,13 +104,31 @@ class _Teaching(CheckRequest):
         return {"folder": str(teaching_set), "pictures": taught.total()}
 
 
-_READS: dict[str, type[CheckRequest]] = {"standing": _Standing, "answered": _AnsweredPictures}
+class _Proposing(CheckRequest):
+    def answer(self, folder: Path, by: str) -> Any:
+        return proposal_json(lot_proposal(folder, self.lot)[1])
+
+
+class _Applying(CheckRequest):
+    id: str
+
+    def answer(self, folder: Path, by: str) -> Any:
+        proposal = lot_proposal(folder, self.lot)[1]
+        option = next((each for each in proposal.options.values() if option_id(proposal, each) == self.id), None)
+        if option is None:
+            raise CodedError("The answers or the product have changed meanwhile. Propose again.", "other-proposal")
+        apply(folder, proposal, option, by)
+        return {"applied": self.id}
+
+
+_READS: dict[str, type[CheckRequest]] = {"standing": _Standing, "answered": _AnsweredPictures, "proposal": _Proposing}
 _WRITES: dict[str, type[CheckRequest]] = {
     "ask": _NewPictures,
     "answers": _GivenAnswers,
     "bin": _Scoop,
     "unbin": _ScoopRemoval,
     "teach": _Teaching,
+    "thresholds": _Applying,
 }
 
 

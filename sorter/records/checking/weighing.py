@@ -3,9 +3,11 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+import numpy as np
 
 from sorter.records.checking.answered import CheckedItem, CheckedSample, read_checked
 from sorter.records.checking.bins import ACCEPT_BIN, Bin
@@ -121,10 +123,14 @@ def _pictured_parts(is_accepted: bool, whole: Content, sample: CheckedSample | N
 
 
 def _areas(checked: Sequence[CheckedItem]) -> dict[Grades | None, Weights]:
+    return areas_by_grades((each.grades, each.item) for each in checked)
+
+
+def areas_by_grades(checked: Iterable[tuple[Grades | None, np.void]]) -> dict[Grades | None, Weights]:
     areas: dict[Grades | None, Weights] = {}
-    for each in checked:
-        area = Weights.alike(1, max(1e-3, float(each.item["area_mm2"])))
-        areas[each.grades] = areas.get(each.grades, Weights()).plus(area)
+    for grades, item in checked:
+        area = Weights.alike(1, max(1e-3, float(item["area_mm2"])))
+        areas[grades] = areas.get(grades, Weights()).plus(area)
     return areas
 
 

@@ -3,6 +3,7 @@
 import { command, read } from "./api.js";
 import { binForm } from "./check-bin.js";
 import { PictureGrid } from "./check-grid.js";
+import { showProposal } from "./check-proposal.js";
 import { findings } from "./check-verdict.js";
 import { toast } from "./dialogs.js";
 import { byId, html, prose, redraw } from "./dom.js";
@@ -108,6 +109,7 @@ function overview() {
     html(
       "div",
       { class: "row" },
+      button(say("propose-thresholds"), standing.answered, pinned(() => showProposal(name, show, showStanding))),
       button(say("change-answers"), standing.answered, pinned(() => grid().revise())),
       button(say("teach-answers"), standing.answered, () => teach(name)),
       html("a", { class: "button", href: `report.html?${new URLSearchParams({ lot: name })}`, target: "_blank" }, say("report")),
