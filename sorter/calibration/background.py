@@ -16,6 +16,7 @@ from sorter.config.line import Line
 from sorter.items import Pixels
 from sorter.runtime.machine import with_values
 from sorter.vision.belt.background import Background, on_grid
+from sorter.vision.belt.contrast import MOST_HIDING, share_hiding_black
 from sorter.vision.belt.flat_field import GAIN_LIMITS, light_on
 from sorter.vision.belt.learning import learn_background, once_moving
 from sorter.vision.belt.rails import rail_cells
@@ -23,7 +24,6 @@ from sorter.vision.belt.segmenter import Segmenter, trace
 
 Region = tuple[int, int, int, int]
 
-_DARK_ITEM = (24, 26, 28)  # a black, mouldy kernel
 _PREVIEW_S, _MAX_PREVIEWS = 4.0, 40
 _DIMMEST_BELT = 10  # below this, the belt says too little about the light
 _MOST_FALLOFF, _MOST_COVERED, _MOST_SPECKLE = 0.4, 0.5, 0.01
@@ -72,9 +72,9 @@ def _judge(
     light = light_on(background.colour, background.colour[looked_at], _DIMMEST_BELT)
     gains = None if light is None else (1 / light).clip(*GAIN_LIMITS).round(3)
     falloff = None if light is None else float(1 - light.min() / light.max())
-    vanishing = float(np.mean(segmenter.segment(np.full_like(picture, _DARK_ITEM), 0)[1] == 0))
     covered, speckle = float(np.mean(mask > 0)), float(np.mean(mask > in_items))
     level = background.threshold(threshold)
+    vanishing = share_hiding_black(background.colour, level)
     checks = [
         check(
             f"At threshold {level}, {len(contours)} items (green) cover {covered:.1%} of the picture.",
@@ -89,8 +89,8 @@ def _judge(
         ),
         check(
             f"Black items stand out on {1 - vanishing:.0%} of the belt.",
-            vanishing < 0.02,
-            "Dark items such as mouldy kernels can vanish and PASS UNSORTED. Use a blue belt or backdrop.",
+            vanishing <= MOST_HIDING,
+            "A product with a dark defect, such as mould, will not be sorted on it. Use a blue belt or backdrop.",
             "warning",
         ),
         Check("warning", "The belt is too dark to show uneven light, which stays uncorrected.")

@@ -55,6 +55,7 @@ class Grade(Section):
     colour_distance: Band | None = None  # in CIELAB, from the product's `usual_rgb`
     spot_mm2: Band | None = None
     saleable: bool | None = None  # default: true for what is accepted
+    dark: bool | None = None  # a defect that may be black; default: by its name, its bands and what was taught
     sensitivity: float = Field(1, ge=0.01, le=100)  # multiplies the odds of a defect
 
     @property

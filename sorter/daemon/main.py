@@ -57,7 +57,7 @@ def run_daemon(
         real_time = line.supervision.real_time and service.may_take_priority()
         products = Products(machine, _grading(machine, real_time), product, records, data)
         recordings = Recordings(machine, camera, data / "recordings")
-        statistics, picture, final = Statistics(line, records.unseen), LivePicture(line), deque[Decisions]()
+        statistics, picture, final = Statistics(line, records), LivePicture(line), deque[Decisions]()
 
         def on_final(decisions: Decisions) -> None:
             records.add(decisions)

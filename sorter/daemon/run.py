@@ -1,9 +1,10 @@
 """One run, from a start to the next stop or fault."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sorter.monitors.notices import Notice
 from sorter.runtime.runner import Runner
+from sorter.tracking.fines import Fines
 
 
 @dataclass
@@ -16,6 +17,7 @@ class Run:
     # Written by the supervisor.
     ending: bool = False
     speed_m_s: float | None = None  # from the belt's encoder
+    recorded_fines: Fines = field(default_factory=Fines)
 
     # Written by the frame thread.
     progress_s: float = 0.0  # when a frame was last finished

@@ -20,6 +20,7 @@ from sorter.runtime.loaded_product import LoadedProduct
 from sorter.runtime.machine import Machine
 from sorter.runtime.runner import Runner, ShotLink
 from sorter.runtime.trust import reasons_not_to_sort
+from sorter.vision.belt.background import Background
 
 _FLUSH_S = 0.5  # a hung pipeline never ends its run
 
@@ -46,6 +47,7 @@ class Runs:
         self._clock = clock
         self._checker = ThreadPoolExecutor(1, "checks")
         self._unsaved: _Unsaved | None = None
+        self._belt: Background | None = None  # as the last start found it
 
     @property
     def product(self) -> LoadedProduct:
@@ -58,7 +60,7 @@ class Runs:
         return not self._unsaved and (last is None or last.settled)
 
     def reasons_not_to_sort(self, product: LoadedProduct) -> list[Notice]:
-        return reasons_not_to_sort(self._machine, product.grader)
+        return reasons_not_to_sort(self._machine, product.grader, self._belt)
 
     def check(self) -> Future[Pipeline]:
         """The checks before arming, on a thread of their own."""
@@ -93,4 +95,6 @@ class Runs:
         last = self._frames.run
         drifted = last.runner.pipeline.view.belt_colour if last else None
         with closing(self._frames.sample()) as frames:
-            return checks.prepare(self._machine, self.product.grader, self._camera, frames, drifted)
+            pipeline = checks.prepare(self._machine, self.product.grader, self._camera, frames, drifted)
+        self._belt = pipeline.view.reference
+        return pipeline

@@ -3,7 +3,7 @@
 import copy
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from sorter.config.line import Line
 from sorter.daemon.run import Run
 from sorter.items import Decisions
 from sorter.monitors.counts import Counts, RecentCounts, shots_by_channel
+from sorter.records.recorder import Recorder
 from sorter.runtime.latency import LatencyHistogram
 from sorter.runtime.status import Percentiles
 from sorter.runtime.tally import Tally
@@ -21,8 +22,8 @@ _RATE_S = 3
 
 
 class Statistics:
-    def __init__(self, line: Line, on_unseen: Callable[[float], None]) -> None:
-        self._on_unseen = on_unseen
+    def __init__(self, line: Line, records: Recorder) -> None:
+        self._records = records
         self.tally, self.latency = Tally(), LatencyHistogram()  # each run's Runner adds to these
         self.unseen_items = 0.0  # estimated, from the rate and the time for which frames were missing
         self.shots = np.zeros(line.channels, np.int64)
@@ -44,13 +45,21 @@ class Statistics:
         sighted_s = max(self.lately.seconds - self.lately.blind_s, seconds / 10)
         if unseen := counts.blind_s * self.lately.items / sighted_s:
             self.unseen_items += unseen
-            self._on_unseen(unseen)
+            self._records.unseen(unseen)
         self._untrended += counts
+        if run and (run.ending or self._untrended.seconds >= _TREND_S):  # seldom, to spare the records' queue
+            self._record_fines(run)
         if self._untrended.seconds >= _TREND_S:
             self._add_trend_point(grams_per_mm2)
 
     def recent_latency_ms(self) -> Percentiles:
         return self._latency_since(self._latency_marks[0])
+
+    def _record_fines(self, run: Run) -> None:
+        fines, before = run.runner.pipeline.view.tracker.fines, run.recorded_fines
+        if fines.pieces > before.pieces:
+            self._records.fines(fines.pieces - before.pieces, fines.area_mm2 - before.area_mm2)
+            run.recorded_fines = fines
 
     def _new_blind_s(self, run: Run | None) -> float:
         counted_s = self._counted_blind_s if run is self._run else 0.0

@@ -98,6 +98,10 @@ _WARNINGS = {
         "The model of {product} was imported without labelled pictures, so it runs dry, with the feeder off.",
         "Import it again with `sorter import --pictures`.",
     ),
+    "belt-hides-black": (
+        "Black does not show on this belt, so dark defects of {product} ({grades}) would pass. The line does not arm.",
+        "Fit a blue belt or backdrop, and run `sorter calibrate background`.",
+    ),
     "camera-needed": (
         "The pictures are not from a camera, so the real board stays disarmed and the feeder off.",
         "Set `camera.source` to a camera, or `board.port` to `virtual`.",

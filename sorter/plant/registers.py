@@ -22,7 +22,7 @@ CODES = (
     *("no-product", "still-feeding", "records", "recording", "web-down", "belt-stopped"),
     *("camera-needed", "ejectors-unmeasured", "records-moved", "model-unscored"),
     *("camera-moved", "blurred", "light-colour"),
-    *("wrong-speed", "encoder-silent", "frames-lost", "encoder-needed", "not-to-grade"),
+    *("wrong-speed", "encoder-silent", "frames-lost", "encoder-needed", "not-to-grade", "belt-hides-black"),
 )
 
 

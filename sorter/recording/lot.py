@@ -19,6 +19,7 @@ from sorter.records.database import FILE_NAME, amending, reading
 from sorter.records.entries import (
     MAX_NAME_LENGTH,
     Entry,
+    FinesPassed,
     LotEnded,
     LotOpened,
     Period,
@@ -29,6 +30,7 @@ from sorter.records.entries import (
 )
 from sorter.records.lock import Missing, WriterLock
 from sorter.records.store import Store
+from sorter.tracking.fines import Fines
 
 _ITEMS_A_WRITE = 200_000
 
@@ -88,12 +90,13 @@ class ReplayLot:
         if may_wait and self._waiting_items >= _ITEMS_A_WRITE:
             self._write()
 
-    def end(self, blind_s: float, is_complete: bool) -> None:
+    def end(self, blind_s: float, fines: Fines, is_complete: bool) -> None:
         """For `blind_s`, missing frames let items by unseen."""
         seconds, ended_at = self._seconds, self._started_at + self._seconds
         if blind_s and seconds:
             unseen = blind_s * self._items / max(seconds - blind_s, seconds / 10)
             self._entries.append(Unseen(self.name, ended_at, unseen))
+        self._entries.append(FinesPassed(self.name, ended_at, *fines))
         self._entries += [Period(self.name, self._started_at, "sorting", "", seconds), LotEnded(self.name, ended_at)]
         self._write({} if is_complete else {self.name: Missing(events=1)})  # so that a part cannot pass for the whole
 

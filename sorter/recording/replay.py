@@ -159,7 +159,7 @@ def replay(
                 summary["monotonic_offset_s"] = playback.offset_s
             (out / "summary.json").write_text(json.dumps(summary, indent=2, ensure_ascii=False) + "\n", "utf-8")
             if lot:
-                lot.end(pipeline.view.blind_s - blind_before_s, complete)
+                lot.end(pipeline.view.blind_s - blind_before_s, pipeline.view.tracker.fines, complete)
     return summary
 
 

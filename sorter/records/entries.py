@@ -82,6 +82,13 @@ class Unseen(NamedTuple):
     items: float
 
 
+class FinesPassed(NamedTuple):
+    lot: str
+    at: float
+    pieces: int
+    area_mm2: float
+
+
 class Alarm(NamedTuple):
     lot: str | None
     at: float
@@ -111,7 +118,7 @@ class SettingChange(NamedTuple):
 
 
 TimelineEntry = LotOpened | LotEnded | Period | Interruption  # small, and harmless to write twice
-Entry = TimelineEntry | Unseen | Alarm | SettingChange
+Entry = TimelineEntry | Unseen | FinesPassed | Alarm | SettingChange
 
 
 def after_a_crash(timeline: Iterable[TimelineEntry]) -> Iterator[TimelineEntry]:

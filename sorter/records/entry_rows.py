@@ -6,6 +6,7 @@ from sorter.records.entries import (
     INTERRUPTION,
     Alarm,
     Entry,
+    FinesPassed,
     Interruption,
     LotEnded,
     LotOpened,
@@ -34,6 +35,8 @@ def write_entry(database: sqlite3.Connection, entry: Entry) -> None:
             run("INSERT OR IGNORE INTO periods VALUES (?, 'interrupted', ?, ?, NULL, 0)", (lot_id, at, INTERRUPTION))
         case Unseen(_, _, items):
             run("UPDATE lots SET unseen_items = unseen_items + ? WHERE id = ?", (items, lot_id))
+        case FinesPassed(_, _, pieces, area_mm2):
+            run("UPDATE lots SET fines = fines + ?, fines_mm2 = fines_mm2 + ? WHERE id = ?", (pieces, area_mm2, lot_id))
         case Alarm():
             run("INSERT INTO alarms VALUES (?, ?, ?, ?, ?, ?)", (lot_id, entry.at, *map(storable, entry[2:])))
         case SettingChange():

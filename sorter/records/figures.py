@@ -49,6 +49,7 @@ def summary_json(report: LotReport) -> dict[str, Any]:
         "by": report.by,
         "accepted_defect_percent": interval_of(evidence.accepted_defects(report.by)),
         "good_lost_percent": interval_of(evidence.good_lost(report.by)),
+        "fines": {"count": report.lot.fines, "area_mm2": report.lot.fines_mm2, "percent_by_area": report.fines_percent},
         "rests_on": _rests_on(evidence),
         "more_to_check": report.more_to_check,
         "tolerances": [

@@ -39,6 +39,8 @@ class LotEntry(NamedTuple):
     unsorted_s: float
     crashes: int  # how often sorter was cut off while sorting it
     simulated: bool
+    fines: int = 0  # pieces too small to be items
+    fines_mm2: float = 0
 
     @property
     def notes(self) -> list[str]:
@@ -125,6 +127,8 @@ def entry_of(database: sqlite3.Connection, lot: sqlite3.Row, writer: WriterState
         unsorted_s=sum(period.seconds or 0 for period in unsorted),
         crashes=sum(period.seconds is None for period in unsorted),
         simulated=bool(lot["simulated"]),
+        fines=lot["fines"],
+        fines_mm2=lot["fines_mm2"],
     )
 
 

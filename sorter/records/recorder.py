@@ -17,6 +17,7 @@ from sorter.records.entries import (
     DRY_RUN,
     TEACHING,
     Alarm,
+    FinesPassed,
     LotEnded,
     LotOpened,
     Period,
@@ -103,6 +104,10 @@ class Recorder:
         """About so many items went by in missing frames."""
         with self._lock:
             self._writer.put(Unseen(self._open_lot(), time.time(), items))
+
+    def fines(self, pieces: int, area_mm2: float) -> None:
+        with self._lock:
+            self._writer.put(FinesPassed(self._open_lot(), time.time(), pieces, area_mm2))
 
     def unsorted(self, from_s: float, until_s: float, cause: str) -> None:
         """Product passed the ejectors unsorted."""

@@ -104,6 +104,12 @@ class LotReport:
         return self.lot.items / self.sorting_s if self.sorting_s else None
 
     @property
+    def fines_percent(self) -> float | None:
+        """Of the area of all that was fed."""
+        fed_mm2 = self.lot.fines_mm2 + sum(totals.total.area_mm2 for totals, _ in self.products)
+        return 100 * self.lot.fines_mm2 / fed_mm2 if fed_mm2 else None
+
+    @property
     def warnings(self) -> list[str]:
         """What a reader must know before relying on the figures."""
         return list(self._warnings())

@@ -13,9 +13,12 @@ from sorter.capture.slices import sliced
 from sorter.capture.thread import CaptureThread
 from sorter.ejection.driver import BoardLink
 from sorter.errors import SorterError
+from sorter.grading.grader import Grader
+from sorter.monitors.notices import Notice
 from sorter.pipeline import Pipeline
 from sorter.runtime.arming import armed, require_no_fault
 from sorter.runtime.runner import Runner, Step, steady_timing
+from sorter.runtime.trust import belt_reason
 
 _HEAD_START_S = 0.2  # for decoding to get ahead
 _IDLE_S = 0.02
@@ -31,6 +34,8 @@ class Playback:
         self._gaps = Gaps()
         self._notices: list[dict[str, Any]] = []
         self._stood_s: dict[str, float] = {}  # when each code last stood
+        self._judged: Grader | None = None
+        self._on_belt: Notice | None = None  # why the line would not have armed with that grader
         self._frames, self._link, self._paced = frames, link, pace or link is not None
         self.runner = Runner(pipeline, link, live=self._paced)
 
@@ -68,7 +73,11 @@ class Playback:
         }
 
     def _list_notices(self) -> None:
-        for notice in self.runner.monitors.notices:
+        pipeline = self.runner.pipeline
+        if pipeline.grader is not self._judged:
+            self._judged = pipeline.grader
+            self._on_belt = belt_reason(pipeline.line, pipeline.view.reference, pipeline.grader)
+        for notice in filter(None, (self._on_belt, *self.runner.monitors.notices)):
             time_s = self.runner.pipeline.now_s - self.offset_s
             if time_s - self._stood_s.get(notice.code, -math.inf) > _SAME_NOTICE_S:
                 listed = {"code": notice.code, "level": notice.level, "time_s": round(time_s, 6)}

@@ -3,21 +3,28 @@
 from collections.abc import Sequence
 
 from sorter.config.line import Line
+from sorter.grading.dark_defects import dark_defects
 from sorter.grading.grader import Grader
 from sorter.monitors.notices import Notice
 from sorter.runtime.devices import has_real_board, has_real_camera
 from sorter.runtime.machine import Machine
+from sorter.vision.belt.background import Background
+from sorter.vision.belt.contrast import MOST_HIDING, share_hiding_black
 
 # With the feeder, since all of it goes to rework.
 _MAY_RUN_DRY = ("encoder-needed", "ejectors-unmeasured", "model-untried")
 
 
-def reasons_not_to_sort(machine: Machine, grader: Grader) -> list[Notice]:
+def reasons_not_to_sort(machine: Machine, grader: Grader, learned: Background | None = None) -> list[Notice]:
+    """`learned` is the belt as the last start found it, for a machine that has none stored."""
+    line, belt = machine.line, machine.background or learned
+    on_belt = belt_reason(line, belt, grader) if belt and line.camera.driver != "simulator" else None
     reasons = (
-        camera_reason(machine.line),
-        _encoder_reason(machine.line),
+        camera_reason(line),
+        _encoder_reason(line),
         _ejectors_reason(machine),
         model_reason(machine, grader),
+        on_belt,
     )
     return [reason for reason in reasons if reason]
 
@@ -49,6 +56,15 @@ def _encoder_reason(line: Line) -> Notice | None:
     on_belt = not line.transport.acceleration_m_s2
     knows_speed = line.sensor.shows_speed or line.board.encoder_mm_per_count or line.camera.rows_follow_belt
     return Notice.of("encoder-needed") if has_real_board(line) and on_belt and not knows_speed else None
+
+
+def belt_reason(line: Line, belt: Background, grader: Grader) -> Notice | None:
+    """What is left of such an item looks like a sound chip, so no model or rule can find it."""
+    if not (grades := dark_defects(grader.product, grader.classifier.card if grader.classifier else None)):
+        return None
+    if share_hiding_black(belt.colour, belt.threshold(line.vision.threshold)) <= MOST_HIDING:
+        return None
+    return Notice.of("belt-hides-black", product=grader.product.name, grades=", ".join(grades))
 
 
 def _ejectors_reason(machine: Machine) -> Notice | None:

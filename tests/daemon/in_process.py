@@ -103,7 +103,7 @@ class Bench:
         self.records = Recorder(self.data, line.records)
         self.products = Products(machine, line.grading, str(folder / "product.yaml"), self.records, self.data)
         self.recordings = Recordings(machine, self.camera, self.data / "recordings")
-        self.statistics = Statistics(line, self.records.unseen)
+        self.statistics = Statistics(line, self.records)
         self.frames = FrameLoop(line, self.products, self.recordings, LivePicture(line), self.final.append, self.clock)
         devices = DeviceWatch(line, self.board, self.camera, self.frames, self.clock)
         runs = Runs(machine, self.camera, self.frames, self.products, self.recordings, self.statistics, self.clock)

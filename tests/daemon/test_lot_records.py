@@ -14,10 +14,11 @@ from sorter.records.database import FILE_NAME
 from sorter.records.recorder import Recorder
 from sorter.records.report import lot_report
 from sorter.runtime.machine import load_machine
-from tests.daemon.in_process import Bench
+from tests.daemon.in_process import PERIOD_S, Bench
 from tests.daemon.rig import BY_SIZE, wait_for
 from tests.daemon.test_daemon import KERNELS
 from tests.daemon.test_states import fill_the_disk, pictures  # noqa: F401
+from tests.drawn import Seed, film
 from tests.records.test_disk import no_room_beyond
 
 
@@ -47,6 +48,18 @@ def test_items_that_went_by_unseen_reach_the_lot(start_daemon):
     report = sort_a_lot(bench, camera_gives=lambda sequence: sequence % 40 < 20)
     assert report.lot.unseen == pytest.approx(bench.statistics.unseen_items, abs=1)
     assert report.lot.unseen > 10
+
+
+def test_fines_reach_the_lot(tmp_path):
+    fines = [Seed(20 + 23 * n % 120, 0.05 * n, 1.8, 1.8, speed_mm_s=500) for n in range(-8, 50)]
+    frames = film(fines, 2, PERIOD_S, rows=240)
+    changes = {"camera": {"mm_per_px": 0.5}, "transport": {"speed_m_s": 0.5}, "supervision": {"frozen_ms": 5000}}
+    with Bench(tmp_path, film([], 0.1, rows=240), frames, **changes) as bench:
+        bench.records.start_lot("A")
+        bench.start()
+        bench.run_for(1.5)
+        bench.statistics.add(bench.frames.run, [], 5, None)
+    assert lot_report(bench.data, "A").lot.fines == pytest.approx(30, abs=1)
 
 
 def test_a_dry_run_is_unsorted_time(start_daemon):

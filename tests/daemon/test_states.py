@@ -132,6 +132,29 @@ def test_a_model_that_was_imported_without_pictures_arms_not_even_a_virtual_line
         assert not ever_on(bench) and "model-unscored" in bench.warnings
 
 
+def with_defect(**defect):
+    return {"grades": [{"outlet": "reject", "length_mm": {"max": 9}} | defect, {"name": "whole", "outlet": "accept"}]}
+
+
+@pytest.mark.parametrize(
+    ("belt", "defect", "arms"),
+    [
+        ("black", {"name": "Moldy"}, False),
+        ("black", {"name": "bad", "dark": True}, False),
+        ("black", {"name": "stained", "lightness": {"max": 30}}, False),
+        ("black", {"name": "broken"}, True),
+        ("black", {"name": "black-eyed", "dark": False}, True),
+        ("blue", {"name": "mouldy"}, True),
+    ],
+)
+def test_a_dark_defect_does_not_arm_on_a_belt_that_hides_black(tmp_path, belt, defect, arms):
+    empty = filmed(0.3, belt, items_per_s=0)
+    with Bench(tmp_path, empty, empty, with_defect(**defect)) as bench:
+        bench.start()
+        bench.run_for(0.1)
+        assert bool(ever_on(bench)) == arms != ("belt-hides-black" in bench.warnings)
+
+
 def test_a_sorting_line_does_not_change_to_an_untried_model(bench, tmp_path):
     (tmp_path / "kernels.yaml").write_text(str(KERNELS))
     bench.start()

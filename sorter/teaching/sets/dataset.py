@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from sorter.errors import SorterError
+from sorter.grading.dark_defects import dark_classes
 from sorter.items import ITEM, Ints, Pixels, Rows
 from sorter.teaching.sets import duplicates
 from sorter.teaching.sets.belt_rim import usable_rim_mm
@@ -81,6 +82,7 @@ class Dataset:
             "data": {
                 "folder": "/".join(self.folder.resolve().parts[-2:]).encode(errors="replace").decode(),
                 "pictures": dict(zip(self.classes, counts, strict=True)),
+                "dark_classes": dark_classes(self.classes, self.crops, self.labels, self.crop.rim_px),
                 "digests": duplicates.digests(self.fingerprints),
             },
         }

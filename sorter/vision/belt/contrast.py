@@ -6,12 +6,15 @@ import cv2
 import numpy as np
 
 from sorter.items import Flags, Floats, Pixels
+from sorter.vision.belt.background import probed
 from sorter.vision.levels import greatest_channel
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _SATURATED = ((0, 110, 40), (255, 255, 255))  # hue, saturation and value
 _BLUE = ((99, 140, 30), (130, 255, 255))
 _BLUE_SHARE = 0.7
+_BLACKS, _MARGIN = (5, 16, 27), 0.15  # mould, as one camera or another shows it
+MOST_HIDING = 0.1
 
 
 class Contrast(Protocol):
@@ -90,6 +93,16 @@ def is_blue(belt: Pixels) -> bool:
 
 def contrast_with(belt: Pixels) -> Contrast:
     return NotBlue() if is_blue(belt) else Colours()
+
+
+def share_hiding_black(belt: Pixels, threshold: int) -> float:
+    """Of the belt's middle: unlit margins and dark guides carry no product."""
+    rows, columns = (slice(round(_MARGIN * side), side - round(_MARGIN * side)) for side in belt.shape[:2])
+    places = probed(belt[rows, columns])[None].repeat(3, axis=1)  # each with neighbours of its own colour
+    contrast = contrast_with(places)
+    low, high = contrast.belt_range(places)
+    hidden = [outside(contrast.of(np.full_like(places, black)), low, high) <= threshold for black in _BLACKS]
+    return float(np.any(hidden, axis=0)[0, 1::3].mean())
 
 
 def outside(values: Pixels, low: Pixels, high: Pixels) -> Pixels:

@@ -130,8 +130,8 @@ class Segmenter:
         return grid, mask
 
     def mask_of(self, image: Pixels) -> Pixels:
-        """Unlike `segment`, this learns nothing."""
-        return self._mask(self._grid(image))
+        """Unlike `segment`, this learns nothing, and so does not go by hue."""
+        return self._beyond_belt(self._grid(image))
 
     def items_among(
         self,
@@ -196,14 +196,18 @@ class Segmenter:
         return np.asarray(cv2.transform(grid, np.diag(1 / self.light_gains)), np.uint8)
 
     def _mask(self, grid: Pixels) -> Pixels:
+        mask = self._beyond_belt(grid)
+        if self._off_hue:
+            self._off_hue.add_to(mask, grid)
+        return mask
+
+    def _beyond_belt(self, grid: Pixels) -> Pixels:
         if len(self._low) < len(grid):
             self._low, self._high = (limit[:1].repeat(len(grid), axis=0) for limit in (self._low, self._high))
         mask = np.asarray(
             cv2.inRange(self._contrast.of(grid), self._low[: len(grid)], self._high[: len(grid)]), np.uint8
         )
         cv2.bitwise_not(mask, mask)
-        if self._off_hue:
-            self._off_hue.add_to(mask, grid)
         return mask
 
     def _noted(self, mask: Pixels) -> Pixels:

@@ -1,0 +1,2 @@
+ALTER TABLE lots ADD COLUMN fines INTEGER NOT NULL DEFAULT 0;  -- pieces too small to be items
+ALTER TABLE lots ADD COLUMN fines_mm2 REAL NOT NULL DEFAULT 0;
