@@ -34,7 +34,8 @@ class Pipeline:
         """Change the product between two frames. One that does not fit the line changes nothing."""
         self._outlets = outlets_on(self.line, grader)
         self.grader, self._to_grade = grader, ToGrade.of(grader, self._to_grade)
-        self.view.serve(grader.product.views, grader.crop, grader.blur_limit)
+        self.view.serve(grader.product.views, grader.crop)
+        self.view.watch_blur_for(grader)
 
     def process(self, frame: Frame) -> Decisions | None:
         settled = self.track(frame)

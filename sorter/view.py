@@ -7,7 +7,7 @@ import numpy as np
 from sorter.capture.frame import Frame
 from sorter.config.line import Line
 from sorter.config.sensor import ScanSensor
-from sorter.grading.card import BlurLimit
+from sorter.grading.grader import Grader
 from sorter.items import Floats, Ints, Pixels, Reason, State
 from sorter.tracking.area import AreaTracker
 from sorter.tracking.settled import Settled, Tracker
@@ -58,7 +58,7 @@ class View:
         self._colour = ColourCorrection(line.colour, evening_gains(line, self.reference))
         self._light = LightFollower(self.reference) if line.vision.follow_drift else None
         self._place = PlaceMeter(line, self.reference)
-        self.blur = BlurMeter(self.scale, line.supervision.usual_blur_mm)
+        self.blur = BlurMeter(self.scale)
         self._meter = LightMeter(self.reference, line.supervision.light_patch_px)
         self._metered: tuple[Pixels | None, Light] = None, Light(1, 1)
         self._crossing_s = line.crossing_s(background.width_px, background.height_px)
@@ -80,13 +80,16 @@ class View:
     def light_gains(self) -> Floats | None:
         return self._light.gains if self._light else None
 
-    def serve(self, views: int, crop: CropSpec, stands: BlurLimit) -> None:
+    def serve(self, views: int, crop: CropSpec) -> None:
         """Suit a product that grades each item on this many views, with such crops."""
-        across_px, along_px = stands.sigmas_px
-        self.blur.suit(crop, (along_px, across_px) if self.line.sideways else (across_px, along_px))
         self.tracker.views = views
         quick = crop.width_px * crop.height_px <= _QUICK_CROP_PX
         self.tracker.may_skip = quick and not self.line.vision.every_frame
+
+    def watch_blur_for(self, grader: Grader) -> None:
+        across_px, along_px = grader.blur_limit.sigmas_px
+        limit_px = (along_px, across_px) if self.line.sideways else (across_px, along_px)
+        self.blur.suit(grader.product, grader.crop, limit_px)
 
     def track(self, frame: Frame) -> Settled | None:
         """Segment the frame and follow its items. Gives those that must be decided before the next frame."""

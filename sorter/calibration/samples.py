@@ -29,6 +29,7 @@ class Sample(NamedTuple):
     novelty: Scores
     good: Flags | None  # None if the sample is not labelled
     proves: bool  # it is labelled, and was seen by this machine's camera
+    blur_mm: tuple[float, float] | None = None  # of the good items' pictures, if enough were fed
 
 
 def take_sample(session: Session, grader: Grader) -> Sample:
@@ -39,20 +40,20 @@ def take_sample(session: Session, grader: Grader) -> Sample:
         if _holds_classes(rig.paths[0]):
             return _from_folders(session, grader, rig.paths[0])
         if len(rig.paths) == 1:
-            return Sample(*_fed(session, grader), good=None, proves=False)
+            return _fed(session, grader)
     session.do(Task.GOOD_SAMPLE, "Pick out 100 or more GOOD items. Run the belt, and at the cue feed them in one go.")
     good = _fed(session, grader)
     session.do(Task.DEFECT_SAMPLE, "Pick out 50 or more BAD items of all kinds. At the cue, feed them in one go.")
     bad = _fed(session, grader)
-    items, scores, novelty = _joined([good, bad])
-    return Sample(items, scores, novelty, np.arange(len(items)) < len(good[0]), proves=True)
+    items, scores, novelty = _joined([good[:3], bad[:3]])
+    return Sample(items, scores, novelty, np.arange(len(items)) < len(good.items), True, good.blur_mm)
 
 
 def _holds_classes(path: Path) -> bool:
     return path.is_dir() and not list_pictures(path) and not (path / "frames").is_dir()
 
 
-def _fed(session: Session, grader: Grader) -> tuple[Rows, Scores, Scores]:
+def _fed(session: Session, grader: Grader) -> Sample:
     line, background = session.line, session.machine.background
     if background is None and isinstance(session.rig, Recorded):
         with Recorded(session.rig.paths).watch(line) as view:
@@ -62,7 +63,9 @@ def _fed(session: Session, grader: Grader) -> tuple[Rows, Scores, Scores]:
     grades = tuple(
         grade.model_copy(update={"outlet": bank, "saleable": grade.is_saleable}) for grade in grader.product.grades
     )
-    looking = grader.with_rules_of(grader.product.model_copy(update={"grades": grades, "fallback": bank}))
+    looking = grader.with_rules_of(
+        grader.product.model_copy(update={"grades": grades, "fallback": bank, "usual_blur_mm": None})
+    )
     pipeline, parts, total = Pipeline(line, looking, background or session.need_background()), [], 0
     with session.watch(cue="Feed them now.") as view:
         for settled in fed_items(view.frames, pipeline):
@@ -72,7 +75,7 @@ def _fed(session: Session, grader: Grader) -> tuple[Rows, Scores, Scores]:
                 break
     if not total:
         raise NotSeen("No item was seen whole and alone. Feed them further apart.")
-    return _joined(parts)
+    return Sample(*_joined(parts), None, False, pipeline.view.blur.usual_mm)
 
 
 def _joined(parts: list[tuple[Rows, Scores, Scores]]) -> tuple[Rows, Scores, Scores]:

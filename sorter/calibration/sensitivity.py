@@ -71,7 +71,7 @@ def _choose(
     sorts = point.defects_removed >= _LEAST_REMOVED and point.good_lost <= _MOST_LOST
     bar = f"To be accepted, a model must remove {_LEAST_REMOVED:.0%} and lose at most {_MOST_LOST:.0%}."
     results = session.product_results
-    passed = results.trials[digest].passed if digest in results.trials else None
+    passed = earlier.passed if (earlier := results.trial_of(digest)) else None
     if sample.proves:
         enough = good >= _LEAST_GOOD and bad >= _LEAST_BAD
         passed = enough and sorts
@@ -90,6 +90,7 @@ def _choose(
             check(fact, sorts, bar, "warning"),
             Check("warning", "This is an estimate. Only a labelled sample seen by this machine can accept the model."),
         ]
+    blur_mm = sample.blur_mm if sample.proves and passed else results.usual_blur_mm
     trial = ModelTrial(
         passed=passed,
         defect_threshold=point.threshold,
@@ -102,7 +103,7 @@ def _choose(
         checks,
         trial.model_dump(exclude={"typed"}) | {"points": [each._asdict() for each in offered]},
         lambda: _plot(curve, offered, point),
-        product=results.model_copy(update={"trials": results.trials | {digest: trial}}),
+        product=results.model_copy(update={"trials": results.trials | {digest: trial}, "usual_blur_mm": blur_mm}),
         adjust=lambda: _choose(session, digest, sample, curve, offered, index),
     )
 

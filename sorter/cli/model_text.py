@@ -41,6 +41,11 @@ def describe_model(out: Path, card: "Card") -> None:
     validation, crop = card.scores.get("validation"), card.crop
     speed = f"{card.precision}, {card.scores['time_an_item_ms']:.2f} ms an item on one core"
     print(f"Wrote {out}: crops of {crop.width_px}x{crop.height_px}, {speed}.")
+    if limit := card.blur_limit:
+        px, unit = (crop.mm_per_px, "mm") if crop.mm_per_px else (100 / crop.width_px, "% of an item's length")
+        print(
+            f"It stands defocus of {limit.defocus_px * px:.2g} and motion blur of {limit.motion_px * px:.2g} ({unit})."
+        )
     if len(card.classes) == 1:
         print(f"It knows only {card.classes[0]}, and finds everything else by novelty.")
         return

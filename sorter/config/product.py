@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from sorter import shipped
 from sorter.config.files import Section, as_list, load_yaml
@@ -92,6 +92,7 @@ class Product(Section):
     usual_rgb: Rgb | None = None  # of good items
     spot_contrast: float = Field(0.4, ge=0.05, le=0.9)  # how much darker a spot is, as a share of the usual lightness
     grams_per_mm2: float | None = Field(None, gt=0)  # estimates weight from area
+    usual_blur_mm: tuple[PositiveFloat, PositiveFloat] | None = None  # in x and y; or else that of its first items
     tolerances: Tolerances = Tolerances()
     critical: Names = ()  # grades that are treated as mould is, whatever they are called
     sort_to_grade: Names = ()  # minor defects that may be let through, up to their limit

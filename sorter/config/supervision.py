@@ -1,6 +1,6 @@
 """The line file's `supervision` section: when the daemon warns and faults."""
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
 from sorter.config.files import Section
 
@@ -14,7 +14,6 @@ class Supervision(Section):
     most_ungraded: float = Field(0.05, gt=0, le=1)  # the share of items that there was no time to grade or see
     most_escaped: float = Field(0.02, gt=0, le=1)  # the share of the items meant for ejection
     most_shift_mm: float = Field(1.5, gt=0)  # of the fixed parts in the picture, across the belt
-    usual_blur_mm: tuple[PositiveFloat, PositiveFloat] | None = None  # in x and y; else that of the first items
 
     # Warnings
     light_drift: float = Field(0.15, gt=0)

@@ -97,4 +97,6 @@ class Runs:
         with closing(self._frames.sample()) as frames:
             pipeline = checks.prepare(self._machine, self.product.grader, self._camera, frames, drifted)
         self._belt = pipeline.view.reference
+        if last:
+            pipeline.view.blur.go_on_from(last.runner.pipeline.view.blur)
         return pipeline

@@ -15,7 +15,7 @@ from sorter.items import Ints, Pixels
 from sorter.vision.crop import CropSpec
 
 CARD_KEY = "sorter.card"
-# 3 has no `weights_sha256` or `imported_from`,
+# 3 has no `blur_limit`, `weights_sha256` or `imported_from`,
 # 2 no `four_looks_below`, and 1 no `rim_px` or `second_look_below` either.
 CARD_VERSION = 4
 

@@ -11,8 +11,8 @@ _DIMS, _DATA_TYPE, _DATA_FIELDS = 1, 2, (4, 5, 7, 9)
 _INT8 = 3
 _VARINT, _WITH_LENGTH, _FIXED_BYTES = 0, 2, {1: 8, 5: 4}
 
-# The shipped models are older than the cards' checksum, and calibrations name them by their SHA-256, so they cannot
-# be given one. These are theirs, by the start of their cards' SHA-256.
+# The models shipped with 0.4.0 are older than the cards' checksum, and live on in recordings. These are theirs, by
+# the start of their cards' SHA-256.
 _SHIPPED_CHECKSUMS = {
     "8acbd2cc463d9122": "98ac07fbc3909bbe8d6857165a4a1372e86b38908b6852e9a78265391a99fc2f",  # peanut-kernels
     "b55fd07d58dd9af8": "71cc2df675ee53a750200f938f189ac715f4151c239ff1e9b4cf22598e05170c",  # peanut-pods

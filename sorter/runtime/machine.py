@@ -100,18 +100,21 @@ class Machine:
         return [name for name in names if not (record and record.good and f"ejectors.{name}.dwell_ms" in values)]
 
     def fit_product(self, product: Product) -> Product:
-        """With the weight and the operating point that were found here, unless its file has since been changed."""
-        results, found = self._results(product), {}
+        """With the weight, blur and operating point that were found here, unless its file has since been changed."""
+        results = self._results(product)
+        found: dict[str, Any] = {}
         if (weight := results.grams_per_mm2) and weight.typed == product.grams_per_mm2:
             found["grams_per_mm2"] = weight.value
+        if results.usual_blur_mm and not product.usual_blur_mm:
+            found["usual_blur_mm"] = results.usual_blur_mm
         if results.trials and product.model:
-            trial = results.trials.get(hashlib.sha256(Path(product.model).read_bytes()).hexdigest())
+            trial = results.trial_of(hashlib.sha256(Path(product.model).read_bytes()).hexdigest())
             if trial and trial.passed is not False and trial.typed == operating_settings(product):
                 found["defect_threshold"] = trial.defect_threshold
         return product.model_copy(update=found)
 
     def trial_of(self, product: Product, model_digest: str) -> ModelTrial | None:
-        return self._results(product).trials.get(model_digest)
+        return self._results(product).trial_of(model_digest)
 
     def _results(self, product: Product) -> ProductResults:
         return self.calibration.products.get(product.name, ProductResults())

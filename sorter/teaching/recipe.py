@@ -28,6 +28,7 @@ class Augmentation(Section):
     noise: float = Field(3, ge=0, le=50)  # grey levels
     retrace: float = Field(0.3, ge=0, le=1)  # the share of crops that get a coarse outline on another belt
     rough: float = Field(0, ge=0, le=1)  # the share that is smeared and compressed
+    blurred: float = Field(0, ge=0, le=1)  # the share that is far out of focus or smeared, to raise the blur limit
 
 
 class Recipe(Section):

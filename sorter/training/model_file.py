@@ -10,11 +10,11 @@ import numpy as np
 from torch import nn
 
 from sorter.errors import SorterError
-from sorter.grading.card import Answers, Card, Scores, known_crops
+from sorter.grading.card import Answers, Card, known_crops
 from sorter.grading.looks import with_more_looks
-from sorter.items import Pixels
 from sorter.teaching.evaluation.metrics import validation_figures
-from sorter.teaching.onnx_files.graphs import run_graph, save_with_card, time_an_item_ms
+from sorter.teaching.onnx_files.blur_limit import measure_blur_limit
+from sorter.teaching.onnx_files.graphs import look_of, run_graph, save_with_card, time_an_item_ms
 from sorter.teaching.onnx_files.scoring import add_scoring
 from sorter.teaching.recipe import Recipe
 from sorter.teaching.variation.augment import Augmenter
@@ -51,10 +51,7 @@ def write_model(
         strangers = run_graph(model, augment(made_up))[1]
     add_scoring(model, raw[0], raw[1], strangers, recipe.balance)
 
-    def look(crops: Pixels) -> tuple[Scores, Scores]:
-        scores, novelty = run_graph(model, crops)
-        return scores, novelty
-
+    look = look_of(model)
     card = card.model_copy(update=recipe.model_dump(include={"second_look_below", "four_looks_below"}))
     graded = partial(with_more_looks, look, card)
     predicted = graded(held_out.crops)[0].argmax(axis=1)
@@ -69,7 +66,8 @@ def write_model(
             "known": Answers.of(*look(known_crops(card.crop))),
         }
     )
-    return save_with_card(model, card, out)
+    blur_limit = measure_blur_limit(model, card, held_out.crops, held_out.labels)
+    return save_with_card(model, card.model_copy(update={"blur_limit": blur_limit}), out)
 
 
 def _half_varied(examples: Examples, most: int, augment: Augmenter, random: np.random.Generator) -> Examples:

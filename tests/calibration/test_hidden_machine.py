@@ -157,6 +157,7 @@ def test_a_model_is_accepted_only_if_it_sorts_the_labelled_sample(tmp_path, swap
     stored = load_machine(tmp_path / "line.yaml")
     (digest,) = stored.calibration.products[product.name].trials
     assert stored.trial_of(product, digest).passed == result["good"] != swapped
+    assert swapped or 0.1 < min(stored.fit_product(product).usual_blur_mm) < 0.6
     assert not stored.trial_of(product, "another model")
     assert stored.fit_product(product).defect_threshold == (None if swapped else result["defect_threshold"])
     assert stored.fit_product(product.model_copy(update={"allowed_loss": 0.2})).defect_threshold is None

@@ -7,6 +7,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import pytest
 
 from sorter.config.calibration import CalibrationStore, StepRecord, now
@@ -279,3 +280,19 @@ def test_a_line_camera_on_a_belt_arms_a_real_board_only_with_an_encoder(tmp_path
     reasons = reasons_not_to_sort(load_machine(tmp_path / "line.yaml"), Grader.load(Product.model_validate(BY_SIZE)))
     encoder = [reason for reason in reasons if reason.code == "encoder-needed"]
     assert may_arm(encoder, dry=False) != needed and may_arm(encoder, dry=True)
+
+
+def test_blur_stops_the_line_with_all_since_its_start_unsorted_and_a_reset_does_not_make_it_usual(bench, pictures):
+    bench.start()
+    bench.run_for(4)
+    bench.feed = itertools.cycle(replace(each, image=cv2.GaussianBlur(each.image, (0, 0), 1.5)) for each in pictures[1])
+    for _ in range(2):
+        blurred_s = 0
+        while not bench.states.alarm and blurred_s < 10:
+            bench.run_for(0.1)
+            blurred_s += 0.1
+        assert bench.states.alarm.code == "blurred" and not bench.flags & SORTING
+        from_at, until_at = bench.states.alarm.parameters["unsorted"]
+        assert until_at - from_at > blurred_s - 0.2 + bench.line.run_out_s > 3
+        bench.states.reset("test")
+        bench.start()

@@ -84,11 +84,11 @@ def _tracked(
     with CaptureThread(recording, live=False) as frames:
         for done, frame in enumerate(frames, 1):
             for part in sliced([frame], pipeline.line.sensor):
-                pipeline.view.serve(views, pipeline.grader.crop, pipeline.grader.blur_limit)
+                pipeline.view.serve(views, pipeline.grader.crop)
                 if settled := pipeline.track(part):
                     yield Step(part, None, [], settled), settled
             progress(done, total)
-    pipeline.view.serve(views, pipeline.grader.crop, pipeline.grader.blur_limit)
+    pipeline.view.serve(views, pipeline.grader.crop)
     if settled := pipeline.flush():
         yield Step(None, None, [], settled), settled
 

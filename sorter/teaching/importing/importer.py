@@ -15,6 +15,7 @@ from sorter.items import Ints
 from sorter.teaching.evaluation.metrics import accuracy_interval, confusion_matrix, validation_figures
 from sorter.teaching.importing.exported import Exported, Habits
 from sorter.teaching.importing.wrapping import wrap
+from sorter.teaching.onnx_files.blur_limit import measure_blur_limit
 from sorter.teaching.onnx_files.graphs import (
     RAW_OUTPUTS,
     Appender,
@@ -78,6 +79,7 @@ def import_model(
         card = card.model_copy(
             update={"held_out": _calibrate(model, dataset, outputs), "scores": {"validation": figures}}
         )
+        card = card.model_copy(update={"blur_limit": measure_blur_limit(model, card, dataset.crops, dataset.labels)})
     scores: dict[str, Any] = card.scores | {"time_an_item_ms": round(time_an_item_ms(model, known), 4)}
     card = card.model_copy(update={"scores": scores, "known": Answers.of(*run_graph(model, known))})
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -8,8 +8,9 @@ import numpy as np
 import onnx
 
 from sorter.config.line import Grading
-from sorter.grading.card import CARD_KEY, Card
+from sorter.grading.card import CARD_KEY, Card, Scores
 from sorter.grading.integrity import weights_checksum
+from sorter.grading.looks import Look
 from sorter.grading.sessions import INPUT, cpu_session
 from sorter.items import Pixels
 
@@ -52,7 +53,21 @@ def set_outputs(model: onnx.ModelProto, shapes: dict[str, list[str | int]]) -> N
 
 
 def run_graph(model: onnx.ModelProto, crops: Pixels) -> list[np.ndarray]:
+    return _run(cpu_session(model.SerializeToString(), Grading().threads), crops)
+
+
+def look_of(model: onnx.ModelProto) -> Look:
+    """For a graph that ends in scores and novelty."""
     session = cpu_session(model.SerializeToString(), Grading().threads)
+
+    def look(crops: Pixels) -> tuple[Scores, Scores]:
+        scores, novelty = _run(session, crops)
+        return scores, novelty
+
+    return look
+
+
+def _run(session: Any, crops: Pixels) -> list[np.ndarray]:
     batches = [session.run(None, {INPUT: crops[start : start + 16]}) for start in range(0, len(crops), 16)]
     return [np.concatenate(output) for output in zip(*batches, strict=True)]
 

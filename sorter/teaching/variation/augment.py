@@ -5,11 +5,13 @@ import numpy as np
 
 from sorter.items import Floats, Ints, Pixels
 from sorter.teaching.recipe import Recipe
+from sorter.teaching.variation.blur import blurred, defocus, streak
 from sorter.vision.crop import item_mask, with_rim
 
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _LEAST_BLUR_PX = 0.3
 _MOST_SMEAR_PX = 5
+_FAR_DEFOCUS_PX, _FAR_SMEAR_PX = 2.4, 10
 _GREY = 128
 _LEAST_SOURCE = 8  # crops; the mean colour of fewer says more about the items than about the light
 
@@ -53,15 +55,18 @@ class Augmenter:
             mask = item_mask(crops[index])
             picture = self._on_some_belt(crops[index], mask) if self._masked else crops[index]
             if random.random() < 0.5:
-                picture = cv2.filter2D(
-                    picture, -1, _streak(random.uniform(1, _MOST_SMEAR_PX), random.uniform(0, np.pi))
-                )
+                picture = cv2.filter2D(picture, -1, streak(random.uniform(1, _MOST_SMEAR_PX), random.uniform(0, np.pi)))
             if random.random() < 0.75:  # JPEG keeps colour at half the resolution, as USB cameras and video do
                 quality = cv2.IMWRITE_JPEG_QUALITY, int(random.integers(30, 96))
                 picture = np.asarray(cv2.imdecode(cv2.imencode(".jpg", picture, quality)[1], cv2.IMREAD_COLOR))
             if self._masked:
                 picture = cv2.copyTo(picture, cv2.dilate(mask, _CROSS, iterations=int(random.choice([0, 0, 0, 1, 2]))))
             crops[index] = picture
+        if self._limits.blurred:
+            for index in np.flatnonzero(random.random(len(crops)) < self._limits.blurred):
+                size = random.uniform(0.25, 1)
+                lens, exposure = defocus(size * _FAR_DEFOCUS_PX), streak(size * _FAR_SMEAR_PX, random.uniform(0, np.pi))
+                crops[index] = blurred(crops[index], lens if random.random() < 0.5 else exposure)
         return crops
 
     def _on_some_belt(self, crop: Pixels, mask: np.ndarray) -> np.ndarray:
@@ -137,13 +142,6 @@ class Lights:
     def changes(self, rows: Ints, random: np.random.Generator) -> Floats:
         """From each crop's own light to the sum of three others, as logarithms of gains."""
         return np.asarray(random.choice(self._seen, (3, len(rows))).sum(axis=0) - self._own[rows])
-
-
-def _streak(length_px: float, angle: float) -> np.ndarray:
-    rows, columns = np.mgrid[-3:4, -3:4]
-    offsets = (columns + 1j * rows) * np.exp(1j * angle)
-    kernel = (length_px / 2 + 0.5 - np.abs(offsets.real)).clip(0, 1) * (1 - np.abs(offsets.imag)).clip(0)
-    return np.asarray(kernel / kernel.sum())
 
 
 def _moved(

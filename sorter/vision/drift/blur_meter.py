@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from sorter.config.product import Product
 from sorter.items import Floats, Pixels, State
 from sorter.vision.crop import CropSpec
 from sorter.vision.drift.excursion import Excursion
@@ -22,9 +23,10 @@ _MOST_LIMIT = 0.4  # times the span, which cannot show much more
 class BlurMeter:
     """Pairs are for the picture's x and y."""
 
-    def __init__(self, scale: Scale, usual_mm: tuple[float, float] | None) -> None:
+    def __init__(self, scale: Scale) -> None:
         self.blurred = Excursion(_READINGS_OVER)  # as a multiple of the limit
-        self._first = np.array([usual_mm] * _FIRST_READINGS if usual_mm else [], float).reshape(-1, 2)
+        self._first = np.empty((0, 2))
+        self._product_name: str | None = None
         self._crop: CropSpec | None = None
         self._limit_px = np.full(2, np.inf)
 
@@ -39,15 +41,24 @@ class BlurMeter:
 
     @property
     def usual_mm(self) -> tuple[float, float] | None:
-        """None until enough items have gone by."""
-        if len(self._first) < _FIRST_READINGS:
+        """From the first items, or as many of them as have gone by."""
+        if not len(self._first):
             return None
         x_mm, y_mm = self._first.mean(axis=0).tolist()
         return x_mm, y_mm
 
-    def suit(self, crop: CropSpec, limit_px: tuple[float, float]) -> None:
+    def suit(self, product: Product, crop: CropSpec, limit_px: tuple[float, float]) -> None:
         """To a product that stands so much more blur than usual, in the pixels of such crops."""
         self._crop, self._limit_px = crop, np.array(limit_px)
+        if product.name != self._product_name:  # other items have other edges, and lie at another height
+            self._product_name, self._first = product.name, np.empty((0, 2))
+        if product.usual_blur_mm:
+            self._first = np.array([product.usual_blur_mm] * _FIRST_READINGS)
+
+    def go_on_from(self, earlier: "BlurMeter") -> None:
+        """Or a reset would make a blurred picture the usual one."""
+        if earlier._product_name == self._product_name and not self.usual_mm:
+            self._first = earlier._first
 
     def wants(self, time_s: float) -> bool:
         """Whether to show it the next item."""
@@ -97,7 +108,7 @@ class BlurMeter:
         if len(self._first) < _FIRST_READINGS and not np.isnan(blur_mm).any():
             self._first = np.array([*self._first, blur_mm])
         share = 0.0
-        if self._crop and (usual_mm := self.usual_mm):
+        if self._crop and len(self._first) == _FIRST_READINGS and (usual_mm := self.usual_mm):
             fitted_mm = self._extents_px / self._items * scale.mm_per_px / self._crop.width_px
             limit_mm = self._limit_px * (self._crop.mm_per_px or fitted_mm)
             limit_mm = np.minimum(limit_mm, _MOST_LIMIT * self._span_px * pitch_mm)
