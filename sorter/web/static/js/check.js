@@ -82,7 +82,8 @@ function waiting() {
 
 function nextCount() {
   const toUsual = standing.usual_count - standing.answered;
-  return Math.min(wantedCount ?? (toUsual > 0 ? toUsual : (standing.more_to_check ?? FURTHER_COUNT)), standing.pictures_left);
+  const further = (standing.verdict === "undecided" && standing.more_to_check) || FURTHER_COUNT;
+  return Math.min(wantedCount ?? (toUsual > 0 ? toUsual : further), standing.pictures_left);
 }
 
 function overview() {

@@ -34,7 +34,9 @@ export function choose(title, content, choices) {
       html("div", { class: "choices" }, choices.map(button)),
       html("button", { onclick: answer(), autofocus: "" }, say("cancel")),
     );
-    dialog.onkeydown = (event) => event.key === "Escape" && dialog.close();
+    dialog.onkeydown = (event) => {
+      if (event.key === "Escape") dialog.close();
+    };
     // The event comes late, and may be that of the question before.
     dialog.onclose = () => dialog.open || answer()();
     cover(true);
