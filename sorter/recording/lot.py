@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from sorter.config.line import Line
 from sorter.errors import SorterError
@@ -18,6 +18,7 @@ from sorter.records.checking.sampler import Sampler
 from sorter.records.database import FILE_NAME, amending, reading
 from sorter.records.entries import (
     MAX_NAME_LENGTH,
+    Alarm,
     Entry,
     FinesPassed,
     LotEnded,
@@ -89,6 +90,14 @@ class ReplayLot:
             self._waiting_items += len(decisions.items)
         if may_wait and self._waiting_items >= _ITEMS_A_WRITE:
             self._write()
+
+    def add_notices(self, listed: Sequence[dict[str, Any]], offset_s: float) -> None:
+        """As the replay's summary lists them. The steps' times are `offset_s` later than theirs."""
+        for notice in listed:
+            at = self._started_at + notice["time_s"] + offset_s - (self._first_s or 0)
+            self._entries.append(
+                Alarm(self.name, at, notice["level"], notice["code"], notice["cause"], notice["remedy"])
+            )
 
     def end(self, blind_s: float, fines: Fines, is_complete: bool) -> None:
         """For `blind_s`, missing frames let items by unseen."""

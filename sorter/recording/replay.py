@@ -154,11 +154,12 @@ def replay(
                     annotated.add(step)
             complete = True
         finally:
-            summary = {"version": SUMMARY_VERSION, "complete": complete} | playback.summary()
+            summary: dict[str, Any] = {"version": SUMMARY_VERSION, "complete": complete} | playback.summary()
             if link:
                 summary["monotonic_offset_s"] = playback.offset_s
             (out / "summary.json").write_text(json.dumps(summary, indent=2, ensure_ascii=False) + "\n", "utf-8")
             if lot:
+                lot.add_notices(summary["notices"], playback.offset_s)
                 lot.end(pipeline.view.blind_s - blind_before_s, pipeline.view.tracker.fines, complete)
     return summary
 

@@ -196,7 +196,7 @@ def _evidence_warnings(totals: ProductTotals) -> Iterator[str]:
             "and the hidden side."
         )
     if checked.later_items:
-        yield f"The estimates leave out {checked.later_items:,} items that came after the check. Check again."
+        yield f"{checked.later_items:,} items came after the check, which says nothing of them. Check again."
     if checked.skipped:
         yield f"{checked.skipped:,} pictures were skipped. The intervals let them be anything: answer them."
     if checked.unused_answers:

@@ -20,8 +20,8 @@ from sorter.errors import CodedError, SorterError
 from sorter.plant.gateway import Busy, Gateway, Shared, state_of
 from sorter.plant.metrics import exposition
 from sorter.runtime.control import NoAnswer, NoDaemon
-from sorter.web.checking import record_routes
 from sorter.web.page import STATIC, page_response
+from sorter.web.record_routes import record_routes
 from sorter.web.replies import BadRequest, Once, client_name, json_reply
 
 MAX_BODY_BYTES = 4096

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from starlette.routing import Route
 
-from sorter.web.checking import record_routes
 from sorter.web.page import page_response
+from sorter.web.record_routes import record_routes
 from sorter.web.replies import json_reply
 from sorter.web.standalone import serve_standalone
 

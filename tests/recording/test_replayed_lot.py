@@ -1,12 +1,14 @@
 """A replay's folder is a data folder: its lot can be checked, reported and judged again."""
 
 import csv
+import json
 
 import cv2
 import pytest
 import yaml
 
 from sorter.errors import SorterError
+from sorter.records.report import lot_report
 from tests.drawn import BANK, film, stream
 from tests.records.checked_lots import BGR, printed, product_of
 from tests.records.feeding import grader_of, recorder_of
@@ -53,6 +55,19 @@ def test_answers_by_the_ids_of_items_csv_serve_a_replay_under_other_settings_too
     replay(belt, tmp_path / "second", sensitivity=0.01, defect_threshold=0.99)
     second = printed("check", "--data", tmp_path / "second", "--answers", answers)
     assert (second["verdict"], second["accepted_defect_percent"]["estimate"]) == ("fail", 20)
+
+
+def test_the_lot_has_the_replays_notices(belt, tmp_path):
+    (darkened := tmp_path / "dark").mkdir()
+    for number, path in enumerate(sorted(belt.iterdir()) * 2):
+        frame = cv2.imread(str(path))
+        cv2.imwrite(str(darkened / f"{number:03}.png"), frame if number < 60 else 255 - frame)
+    replay(darkened, tmp_path / "out")
+    notices = json.loads((tmp_path / "out/summary.json").read_text())["notices"]
+    assert notices
+    assert {(each.what, each.kind) for each in lot_report(tmp_path / "out").events} == {
+        (each["code"], each["level"]) for each in notices
+    }
 
 
 def test_a_replay_replaces_an_earlier_one_but_neither_answers_nor_a_daemons_records(belt, tmp_path):

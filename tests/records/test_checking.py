@@ -174,6 +174,17 @@ def test_a_bin_sample_prevails_over_the_pictures_and_the_report_says_so(tmp_path
     assert printed("check", "--data", tmp_path, "--bin", "accept", "--remove")["verdict"] == "pass"
 
 
+def test_a_bin_sample_says_nothing_of_what_was_sorted_after_it(tmp_path):
+    grader, scoop = modelled_grader(tmp_path), ("check", "--data", tmp_path, "--bin", "accept", "--counts", "sound=300")
+    with recorder_of(tmp_path, grader) as recorder:
+        recorder.add(graded(grader, kept=500)[0])
+        written(recorder)
+        assert printed(*scoop)["verdict"] == "pass"
+        recorder.add(graded(grader, kept=500, first_id=1000)[0])
+    assert lot_report(tmp_path).verdict == "undecided"
+    assert printed(*scoop)["verdict"] == "pass"
+
+
 def test_weighed_samples_of_both_bins_give_both_figures_with_no_picture(tmp_path):
     sort_lot(tmp_path, modelled_grader(tmp_path, grams_per_mm2=0.005), kept=900, removed=100)
     report = printed("check", "--data", tmp_path, "--bin", "accept", "--grams", "sound=250")

@@ -7,9 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from sorter.errors import SorterError
 from sorter.records import migrations
+from sorter.records.checking.asking import ask
+from sorter.records.checking.bin_samples import BinSample, add_bin_sample
 from sorter.records.database import FILE_NAME, open_for_writing, reading
 from sorter.records.lots import list_lots
+from sorter.records.report import lot_report
 from tests.records.feeding import GOOD, decisions_of, grader_of, items_of, recorder_of
 
 
@@ -57,6 +61,16 @@ def test_a_step_that_fails_leaves_the_released_records_as_they_were(released, mo
             open_for_writing(released)
     open_for_writing(released).close()
     assert list_lots(released) == lots
+
+
+def test_a_released_lot_has_no_pictures_to_check_but_takes_a_bin_sample(released):
+    before = list_lots(released)
+    assert lot_report(released, "area").evidence.accepted_defects("count") is None
+    with pytest.raises(SorterError, match="Enter a bin sample instead"):
+        ask(released, "area", 10)
+    add_bin_sample(released, "area", BinSample("accept", "counts", [("sound", 98), ("other", 2)]), "test")
+    assert lot_report(released, "area").evidence.checked("bin sample", True) == 100
+    assert list_lots(released) == before
 
 
 def test_released_records_take_further_lots(released):

@@ -64,10 +64,11 @@ def add_bin_sample(folder: Path, lot_name: str, sample: BinSample, by: str) -> f
         each_mm2 = contents[name].area_mm2 / contents[name].items
         grams_per_mm2 = json.loads(setups[-1]["product_settings"])["grams_per_mm2"]
         items = _items_in(sample, amounts, grams_per_mm2 and grams_per_mm2 * each_mm2)
+        where = (lot_id, setups[-1]["product"], name, contents[name].items)
         database.execute(
-            "INSERT INTO bin_samples (lot, product, bin, at, entered_by, unit, amounts, items) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (lot_id, setups[-1]["product"], name, time.time(), storable(by), sample.unit, json.dumps(amounts), items),
+            "INSERT INTO bin_samples (lot, product, bin, bin_items, at, entered_by, unit, amounts, items) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (*where, time.time(), storable(by), sample.unit, json.dumps(amounts), items),
         )
     return items
 

@@ -37,11 +37,13 @@ class ProductEvidence:
     by_bins: LotEvidence  # with every bin sample in use, however small
     disagreements: list[Disagreement]
     samples: list[CheckedSample]
+    items_after_scoops: int
 
     @property
     def later_items(self) -> int:
-        """Sorted after the pictures that are in use were drawn."""
-        return sum(each.later_items for each in self.samples if self.evidence.checked("pictures", each.is_accepted))
+        """Sorted after the pictures and bin samples that are in use were taken."""
+        in_use = [each for each in self.samples if self.evidence.checked("pictures", each.is_accepted)]
+        return self.items_after_scoops + sum(each.later_items for each in in_use)
 
     @property
     def skipped(self) -> int:
@@ -80,13 +82,16 @@ def read_evidence(
     """`setups` are one product's in one lot, the oldest first. `unseen` items went into the accept bin."""
     lot_id, product, vocabulary = setups[-1]["lot"], setups[-1]["product"], vocabularies[setups[-1]["id"]]
     contents = read_contents(database, setups, vocabularies)
+    latest = "SELECT bin, max(bin_items) FROM bin_samples WHERE lot = ? AND product = ? GROUP BY bin"
+    when_scooped: dict[str, int] = dict(map(tuple, database.execute(latest, (lot_id, product))))
+    since_scoop = {each: round(content.items) - when_scooped.get(each.name, 0) for each, content in contents.items()}
     if unseen:
         whole = _sum(list(contents.values()))
         unseen_mm2 = unseen * whole.area_mm2 / whole.items
         contents[ACCEPT_BIN] = contents.get(ACCEPT_BIN, Content()).plus(unseen, unseen_mm2)
     samples = read_checked(database, lot_id, product, vocabularies)
     scooped = _read_bin_samples(database, lot_id, product, vocabulary)
-    parts, by_bins, disagreements = [], [], []
+    parts, by_bins, disagreements, later_items = [], [], [], 0
     for is_accepted in (True, False):
         bins = {each: content for each, content in contents.items() if each.is_accepted == is_accepted}
         sample = next((sample for sample in samples if sample.is_accepted == is_accepted), None)
@@ -102,10 +107,12 @@ def read_evidence(
             checked = next((part for part in pictures if part.checked), None)
             if scoop and checked and (found := _disagreement(each, scoop, checked, vocabulary)):
                 disagreements.append(found)
-                parts.append(scoop if is_accepted else _with_neighbours(scoop, checked))
-            else:
-                parts += [scoop] if scoop and (not checked or scoop.checked >= checked.checked) else pictures
-    return ProductEvidence(LotEvidence(parts), LotEvidence(by_bins), disagreements, samples)
+                scoop = scoop if is_accepted else _with_neighbours(scoop, checked)
+            elif scoop and checked and scoop.checked < checked.checked:
+                scoop = None
+            parts += [scoop] if scoop else pictures
+            later_items += since_scoop[each] if scoop else 0
+    return ProductEvidence(LotEvidence(parts), LotEvidence(by_bins), disagreements, samples, later_items)
 
 
 def _sum(contents: Sequence[Content]) -> Content:

@@ -49,6 +49,7 @@ CREATE TABLE bin_samples (
     lot INTEGER NOT NULL REFERENCES lots ON DELETE CASCADE,
     product TEXT NOT NULL,
     bin TEXT NOT NULL,
+    bin_items INTEGER NOT NULL,  -- that had gone into the bin by then
     at REAL NOT NULL,
     entered_by TEXT NOT NULL,
     unit TEXT NOT NULL CHECK (unit IN ('grams', 'counts')),

@@ -1,6 +1,5 @@
-"""The addresses behind the Check view. They work on the records alone, so they need no daemon."""
+"""What the Check view may ask. These work on the records alone, so they need no daemon."""
 
-import asyncio
 import base64
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -8,12 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route
 
 from sorter.errors import CodedError
-from sorter.plant.gateway import Turns
 from sorter.records.checking.asking import USUAL_COUNT, AskedPicture, answered_questions, ask, keep_answers
 from sorter.records.checking.bin_samples import BinSample, add_bin_sample, read_bins, remove_bin_samples
 from sorter.records.figures import summary_json
@@ -22,8 +17,7 @@ from sorter.records.report import lot_report
 from sorter.records.tuning.shown import option_id, proposal_json
 from sorter.runtime.proposals import apply, lot_proposal
 from sorter.teaching.collecting.checked import teach_checked
-from sorter.web.replies import BadRequest, Once, client_name, json_reply
-from sorter.web.reports import DataFolder, Reports
+from sorter.web.replies import BadRequest
 
 _MOST_PICTURES = 200
 _LISTED_LOTS = 50
@@ -132,34 +126,13 @@ _WRITES: dict[str, type[CheckRequest]] = {
 }
 
 
-def record_routes(data_folder: DataFolder) -> list[Route]:
-    """A lot's report, and its check."""
-    turns, once = Turns(0), Once()
-
-    async def serve(request: Request) -> Response:
-        asked = await _read_request(request)
-
-        async def work() -> Any:
-            folder = await data_folder()
-            async with turns.take():
-                return await asyncio.to_thread(asked.answer, folder, client_name(request))
-
-        return json_reply(await once(request, work))
-
-    return [
-        Route("/report.{kind}", Reports(data_folder).serve),
-        Route("/api/check-{name}", serve, methods=["GET", "POST"]),
-    ]
-
-
-async def _read_request(request: Request) -> CheckRequest:
-    kinds = _WRITES if request.method == "POST" else _READS
-    if (kind := kinds.get(request.path_params["name"])) is None:
-        raise BadRequest(f"{request.method} takes: {', '.join(f'check-{name}' for name in kinds)}.")
+def read_request(name: str, content: bytes | dict[str, str]) -> CheckRequest:
+    """From a POST's body, or from a GET's query."""
+    kinds = _WRITES if isinstance(content, bytes) else _READS
+    if (kind := kinds.get(name)) is None:
+        raise BadRequest(f"This method takes: {', '.join(f'check-{each}' for each in kinds)}.")
     try:
-        if request.method == "POST":
-            return kind.model_validate_json(await request.body())
-        return kind.model_validate(dict(request.query_params))
+        return kind.model_validate_json(content) if isinstance(content, bytes) else kind.model_validate(content)
     except ValidationError as error:
         problem = error.errors()[0]
         raise BadRequest(f"{'.'.join(map(str, problem['loc'])) or 'The request'}: {problem['msg']}.") from None
