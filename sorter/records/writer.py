@@ -19,6 +19,7 @@ from sorter.records.moved import LeftBehind
 from sorter.records.store import Offered, Store
 
 WRITE_EVERY_S = 0.25
+SAMPLED_PER_S = 1000  # compressing that many pictures takes about a seventh of a core
 _EARLIEST = 0.8  # of that period
 MAX_WAITING_ITEMS = 200_000  # 14 MB
 MAX_WAITING_ENTRIES = 10_000
@@ -51,7 +52,7 @@ class Writer:
         self._entries: list[Entry] = []
         self._pieces: dict[tuple[str, Setup], list[bytes]] = {}
         self._offered: Offered = {}
-        self._sampler = Sampler(settings)
+        self._sampler = Sampler(settings, SAMPLED_PER_S)
         self._batches: list[ItemBatch] = []
         self._lost, timeline = read_note(folder)  # not yet in the database
         self._waiting_items = self._crop_bytes = self._lost_items = self._lost_events = 0

@@ -141,6 +141,17 @@ def test_the_sample_is_bounded_and_even_over_a_lot_that_spans_a_restart(tmp_path
     assert by_quarter.min() > 75 and by_quarter.max() < 125
 
 
+def test_a_fast_line_is_sampled_as_evenly_and_at_a_bounded_rate(tmp_path):
+    grader = modelled_grader(tmp_path)
+    with recorder_of(tmp_path, grader) as recorder:
+        for frame in range(50):
+            decisions, _ = graded(grader, kept=100, removed=0, first_id=100 * frame)
+            decisions.items["seen_s"] = frame / 100
+            recorder.add(decisions)
+    by_fifth = np.bincount([int(each.name) // 1000 for each in ask(tmp_path, "A", 5000)])
+    assert by_fifth.min() > 65 and by_fifth.max() < 135
+
+
 def test_items_that_came_after_the_check_keep_a_lot_from_passing(tmp_path):
     grader = modelled_grader(tmp_path)
     (clean, truth), (dirty, later_truth) = graded(grader, kept=1000), graded(grader, 900, 100, first_id=5000)

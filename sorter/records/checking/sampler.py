@@ -1,12 +1,13 @@
 """Drawing each lot's random sample as its items go by. Only the winners' pictures are copied.
 
 Every pictured item draws a number from 0 to 1, and a sample is all that drew less than its cutoff. Whatever must be
-given up, to the sample's size or to a stalled disk, is the highest draw, and the cutoff falls to it. So all of a
-sample's items have the same chance, whenever they came.
+given up, to the sample's size, a fast line or a stalled disk, is the highest draw, and the cutoff falls to it. So all
+of a sample's items have the same chance, whenever they came.
 """
 
 import heapq
 import itertools
+import math
 import threading
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -20,6 +21,7 @@ from sorter.records.checking.bins import bins_when_ejected
 from sorter.records.entries import Setup
 
 _REJECTS_SHARE = 0.25  # of the accepted sample's size: among rejects, what is looked for is not rare
+_PACE_WINDOW_S = 0.1
 _MAX_WAITING_BYTES = 200_000_000
 _SHARE_OF_CAP = 0.2  # that one sample's crops may take before they are compressed
 
@@ -62,11 +64,25 @@ class Winnings(NamedTuple):
         return sum(winner.crop.nbytes for drawn in self.samples.values() for winner in drawn.winners)
 
 
+class _Pace:
+    """The cutoff that gives no more than so many pictures a second. At a lot's start, every item would win."""
+
+    def __init__(self, pictures_per_s: float) -> None:
+        self._pictures_per_s, self._from_s, self._items = pictures_per_s, -math.inf, 0
+        self.cutoff = 1.0
+
+    def count(self, items: int, seen_s: float) -> None:
+        self._items += items
+        if (seconds := abs(seen_s - self._from_s)) >= _PACE_WINDOW_S:
+            self.cutoff = min(self._pictures_per_s * seconds / self._items, 1)
+            self._from_s, self._items = seen_s, 0
+
+
 class Sampler:
     """Any thread may offer. One thread writes."""
 
-    def __init__(self, settings: Records) -> None:
-        self._settings, self._lock = settings, threading.Lock()
+    def __init__(self, settings: Records, pictures_per_s: float = math.inf) -> None:
+        self._settings, self._lock, self._pace = settings, threading.Lock(), _Pace(pictures_per_s)
         self._new: dict[SampleKey, Drawn] = {}
         self._taken: dict[SampleKey, Drawn] = {}
         self._cutoffs: dict[SampleKey, float] = {}  # of the open lot, as they were last written
@@ -85,9 +101,11 @@ class Sampler:
         areas_mm2 = np.fmax(items["area_mm2"][graded], 0)
         accepted = (_sold_grades(setup)[items["grade"]] | (items["outcome"] != Outcome.EJECTED))[graded]
         with self._lock:
+            self._pace.count(len(graded), float(items["seen_s"][-1]))
             for is_accepted, own in ((True, accepted), (False, ~accepted)):
                 if count := int(np.count_nonzero(own)):
                     drawn = self._drawn(SampleKey(lot, setup.product.name, is_accepted), decisions.crops[0].nbytes)
+                    drawn.cutoff = min(drawn.cutoff, self._pace.cutoff)
                     drawn.items += count
                     drawn.area_mm2 += float(areas_mm2[own].sum())
                     for row in (own & (draws < drawn.cutoff)).nonzero()[0].tolist():
@@ -126,7 +144,7 @@ class Sampler:
         self._bytes += crop.nbytes
         if len(drawn.winners) > drawn.capacity or self._bytes > _MAX_WAITING_BYTES:
             highest = heapq.heappop(drawn.winners)
-            drawn.cutoff = -highest.minus_draw
+            drawn.cutoff = min(drawn.cutoff, -highest.minus_draw)
             self._bytes -= highest.crop.nbytes
 
 
