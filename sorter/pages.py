@@ -24,7 +24,7 @@ def render_page(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(picture=_picture, chart=_chart, percent=percent)
+    environment.filters.update(picture=picture_uri, chart=_chart, percent=percent)
     return environment.get_template(template).render(values)
 
 
@@ -48,7 +48,7 @@ def percent(share: float | None, decimals: int = 1) -> str:
     return "n/a" if share is None else f"{share:.{decimals}%}"
 
 
-def _picture(image: Pixels) -> str:
+def picture_uri(image: Pixels) -> str:
     return _data_uri("image/png", cv2.imencode(".png", image)[1].tobytes())
 
 

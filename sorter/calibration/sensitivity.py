@@ -15,11 +15,10 @@ from sorter.grading.grader import Grader
 from sorter.grading.tradeoff import Tradeoff
 from sorter.items import Flags, Pixels
 from sorter.runtime.machine import operating_settings
+from sorter.runtime.trust import LEAST_BAD, LEAST_GOOD, LEAST_REMOVED, MOST_LOST, passes_trial
 
 _THRESHOLDS = 1 / (1 + np.exp(-np.linspace(5, -5, 81)))  # from the gentlest to the keenest
 _OFFERED_LOSSES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.25)
-_LEAST_GOOD, _LEAST_BAD = 50, 20
-_LEAST_REMOVED, _MOST_LOST = 0.8, 0.15
 
 
 class Point(NamedTuple):
@@ -68,16 +67,16 @@ def _choose(
     point, good = offered[index], int(np.count_nonzero(sample.good))
     bad = len(sample.items) - good
     fact = f"It removes {point.defects_removed:.1%} of the bad and loses {point.good_lost:.1%} of the good."
-    sorts = point.defects_removed >= _LEAST_REMOVED and point.good_lost <= _MOST_LOST
-    bar = f"To be accepted, a model must remove {_LEAST_REMOVED:.0%} and lose at most {_MOST_LOST:.0%}."
+    sorts = point.defects_removed >= LEAST_REMOVED and point.good_lost <= MOST_LOST
+    bar = f"To be accepted, a model must remove {LEAST_REMOVED:.0%} and lose at most {MOST_LOST:.0%}."
     results = session.product_results
     passed = earlier.passed if (earlier := results.trial_of(digest)) else None
     if sample.proves:
-        enough = good >= _LEAST_GOOD and bad >= _LEAST_BAD
-        passed = enough and sorts
+        enough = good >= LEAST_GOOD and bad >= LEAST_BAD
+        passed = passes_trial(good, bad, point.good_lost, point.defects_removed)
         checks = [
             check(
-                f"The sample has {good} good and {bad} bad items.", enough, f"It needs {_LEAST_GOOD} and {_LEAST_BAD}."
+                f"The sample has {good} good and {bad} bad items.", enough, f"It needs {LEAST_GOOD} and {LEAST_BAD}."
             ),
             check(
                 fact + (" The model is accepted for this machine." if passed else ""),

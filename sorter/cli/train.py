@@ -13,7 +13,7 @@ commands = typer.Typer()
 
 @commands.command()
 def train(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Holds a folder of pictures for each class.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A teaching set, or a folder for each class.")],
     out: Annotated[Path, typer.Option(metavar="MODEL.onnx", help="A product file is written beside it.")],
     recipe: Annotated[str, typer.Option(metavar="NAME|FILE", help="A recipe, or a timm model's name.")] = "default",
     mm_per_px: Annotated[float | None, typer.Option(help="The pictures' scale, so that size counts.")] = None,
@@ -29,9 +29,11 @@ def train(
 
     check_model_name(out)
     try:
+        from sorter.training.labelling.last_training import load_pooled, train_pooled
         from sorter.training.train import find_recipe, load_for, train_model
     except ModuleNotFoundError as error:
-        raise SorterError(f"Training needs {error.name}. In sorter's folder, run: pip install '.[train]'") from None
+        raise needs_train_extra(error.name) from None
+    from sorter.teaching.labelling.pool import Pool
     from sorter.teaching.product_file import good_classes
 
     changes: dict[str, object] = {"epochs": epochs, "min_steps": 0, "max_steps": None} if epochs else {}
@@ -47,12 +49,19 @@ def train(
             if not console.is_terminal and bar.tasks[0].percentage // 10 != tenths:
                 console.print(f"{doing}: {done} of {total}")
 
-        dataset = load_for(chosen, folder, mm_per_px, show)
+        pooled = load_pooled(chosen, Pool(folder), mm_per_px, show, good or []) if Pool.is_in(folder) else None
+        dataset = pooled.dataset if pooled else load_for(chosen, folder, mm_per_px, show)
         for warning in dataset.warnings:
             console.print(warning)
-        accepted = good_classes(dataset.classes, good or [])
+        accepted = pooled.good if pooled else good_classes(dataset.classes, good or [])
         out.parent.mkdir(parents=True, exist_ok=True)
-        card = train_model(dataset, chosen, out, seed, show)
+        card = (
+            train_pooled(pooled, chosen, out, seed, show) if pooled else train_model(dataset, chosen, out, seed, show)
+        )
 
     describe_model(out, card)
     add_product(out, card, accepted)
+
+
+def needs_train_extra(package: str | None) -> SorterError:
+    return SorterError(f"Training needs {package}. In sorter's folder, run: pip install '.[train]'")

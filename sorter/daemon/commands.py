@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from sorter.config.product import Product
 from sorter.config.tuning import TunedThresholds
 from sorter.daemon.live_picture import LivePicture
 from sorter.daemon.products import Products, with_limit, with_sensitivity
@@ -139,6 +140,23 @@ class Commands:
         before, path = self._review.relabel(id, label)
         self._records.change(f"label of {path.name}", before, label, by)
         return {"id": id, "label": label, "path": str(path)}
+
+    def teaching(self) -> dict[str, Any]:
+        return self._review.running(self._products.current).model_dump(mode="json")
+
+    def proposal(self, model: Path, good: list[str]) -> Product:
+        return self._products.proposal(model, good)
+
+    def teach(
+        self, model: Path, good: list[str], product: str, replaces: str | None = None, by: Who = _ANYONE
+    ) -> Status:
+        """`product` and `replaces` are the running product and its model's digest, as the operator saw them."""
+        self._products.teach(model, good, (product, replaces), by, self._states.admitting)
+        return self._status.refresh()
+
+    def unteach(self, by: Who = _ANYONE) -> Status:
+        self._products.unteach(by, self._states.admitting)
+        return self._status.refresh()
 
     def lots(self, limit: Annotated[int, Field(ge=1, le=1000)] = 50) -> list[dict[str, Any]]:
         return [lot._asdict() for lot in list_lots(self._data, limit)]

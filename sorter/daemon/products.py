@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -19,12 +19,13 @@ from sorter.config.tuning import TunedThresholds
 from sorter.daemon.chosen_product import ChosenProduct
 from sorter.daemon.kept_tuning import KeptTuning, sensitivities_of
 from sorter.daemon.limits import limit_values, limits_of, with_limits
+from sorter.daemon.taught_models import TaughtModels, with_model
 from sorter.errors import CodedError, SorterError
 from sorter.grading.grader import Grader
 from sorter.pipeline import outlets_on
 from sorter.records.recorder import Recorder
 from sorter.runtime.devices import is_simulated
-from sorter.runtime.loaded_product import LoadedProduct
+from sorter.runtime.loaded_product import LoadedProduct, TaughtModel
 from sorter.runtime.machine import Machine
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Products:
         self._machine, self._grading, self._records = machine, grading, records
         self._lock = threading.Lock()
         self._kept, self._lots_begun = KeptTuning(data), 0
+        self._taught = TaughtModels(data)
         self._earlier: deque[LoadedProduct] = deque(maxlen=_UNDO_STEPS)
         given = shipped.find_file(name_or_path, shipped.PRODUCTS, ".yaml")
         self._chosen = ChosenProduct(data, given)
@@ -77,6 +79,25 @@ class Products:
             with admit(new):
                 self._change(new, by)
             self._chosen.keep(new.path)
+
+    def proposal(self, model: Path, good: Sequence[str]) -> Product:
+        """The product as it would run with another model."""
+        return self._as_left(with_model(self.current.untaught, model, good))
+
+    def teach(self, model: Path, good: Sequence[str], seen: tuple[str, str | None], by: str, admit: Admission) -> None:
+        """Give the product another model. `seen` is the product's name and its model's digest as the operator saw."""
+        now = self.current
+        if seen != (now.name, now.grader.digest):
+            raise CodedError("The product was changed meanwhile. Check it, and try again.", "other-model")
+        with_model(now.untaught, model, good)  # so that only a model that fits is ever copied
+        taught = TaughtModel(self._taught.copy_in(model.read_bytes()), tuple(good))
+        self._change_models(now, (*now.taught, taught), by, admit)
+
+    def unteach(self, by: str, admit: Admission) -> None:
+        now = self.current
+        if not now.taught:
+            raise SorterError(f"{now.name} has its file's own model, so there is none to go back to.")
+        self._change_models(now, now.taught[:-1], by, admit)
 
     def set_sensitivity(self, grade: str, value: float, by: str) -> None:
         with self._lock:
@@ -129,8 +150,21 @@ class Products:
         except (SorterError, OSError) as error:
             raise SorterError(f"Lot {lot!r} was being sorted with {path}. {error} {self._chosen.how_to_drop}") from None
 
+    def _change_models(self, now: LoadedProduct, taught: tuple[TaughtModel, ...], by: str, admit: Admission) -> None:
+        new = self._with_models(now.path, now.untaught, taught, [now, *self._earlier])
+        with self._lock, admit(new):
+            if self.current is not now:
+                raise CodedError("The product was changed meanwhile. Check it, and try again.", "other-model")
+            self._change(new, by)
+
     def _load(self, path: Path, known: list[LoadedProduct]) -> LoadedProduct:
-        typed = load_product(path)
+        in_file = load_product(path)
+        return self._with_models(path, in_file, self._taught.of(in_file), known)
+
+    def _with_models(
+        self, path: Path, in_file: Product, taught: tuple[TaughtModel, ...], known: list[LoadedProduct]
+    ) -> LoadedProduct:
+        typed = self._taught.applied(in_file, taught[-1]) if taught else in_file
         grader = Grader.load(self._as_left(typed), self._grading)
         # One copy of a model serves every change that can be undone, and what it has scored can still be previewed.
         if loaded := next((each.grader for each in known if each.grader.digest == grader.digest), None):
@@ -138,7 +172,7 @@ class Products:
         if thresholds := self._kept.thresholds(typed, grader.digest):
             grader = grader.with_thresholds(thresholds)
         outlets_on(self._machine.line, grader)
-        return LoadedProduct(path.resolve(), typed, grader)
+        return LoadedProduct(path.resolve(), typed, grader, taught, in_file)
 
     def _as_left(self, typed: Product) -> Product:
         """With the calibration's settings and the operator's."""
@@ -161,6 +195,7 @@ class Products:
         self._records.use(product.grader, line, self._machine.calibration_identity, is_simulated(line))
 
     def _put_in_force(self, new: LoadedProduct, by: str) -> None:
+        self._taught.keep(new.untaught, new.taught)
         self._tell_records(new)
         old, self.current = self.current, new
         changes: list[tuple[str, Any, Any]] = [("product", _described(old), _described(new))]
@@ -179,7 +214,7 @@ def with_sensitivity(now: LoadedProduct, grade: str, value: float) -> LoadedProd
     if name is None:
         fix = f"Choose from: {', '.join(names)}." if names else "Its file's limits decide its grades."
         raise SorterError(f"{now.name} has no defect called {grade} whose sensitivity can be set. {fix}")
-    return LoadedProduct(now.path, now.typed, now.grader.with_rules_of(_tuned(now.grader.product, {name: value})))
+    return replace(now, grader=now.grader.with_rules_of(_tuned(now.grader.product, {name: value})))
 
 
 def with_limit(now: LoadedProduct, name: str, value: float | None, usual_rgb: Callable[[], Rgb]) -> LoadedProduct:
@@ -196,7 +231,7 @@ def with_limit(now: LoadedProduct, name: str, value: float | None, usual_rgb: Ca
     plain = _tuned(product.model_copy(update={"grades": typed.grades}), sensitivities_of(product))
     values = limit_values(typed, product) | {limit.name: value}
     changed = with_limits(plain, typed, values, lambda: product.usual_rgb or usual_rgb())
-    return LoadedProduct(now.path, typed, now.grader.with_rules_of(changed))
+    return replace(now, grader=now.grader.with_rules_of(changed))
 
 
 def _tuning_of(loaded: LoadedProduct) -> dict[str, Any]:

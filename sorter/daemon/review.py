@@ -16,7 +16,10 @@ from sorter.daemon.live_picture import jpeg_text
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.items import ACCEPT, Decisions, Pixels, Reason, Rows, joined
+from sorter.runtime.devices import has_real_camera
+from sorter.runtime.loaded_product import LoadedProduct
 from sorter.runtime.machine import Machine
+from sorter.teaching.labelling.running import RunningProduct
 from sorter.teaching.sets.teaching_set import TeachingSet, product_folder
 from sorter.vision.crop import filling_mm_per_px, without_rim
 from sorter.vision.item_colour import median_rgb
@@ -167,6 +170,22 @@ class Review:
             path = teaching.add(label, picture.alone, f"review-{picture.id}", mm_per_px, rimmed=picture.crop)
             before, picture.label = picture.label or picture.grade, label
         return before, path
+
+    def running(self, loaded: LoadedProduct) -> RunningProduct:
+        grader, machine = loaded.grader, self._machine
+        classes = labels_of(grader) if grader.classifier else []
+        sold = grader.rules.good_classes if grader.classifier else grader.rules.saleable
+        return RunningProduct(
+            folder=product_folder(self._folder.resolve(), loaded.name),
+            product=grader.product,
+            typed=loaded.untaught,
+            classes=classes,
+            good=list(itertools.compress(labels_of(grader), sold)),
+            machine=machine.identity,
+            pictures_identity=machine.pictures_identity,
+            simulated=self._simulated,
+            needs_trial=has_real_camera(machine.line),
+        )
 
     def _keep_pictures(self, final: Sequence[Decisions], items: Rows, grader: Grader) -> None:
         starts = np.cumsum([0, *(len(each.graded) for each in final)])

@@ -123,5 +123,6 @@ def _product_status(product: LoadedProduct) -> ProductStatus:
         limits=limits_of(product.typed, grader.product),
         usual_rgb=grader.product.usual_rgb,
         classes=labels_of(grader),
+        taught_models=len(product.taught),
         forecast=grader.rules.forecast()._asdict(),
     )

@@ -67,6 +67,7 @@ class Card(BaseModel):
     simulated: bool = False  # taught on rendered items alone
     taught_on_machine: str | None = None  # the identity of the machine whose crops it was taught on
     imported_from: str | None = None  # the library that trained it, if that was not sorter
+    accepted_on: str | None = None  # the `pictures_identity` of a machine on whose own checks it passed a trial
     precision: Literal["fp32", "int8"] = "fp32"
     second_look_below: float = Field(0, ge=0, le=1)  # the top score under which an item is graded twice
     four_looks_below: float = Field(0, ge=0, le=1)  # and, if it is then under this, four times

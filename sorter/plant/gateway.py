@@ -115,6 +115,7 @@ class Stops:
 
 class Gateway:
     def __init__(self, socket: Path) -> None:
+        self.socket = socket
         self._reading, self._commanding = Control(socket, _READ_TIMEOUT_S), Control(socket)
         self._queries, self._commands, self._stops = Turns(0.1), Turns(0.05, _LONGEST_WAIT_S), Stops(socket)
         self.arrivals = ArrivalClock(_ARRIVAL_BEATS)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pydantic import ValidationError
 
 from sorter import shipped
-from sorter.config.calibration import Calibration, CalibrationStore, ModelTrial, ProductResults
+from sorter.config.calibration import PICTURE_STEPS, Calibration, CalibrationStore, ModelTrial, ProductResults
 from sorter.config.line import Line, load_line
 from sorter.config.product import Product
 from sorter.errors import SorterError
@@ -57,6 +57,12 @@ class Machine:
     @property
     def calibration_identity(self) -> str | None:
         return self.calibration.identity if self.calibration.revision else None
+
+    @property
+    def pictures_identity(self) -> str:
+        """It changes with the machine, and with each calibration step that changes what a model is shown."""
+        times = [record.at.timestamp() for step, record in self.calibration.steps.items() if step in PICTURE_STEPS]
+        return hashlib.sha256(ascii((self.identity, sorted(times))).encode()).hexdigest()[:8]
 
     @cached_property
     def background(self) -> "Background | None":

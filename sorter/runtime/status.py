@@ -44,6 +44,7 @@ class ProductStatus(Part):
     limits: list[LimitStatus] = []
     usual_rgb: tuple[int, int, int] | None = None
     classes: list[str]
+    taught_models: int = 0  # how often it can go back to the model before
     forecast: dict[str, float | None]
 
 

@@ -13,6 +13,8 @@ from sorter.vision.belt.contrast import MOST_HIDING, share_hiding_black
 
 # With the feeder, since all of it goes to rework.
 _MAY_RUN_DRY = ("encoder-needed", "ejectors-unmeasured", "model-untried")
+LEAST_GOOD, LEAST_BAD = 50, 20  # items in a model's trial
+LEAST_REMOVED, MOST_LOST = 0.8, 0.15
 
 
 def reasons_not_to_sort(machine: Machine, grader: Grader, learned: Background | None = None) -> list[Notice]:
@@ -48,7 +50,16 @@ def model_reason(machine: Machine, grader: Grader) -> Notice | None:
     if grader.classifier.card.simulated:
         return Notice.of("model-simulated", product=grader.product.name)
     trial = machine.trial_of(grader.product, grader.classifier.digest)
-    return None if trial and trial.passed else Notice.of("model-untried", product=grader.product.name)
+    if trial and trial.passed is not None:
+        passed = trial.passed
+    else:
+        passed = grader.classifier.card.accepted_on == machine.pictures_identity
+    return None if passed else Notice.of("model-untried", product=grader.product.name)
+
+
+def passes_trial(good: int, bad: int, good_lost: float, defects_removed: float) -> bool:
+    enough = good >= LEAST_GOOD and bad >= LEAST_BAD
+    return enough and defects_removed >= LEAST_REMOVED and good_lost <= MOST_LOST
 
 
 def _encoder_reason(line: Line) -> Notice | None:

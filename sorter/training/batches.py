@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.utils import data
 
-from sorter.items import Ints, Pixels
+from sorter.items import Floats, Ints, Pixels
 from sorter.teaching.recipe import Recipe
 from sorter.teaching.variation.augment import Augmenter, Lights
 from sorter.teaching.variation.blends import blend
@@ -31,6 +31,8 @@ class Examples:
     crops: Pixels
     labels: Ints
     sources: Ints  # shared by the crops of one photo or stretch of time
+    shares: Floats | None = None  # each crop's probability of each class, where its label is not certain
+    weights: Floats | None = None  # how often each is shown, if not equally
 
     def with_unlabelled(self, crops: Pixels) -> "Examples":
         """Only a teacher can say what these are."""
@@ -55,10 +57,14 @@ class Batches(data.Dataset[Batch]):
         labelled = taught.labels != _UNLABELLED
         self.class_sizes = np.bincount(taught.labels[labelled])
         self._wanted = (taught.labels[:, None] == np.arange(len(self.class_sizes))).astype(np.float32)
+        if taught.shares is not None:
+            self._wanted = taught.shares.astype(np.float32)
         # This is half of the balancing. The other half is a handicap on the logits.
         self._chances = self.class_sizes[taught.labels] ** (-recipe.balance / 2)
         self._chances *= source_weights(taught.labels, taught.sources, self.disparity)
         self._chances[~labelled] = self._chances[labelled].mean()
+        if taught.weights is not None:
+            self._chances *= taught.weights
         self._drawn: dict[int, Ints] = {}
         steps_a_pass = len(taught.labels) / recipe.batch
         least_steps = min(recipe.min_steps, _MOST_EXTRA_PASSES * steps_a_pass)

@@ -54,12 +54,13 @@ class Trainer:
         self._advice_given: dict[int, Tensor] = {}
         self._state: dict[str, Any] = {"step": 0, "best_loss": math.inf, "best_step": 0, "best": None}
 
-    def run(self, checkpoint: Path, progress: Progress) -> Network:
+    def run(self, checkpoint: Path | None, progress: Progress) -> Network:
         """Train to the end, going on from the checkpoint if it is of these crops, this recipe and this seed."""
         _keep_freed_memory()
         torch.backends.cudnn.benchmark = True  # every batch has the same shape
-        identity = self._identity()
-        self._resume(checkpoint, identity)
+        identity = self._identity() if checkpoint else ""
+        if checkpoint:
+            self._resume(checkpoint, identity)
         started_s = saved_s = time.monotonic()
         state = self._state
         batches = self._batches.from_step(state["step"], self._device)
@@ -67,7 +68,8 @@ class Trainer:
             self._train_epoch(batches, progress)
             if self._recipe.patience and (loss := self._held_out_loss()) < state["best_loss"]:
                 state.update(best_loss=loss, best_step=state["step"], best=copy.deepcopy(self._kept.state_dict()))
-            if time.monotonic() - (started_s if self._finished() else saved_s) >= self.checkpoint_every_s:
+            unsaved_s = time.monotonic() - (started_s if self._finished() else saved_s)
+            if checkpoint and unsaved_s >= self.checkpoint_every_s:
                 self._save(checkpoint, identity)
                 saved_s = time.monotonic()
         if state["best"]:

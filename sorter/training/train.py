@@ -9,7 +9,7 @@ from torch import nn
 
 from sorter import shipped
 from sorter.grading.card import Card
-from sorter.items import Pixels
+from sorter.items import Ints, Pixels
 from sorter.teaching.recipe import Recipe, load_recipe
 from sorter.teaching.sets.crop_size import CropRequest
 from sorter.teaching.sets.dataset import Dataset, load_dataset
@@ -31,22 +31,38 @@ def find_recipe(name: str) -> Recipe:
     return load_recipe("fine-tune").model_copy(update={"name": name, "network": name, "size_px": size_px})
 
 
+def crop_request(recipe: Recipe) -> CropRequest:
+    return CropRequest(recipe.area_px, recipe.size_px, recipe.whole_picture, recipe.rim_px, recipe.blue_belt_rim_px)
+
+
 def load_for(recipe: Recipe, folder: Path, mm_per_px: float | None, progress: Progress) -> Dataset:
-    request = CropRequest(recipe.area_px, recipe.size_px, recipe.whole_picture, recipe.rim_px, recipe.blue_belt_rim_px)
+    request = crop_request(recipe)
     return load_dataset(folder, request, mm_per_px, lambda done, total: progress("Reading pictures", done, total))
 
 
+def examples_of(dataset: Dataset, rows: Ints) -> Examples:
+    return Examples(dataset.crops[rows], dataset.labels[rows], dataset.groups[rows])
+
+
 def train_model(
-    dataset: Dataset, recipe: Recipe, out: Path, seed: int, progress: Progress, unlabelled: Pixels | None = None
+    dataset: Dataset,
+    recipe: Recipe,
+    out: Path,
+    seed: int,
+    progress: Progress,
+    unlabelled: Pixels | None = None,
+    examples: tuple[Examples, Examples] | None = None,
 ) -> Card:
     """Write the model to `out`. Checkpoints lie beside it until then, and a repeated call goes on from them.
 
-    A recipe's teacher also passes on what it makes of the `unlabelled` crops.
+    A recipe's teacher also passes on what it makes of the `unlabelled` crops. `examples` are those to train on and
+    to hold out, in place of a split of the data set.
     """
     started_s = time.monotonic()
     recipe = recipe.model_copy(update={"rim_px": dataset.crop.rim_px})
-    rows = split(dataset, recipe.validation_share, seed)
-    taught, held_out = (Examples(dataset.crops[each], dataset.labels[each], dataset.groups[each]) for each in rows)
+    taught, held_out = examples or (
+        examples_of(dataset, rows) for rows in split(dataset, recipe.validation_share, seed)
+    )
     checkpoints = {stage: out.with_name(f"{out.name}.{stage}") for stage in ("teacher", "transfer", "checkpoint")}
 
     network: nn.Module

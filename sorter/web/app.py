@@ -23,6 +23,7 @@ from sorter.runtime.control import NoAnswer, NoDaemon
 from sorter.web.page import STATIC, page_response
 from sorter.web.record_routes import record_routes
 from sorter.web.replies import BadRequest, Once, client_name, json_reply
+from sorter.web.teaching import TeachingPage
 
 MAX_BODY_BYTES = 4096
 
@@ -51,6 +52,7 @@ def build_app(gateway: Gateway) -> Starlette:
         Route("/api/status", pages.status),
         Route("/api/picture", pages.picture),
         Route("/api/stop", pages.stop, methods=["POST"]),
+        *TeachingPage(gateway).routes(),
         Route("/api/{name}", pages.ask, methods=["GET", "POST"]),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]

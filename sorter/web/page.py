@@ -15,7 +15,7 @@ from sorter.web.guard import CONTENT_POLICY
 log = logging.getLogger(__name__)
 
 STATIC = Path(__file__).with_name("static")
-_STYLES = ("frame.css", "views.css", "check.css")
+_STYLES = ("frame.css", "views.css", "check.css", "teach.css")
 _LANGUAGES = ("en", "zh")
 
 

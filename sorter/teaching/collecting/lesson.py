@@ -15,6 +15,7 @@ from sorter.config.product import Grade, Product
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.items import Pixels, Reason
+from sorter.recording.files import BACKGROUND, REFERENCE
 from sorter.recording.replay import prepare
 from sorter.runtime.machine import Machine
 from sorter.runtime.playback import Playback
@@ -22,6 +23,7 @@ from sorter.runtime.runner import Step
 from sorter.teaching.collecting.close_ups import CloseUp, close_up, line_close_ups
 from sorter.teaching.sets.teaching_set import TeachingSet, check_name, check_scale
 from sorter.view import View
+from sorter.vision.belt.background import Background
 from sorter.vision.photo.sizes import typical_index
 from sorter.vision.photo.stills import find_objects
 from sorter.vision.scale import Scale
@@ -36,7 +38,7 @@ class Lesson:
     """One grade going into a set. The set is not touched until there is an item to keep."""
 
     folder: Path
-    grade: str
+    grade: str | None  # None for mixed product, which goes into the set's pool
     most: int
     progress: Callable[[int, int], None] = lambda done, total: None
     kept: int = 0
@@ -44,7 +46,8 @@ class Lesson:
     problems: list[str] = field(default_factory=list)  # a sentence for each source that gave nothing
 
     def __post_init__(self) -> None:
-        check_name(self.grade)
+        if self.grade is not None:
+            check_name(self.grade)
 
     @property
     def full(self) -> bool:
@@ -64,10 +67,9 @@ class Lesson:
     def from_recording(self, path: Path, machine: Machine) -> None:
         """It may have been filmed anywhere, so it does not count as taught on this machine."""
         check_scale(self.folder, machine.line.camera.mm_per_px)
-        recording = open_recording(path, machine.line.camera)
-        pipeline = prepare(recording, machine.line, no_grading(machine), machine.background)
+        playback, view = played_back(path, machine)
         before, simulated = self.kept, (path / "truth.npz").exists()
-        self.from_steps(Playback(recording, pipeline), pipeline.view, path.stem, simulated)
+        self.from_steps(playback, view, path.stem, simulated)
         if self.kept == before:
             self.problems.append(f"No whole, single item passes in {path}. Check it with `sorter replay --video`.")
 
@@ -121,6 +123,15 @@ class Lesson:
         teaching_set.add(self.grade, item.crop, name, item.mm_per_px, item.rimmed)
         self.kept += 1
         self.progress(self.kept, 0)
+
+
+def played_back(path: Path, machine: Machine) -> tuple[Playback, View]:
+    """With no calibrated background, a daemon's recording is seen against the one that the daemon had."""
+    recording, backgrounds = open_recording(path, machine.line.camera), [machine.background]
+    if machine.background is None and (path / REFERENCE).is_file():
+        backgrounds = [Background.load(path / BACKGROUND), Background.load(path / REFERENCE)]
+    pipeline = prepare(recording, machine.line, no_grading(machine), *backgrounds)
+    return Playback(recording, pipeline), pipeline.view
 
 
 def no_grading(machine: Machine) -> Grader:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from sorter.capture.pictures import list_pictures, list_unread_photos
 from sorter.errors import SorterError
+from sorter.teaching.sets.teaching_set import MANIFEST_NAME
 
 MAX_CLASSES = 200
 MAX_PICTURES = 500_000
@@ -33,6 +34,26 @@ def list_class_folders(folder: Path, side: Side = "train") -> ClassFolders:
     if part := _side_of(folder, side):
         warnings.append(f"{folder} is divided into parts, so only {part.name}/ is used.")
         folder = part
+    pictures = _by_class(folder, warnings)
+    if not pictures:
+        problem = f"{folder} has no class folders with pictures in them."
+        raise SorterError(" ".join([problem, *warnings[:3], f"Keep each class's in {folder / '<class>'}/."]))
+    if loose := list_pictures(folder):
+        warnings.append(f"Left out, as they are in no class folder: {some_of(loose, folder)}.")
+    return ClassFolders(folder, pictures, warnings)
+
+
+def pictures_by_class(folder: Path) -> dict[str, list[Path]]:
+    """Of a teaching set, which may have none yet."""
+    return _by_class(folder, []) if folder.is_dir() else {}
+
+
+def check_class_name(name: str) -> None:
+    if not _is_users(name) or name.casefold() == MANIFEST_NAME:
+        raise SorterError(f"{name} is the name of a system's file, so it cannot name a class. Choose another.")
+
+
+def _by_class(folder: Path, warnings: list[str]) -> dict[str, list[Path]]:
     pictures: dict[str, list[Path]] = {}
     spellings: dict[str, str] = {}
     for child in _subfolders(folder):
@@ -46,12 +67,7 @@ def list_class_folders(folder: Path, side: Side = "train") -> ClassFolders:
             warnings.append(f"{child.name}/ holds no pictures, so it is not a class.")
         if len(pictures) > MAX_CLASSES or sum(map(len, pictures.values())) > MAX_PICTURES:
             raise SorterError(f"{folder} has over {MAX_CLASSES} classes or {MAX_PICTURES:,} pictures. Check the path.")
-    if not pictures:
-        problem = f"{folder} has no class folders with pictures in them."
-        raise SorterError(" ".join([problem, *warnings[:3], f"Keep each class's in {folder / '<class>'}/."]))
-    if loose := list_pictures(folder):
-        warnings.append(f"Left out, as they are in no class folder: {some_of(loose, folder)}.")
-    return ClassFolders(folder, pictures, warnings)
+    return pictures
 
 
 def some_of(paths: Sequence[Path], folder: Path) -> str:

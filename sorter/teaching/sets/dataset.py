@@ -17,7 +17,7 @@ from sorter.teaching.sets.class_folders import ClassFolders, Side, list_class_fo
 from sorter.teaching.sets.crop_size import CropRequest, choose_crop
 from sorter.teaching.sets.crops import crop_photos
 from sorter.teaching.sets.names import items_and_views, numbered, sources
-from sorter.teaching.sets.teaching_set import check_mm_per_px, read_manifest
+from sorter.teaching.sets.teaching_set import POOL_FOLDER, check_mm_per_px, read_manifest
 from sorter.vision.crop import CropSpec
 
 MAX_CROP_BYTES = 8_000_000_000
@@ -102,7 +102,7 @@ def load_dataset(
     manifest = read_manifest(listing.folder) or read_manifest(folder)
     mm_per_px = mm_per_px or (manifest.mm_per_px if manifest else assumed_mm_per_px)
     if not isinstance(crop, CropSpec):
-        crop = _survey(listing, crop or CropRequest(), mm_per_px)
+        crop = survey_crop(listing, crop or CropRequest(), mm_per_px)
     if crop.mm_per_px and not mm_per_px:
         raise SorterError(f"The model grades by size, but the scale of {folder} is not known. Give --mm-per-px.")
     listed = [path for paths in listing.pictures.values() for path in paths]
@@ -115,7 +115,7 @@ def load_dataset(
     items, views = items_and_views(paths, labels)
     copies = duplicates.copies(fingerprints)
     copied_in = [path for path in paths if manifest and path.suffix != ".png"]
-    if copied_in:
+    if copied_in and not (folder / POOL_FOLDER).is_dir():  # a pool takes pictures as they are
         named = some_of(copied_in, listing.folder)
         listing.warnings.append(f"Taken to be at the teaching set's scale, though not collected by it: {named}.")
     dataset = Dataset(
@@ -149,7 +149,7 @@ def load_dataset(
     return dataset
 
 
-def _survey(listing: ClassFolders, request: CropRequest, mm_per_px: float | None) -> CropSpec:
+def survey_crop(listing: ClassFolders, request: CropRequest, mm_per_px: float | None) -> CropSpec:
     """Choose the crop from a sample that is spread evenly over each class."""
     each = max(_SURVEYED_PICTURES // len(listing.pictures), 10)
     samples = [paths[:: math.ceil(len(paths) / each)] for paths in listing.pictures.values()]

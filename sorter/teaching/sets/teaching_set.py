@@ -2,6 +2,7 @@
 
 import math
 import re
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -18,6 +19,8 @@ from sorter.vision.crop import MAX_RIM_PX, item_mask
 
 MANIFEST_NAME = "teaching-set.json"
 MANIFEST_VERSION = 1
+POOL_FOLDER = ".pool"  # pictures with no answer yet; hidden, so that it is not taken for a class
+ASIDE_FOLDER = ".set-aside"  # pictures that the operator could not judge
 _FILE_NAME = re.compile(r'[^\x00-\x20./\\:*?"<>|]([^\x00-\x1f/\\:*?"<>|]*[^\x00-\x20./\\:*?"<>|])?')
 _MAX_NAME_BYTES = 240
 _MAX_ZOOM = 20
@@ -96,28 +99,40 @@ class TeachingSet:
         return cls(folder, manifest)
 
     def add(
-        self, label: str, crop: Pixels, name: str, mm_per_px: float | None = None, rimmed: Pixels | None = None
+        self, label: str | None, crop: Pixels, name: str, mm_per_px: float | None = None, rimmed: Pixels | None = None
     ) -> Path:
         """Keep one crop, masked on black, at `mm_per_px` or else the set's scale. Added again, it is relabelled.
 
-        `rimmed` is the crop with some belt around it, which is kept too, as transparent pixels.
+        `rimmed` is the crop with some belt around it, which is kept too, as transparent pixels. With no `label` it
+        goes into the pool, unless the set has it already.
         """
-        check_name(label)
         check_name(name)
-        own_mm_per_px = self.manifest.mm_per_px or 1
-        picture = self._cut_out(crop, crop if rimmed is None else rimmed, (mm_per_px or own_mm_per_px) / own_mm_per_px)
+        picture = self.at_own_scale(self._cut_out(crop, crop if rimmed is None else rimmed), mm_per_px)
+        content = cv2.imencode(".png", picture)[1].tobytes()
         classes = [child for child in self.folder.iterdir() if child.is_dir()]
+        if label is None:
+            known = (path for child in classes if (path := child / f"{name}.png").exists())
+            return next(known, None) or self.put_in_pool(f"{name}.png", content)
+        check_name(label)
         own = next((child for child in classes if child.name.casefold() == label.casefold()), self.folder / label)
         path = own / f"{name}.png"
         own.mkdir(exist_ok=True)
-        path.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
+        path.write_bytes(content)
         for other in classes:
             if other != own:
                 (other / path.name).unlink(missing_ok=True)
         return path
 
+    def put_in_pool(self, file: str, content: bytes) -> Path:
+        """Whole or not at all, since somebody may be labelling meanwhile."""
+        path = self.folder / POOL_FOLDER / file
+        path.parent.mkdir(exist_ok=True)
+        unfinished = path.with_name(f".{threading.get_native_id()}.part")
+        unfinished.write_bytes(content)
+        return unfinished.replace(path)
+
     @staticmethod
-    def _cut_out(crop: Pixels, rimmed: Pixels, zoom: float) -> np.ndarray:
+    def _cut_out(crop: Pixels, rimmed: Pixels) -> np.ndarray:
         """With the mask as alpha, so that the darkest parts of an item are not taken for background later."""
         mask = item_mask(crop)
         contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
@@ -125,7 +140,11 @@ class TeachingSet:
             raise SorterError("That picture is all black, so there is nothing to teach from it. Choose another.")
         cv2.fillPoly(mask, contours, (255,))
         left, top, width, height = cv2.boundingRect(mask | rimmed.max(axis=2))
-        picture = np.pad(np.dstack([rimmed, mask])[top : top + height, left : left + width], ((2, 2), (2, 2), (0, 0)))
+        return np.pad(np.dstack([rimmed, mask])[top : top + height, left : left + width], ((2, 2), (2, 2), (0, 0)))
+
+    def at_own_scale(self, picture: np.ndarray, mm_per_px: float | None) -> np.ndarray:
+        own_mm_per_px = self.manifest.mm_per_px or 1
+        zoom = (mm_per_px or own_mm_per_px) / own_mm_per_px
         if zoom == 1:
             return picture
         if not 1 / _MAX_ZOOM <= zoom <= _MAX_ZOOM or zoom * min(picture.shape[:2]) < 1:

@@ -82,7 +82,7 @@ export async function command(name, values = {}, control = new AbortController()
 
 function tellWhy(name, error) {
   if (error instanceof Refusal) {
-    toast(say(`failed-${name}`), error.code ? say(`refused-${error.code}`) : error.message, "failure");
+    toast(say(`failed-${name.split("/")[0]}`), error.code ? say(`refused-${error.code}`) : error.message, "failure");
   } else if (name === "start") {
     toast(say("unknown-start"), say("unknown-start-note"), "unknown");
   } else {

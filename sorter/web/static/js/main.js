@@ -8,11 +8,12 @@ import * as header from "./header.js";
 import * as lots from "./lots.js";
 import * as review from "./review.js";
 import * as run from "./run.js";
+import * as teach from "./teach.js";
 import * as tune from "./tune.js";
 
 const STATUS_MS = 500;
 const STALE_MS = 3000;
-const views = new Map(Object.entries({ run, tune, review, lots, check }));
+const views = new Map(Object.entries({ run, tune, review, teach, lots, check }));
 
 let status = null;
 let heard_ms = Date.now();

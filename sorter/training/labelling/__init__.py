@@ -1,0 +1,1 @@
+"""The networks behind `sorter label`. A newcomer reads labeller.py first."""

@@ -1,0 +1,109 @@
+// The Teach view: pour, answer pages, train, and put the model live. The server keeps the state, and this follows it.
+
+import { command, poll, read } from "./api.js";
+import { confirmed } from "./dialogs.js";
+import { byId, html, meter, prose, redraw } from "./dom.js";
+import { number, say } from "./language.js";
+import { candidateCard } from "./teach-candidate.js";
+import * as sheet from "./teach-sheet.js";
+import { standingCard } from "./teach-standing.js";
+
+const POLL_MS = 500;
+const DOUBLE_TAP_MS = 450;
+const DOUBLE_TAP_PX = 30;
+
+const parts = Object.fromEntries(["work", "candidate", "sheet", "standing"].map((id) => [id, html("div", { id: `teach-${id}` })]));
+let state = null; // {turn, line, doing, share, count}
+let shown = {};
+let wantsPages = false; // in place of the trained model
+let fetchState;
+
+export function begin(isShown) {
+  const view = byId("teach-view");
+  view.append(...Object.values(parts));
+  document.addEventListener("click", onceATap(view), { capture: true });
+  sheet.begin(parts.sheet, tap);
+  fetchState = poll(POLL_MS, hear, isShown);
+}
+
+export const enter = () => fetchState();
+
+export function draw() {
+  if (!state) return;
+  const { line, doing, share, count } = state;
+  const candidate = doing || wantsPages ? null : shown.candidate;
+  redraw(parts.work, [doing, shown.problem, Boolean(shown.standing), line?.running], workCard);
+  if (doing) parts.work.querySelector(".progress").replaceChildren(meter(share ?? 0, "rate"), progressText(doing, share, count));
+  redraw(parts.candidate, [candidate && state.turn, line], () => candidate && candidateCard(candidate, line, actions));
+  const standing = !candidate && shown.standing && { ...shown, ask: null, candidate: null, line, busy: Boolean(doing) };
+  redraw(parts.standing, standing, () => standing && standingCard(standing, actions));
+  parts.sheet.hidden = Boolean(doing || candidate || !shown.standing);
+  sheet.draw(shown);
+}
+
+async function hear() {
+  const latest = await read("teach", state ? { turn: state.turn } : {});
+  [state, shown] = [latest, latest.shown ?? shown];
+  draw();
+}
+
+async function tap(action, values = {}) {
+  const answer = await command(`teach/${action}`, { turn: state.turn, ...values });
+  fetchState();
+  return Boolean(answer?.done);
+}
+
+function showModel(action) {
+  wantsPages = false;
+  return tap(action);
+}
+
+const actions = {
+  pour: () => tap("pour"),
+  ask(only_checks) {
+    wantsPages = true;
+    return tap("ask", { only_checks });
+  },
+  train: () => showModel("train"),
+  compare: () => showModel("compare"),
+  async live() {
+    const question = say("teach-live-question", { name: state.line.product });
+    if (await confirmed(question, say("teach-live-note"), say("teach-live-verb"))) await tap("live");
+  },
+  async back() {
+    if (await confirmed(say("teach-back-question"), say("teach-live-note"), say("teach-back-verb"))) await tap("back");
+  },
+};
+
+/** The second tap of a double tap would land on whatever the first has put under the finger. */
+function onceATap(view) {
+  let last = null;
+  return (event) => {
+    const isNear = last && Math.hypot(event.clientX - last.clientX, event.clientY - last.clientY) < DOUBLE_TAP_PX;
+    const isSecond = event.detail && isNear && event.timeStamp - last.timeStamp < DOUBLE_TAP_MS;
+    if (isSecond && view.contains(event.target)) event.stopPropagation();
+    else last = event;
+  };
+}
+
+function workCard() {
+  const { line, doing } = state;
+  const halt = { pouring: say("teach-enough"), training: say("cancel") }[doing];
+  const problem = shown.problem && html("p", { class: "banner", role: "alert" }, html("span", {}, prose(shown.problem)));
+  if (doing) {
+    const heading = html("h2", {}, say(`teach-${doing}`), doing === "training" && line && html("small", {}, say("teach-line-first")));
+    const button = halt && html("button", { onclick: () => tap("halt") }, halt);
+    return html("div", { class: "card" }, heading, html("div", { class: "progress", role: "status" }), button);
+  }
+  if (shown.standing) return problem;
+  const pour = line && html("button", { class: "primary", disabled: line.running ? undefined : "", onclick: actions.pour }, say("teach-pour"));
+  const retry = shown.problem && html("button", { onclick: () => actions.ask(false) }, say("teach-retry"));
+  const back = line?.can_go_back && html("button", { onclick: actions.back }, say("teach-back"));
+  const advice = html("p", {}, prose(line ? say("teach-pour-note") : say("teach-add-note")));
+  return [problem, html("div", { class: "card" }, html("h2", {}, say("teach-begin")), advice, html("div", { class: "row" }, pour, retry, back))];
+}
+
+function progressText(doing, share, count) {
+  if (doing === "pouring") return say("teach-pictures", { count: number(count ?? 0) });
+  return share === null ? "" : `${number(100 * share)}%`;
+}
