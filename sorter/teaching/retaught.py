@@ -19,7 +19,7 @@ def retaught(product: Product, model: Path, classes: Sequence[str], good: Sequen
     defects = [name for name in classes if name not in good]
     grades = _with_classes(product, accepted, defects) if product.model else _by_rules(product, accepted, defects)
     untuned = product.with_thresholds(TunedThresholds())  # they were for the scores of the old model
-    result = untuned.model_copy(update={"model": str(model), "grades": tuple(grades)})
+    result = untuned.model_copy(update={"model": str(model), "grades": tuple(grades), "defect_threshold": None})
     try:
         Product.model_validate(result.as_json())
     except ValidationError as error:
