@@ -29,6 +29,7 @@ from sorter.records.report import lot_report
 from sorter.simulation.items.cutouts import load_cutouts
 from sorter.simulation.scene import Scene
 from sorter.simulation.scoring import match_reports
+from sorter.tracking.fines import Fines
 
 CHECKED, LIMIT_PERCENT = 600, 1.5
 ITEMS = (3_000, 30_000)
@@ -107,7 +108,7 @@ def sort_and_check(folder: Path, pool: Pool, grader: Grader, defect_share: float
             parts = {part: getattr(pool.graded, part)[rows[piece][graded]] for part in ("crops", "scores", "novelty")}
             decisions = replace(pool.graded, items=items[piece], graded=graded, settings_id=grader.settings_id, **parts)
             lot.add([decisions], grader, items["seen_s"][piece][-1], may_wait=False)
-        lot.end(0, is_complete=True)
+        lot.end(0, Fines(), is_complete=True)
     asked = ask(folder, lot.name, CHECKED, lot_report(folder).accepted_share)
     keep_answers(folder, lot.name, {each.name: labels[int(each.name)] for each in asked}, "truth")
     return items, labels
