@@ -41,19 +41,14 @@ def grade(
 ) -> None:
     """Count, measure and grade the objects in photos."""
     from sorter.photos.gathering import gather_photos
-    from sorter.photos.grading import PhotoGrader
+    from sorter.photos.grading import PhotoGrader, load_grader
     from sorter.photos.lot import lot_of
     from sorter.photos.survey import Search, box_of
 
     search = Search(mm_per_px, coin_mm, target_mm, box_of(lab.numbers(region, "--region")) if region else None)
     weighing = lab.weighing_of(weight_g, screens_mm)
-    paths, grader, copies = gather_photos(photos), None, None
+    paths, grader, copies = gather_photos(photos), load_grader(product), None
     lab.check_outputs({"--csv": table, "--summary": summary, "--html": page})
-    if product is not None:
-        from sorter.config.product import load_product
-        from sorter.grading.grader import Grader
-
-        grader = Grader.load(load_product(product))
     if out is not None:
         from sorter.photos.copies import Copies
 

@@ -31,6 +31,15 @@ _WIDEST_ALONE = 1.7  # times the usual length
 _MAX_WORKERS = 4  # each holds a photo in memory
 
 
+def load_grader(product: str | os.PathLike[str] | None) -> "Grader | None":
+    if product is None:
+        return None
+    from sorter.config.product import load_product
+    from sorter.grading.grader import Grader
+
+    return Grader.load(load_product(os.fspath(product)))
+
+
 class PhotoGrader:
     """A photo's result does not depend on which other photos are graded with it."""
 

@@ -34,14 +34,16 @@ def lot_of(photos: Sequence[GradedPhoto], grader: "Grader | None", search: Searc
         advice = unknown_product_advice(grader.product.name, reasons[Reason.NOVEL.label], reasons.total())
         weighing = replace(weighing, grams_per_mm2=grader.product.grams_per_mm2)
     parts = [_specimen(photo, with_grades=not advice) for photo in photos if photo.items or not photo.error]
-    warnings = [*([advice] if advice else []), *_scale_warnings(photos, search), *_count_warnings(photos, weighing)]
+    summary = Summary(parts, weighing)
+    warnings = [advice] if advice else []
+    warnings += [*_scale_warnings(photos, search), *_count_warnings(photos, weighing), *summary.doubts]
     if grader and grader.classifier and grader.classifier.card.simulated:
         warnings.append("This product's model was taught on rendered items only, not on real ones.")
     return PhotoResults(
         _name_of([photo.path for photo in photos]),
         cast(list[PhotoItem], items),
         warnings,
-        Summary(parts, weighing),
+        summary,
         _COLUMNS,
         cast(list[PhotoItem], [fine for photo in photos for fine in photo.fines]),
         [_row(photo) for photo in photos],
@@ -103,10 +105,6 @@ def _count_warnings(photos: Sequence[GradedPhoto], weighing: Weighing) -> Iterat
     if failed := [photo for photo in photos if photo.error and not photo.items]:
         too_heavy = " So the weight of a thousand is too high." if weighing.weight_g else ""
         yield f"Left out of the summary, as they could not be counted: {_some(failed)}.{too_heavy}"
-    if weighing.weight_g and (clumps := sum(item["clump"] for photo in photos for item in photo.items)):
-        yield f"Clumps ({clumps}) count as one item each, so the weight of a thousand is too high. Spread them out."
-    if weighing.screens_mm and not any(photo.is_in_mm for photo in photos):
-        yield "Screen fractions need a scale. Add --coin-mm or --mm-per-px."
 
 
 def _some(photos: Sequence[GradedPhoto]) -> str:

@@ -24,7 +24,7 @@ from sorter.recording.rerun import Rerun, recorded_graders
 from sorter.recording.tables import Tables
 from sorter.runtime.machine import load_machine
 from sorter.runtime.playback import Playback
-from sorter.runtime.runner import Runner
+from sorter.runtime.runner import Runner, Step
 from sorter.tracking.frame_rate import estimate_frames_per_s
 from sorter.vision.belt.background import Background
 from sorter.vision.belt.learning import learn_from_recording
@@ -48,7 +48,10 @@ def set_up(path: Path, line_name: str | None, product_name: str | None, afresh: 
     line = machine.line if machine else manifest.line if manifest else None
     if line is None or not (product_name or recorded):
         wanted = "--product" if line else "--line and --product"
-        raise SorterError(f"{path} does not say how it should be sorted. Give {wanted}.")
+        raise SorterError(
+            f"{path} does not say how it should be sorted. Give {wanted}. "
+            "Only to count and measure, give just --mm-per-px and --speed-m-s."
+        )
     notes = list(machine.overruled) if machine else []
     background = reference = machine.background if machine else None
     same_line = manifest is not None and bool(recorded) and sorting_parts(line) == sorting_parts(manifest.line)
@@ -128,6 +131,7 @@ def replay(
     video: bool = False,
     lot: ReplayLot | None = None,
     on_frame: Callable[[int], None] = lambda done: None,
+    on_step: Callable[[Step], object] = lambda step: None,
 ) -> dict[str, Any]:
     """Write items.csv, shots.csv and summary.json, also for the part before a damaged frame, and give the summary."""
     out.mkdir(parents=True, exist_ok=True)
@@ -135,7 +139,7 @@ def replay(
         if lot:
             stack.enter_context(lot)
         link = stack.enter_context(BoardLink(pipeline.line, port)) if port else None
-        playback = Playback(_counted(frames, on_frame), pipeline, link, pace=pace)
+        playback = Playback(counted(frames, on_frame), pipeline, link, pace=pace)
         playback.runner = runner or playback.runner
         tables = stack.enter_context(Tables(out, pipeline.line))
         annotated = None
@@ -152,19 +156,24 @@ def replay(
                     tables.add(decisions, playback.offset_s)
                 if annotated:
                     annotated.add(step)
+                on_step(step)
             complete = True
         finally:
-            summary: dict[str, Any] = {"version": SUMMARY_VERSION, "complete": complete} | playback.summary()
-            if link:
-                summary["monotonic_offset_s"] = playback.offset_s
-            (out / "summary.json").write_text(json.dumps(summary, indent=2, ensure_ascii=False) + "\n", "utf-8")
+            clocks = {"monotonic_offset_s": playback.offset_s} if link else {}
+            summary = write_summary(out, complete, playback.summary() | clocks)
             if lot:
                 lot.add_notices(summary["notices"], playback.offset_s)
                 lot.end(pipeline.view.blind_s - blind_before_s, pipeline.view.tracker.fines, complete)
     return summary
 
 
-def _counted(frames: FrameSource, on_frame: Callable[[int], None]) -> FrameSource:
+def write_summary(out: Path, complete: bool, played: dict[str, Any]) -> dict[str, Any]:
+    summary = {"version": SUMMARY_VERSION, "complete": complete} | played
+    (out / "summary.json").write_text(json.dumps(summary, indent=2, ensure_ascii=False) + "\n", "utf-8")
+    return summary
+
+
+def counted(frames: FrameSource, on_frame: Callable[[int], None]) -> FrameSource:
     for done, frame in enumerate(frames, 1):
         yield frame
         on_frame(done)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.config.product import Product
+from sorter.config.product import FOREIGN, UNGRADED, Product
+from sorter.grading.unknown_product import unknown_product_advice
 from sorter.items import Ints, Outcome
 from sorter.records.batches import SLOT_S, STORED_ITEM
 from sorter.records.checking.asking import ACCEPTED_SHARE, ACCEPTED_SHARE_FOR_LOSS, USUAL_COUNT
@@ -21,7 +22,7 @@ from sorter.records.entries import DRY_RUN, TEACHING
 from sorter.records.lock import Missing, writer_state
 from sorter.records.lots import Event, LotEntry, entry_of, find_lot, missing_of, read_events
 from sorter.records.periods import Unsorted, read_periods
-from sorter.records.totals import ProductTotals, read_totals
+from sorter.records.totals import Amount, ProductTotals, read_totals
 from sorter.records.verdict import ToleranceCheck, Verdict, check_product, verdict_of
 
 REPORT_VERSION = 1
@@ -136,6 +137,9 @@ class LotReport:
         if len(seconds) < len(self.unsorted):
             yield "sorter was cut off while sorting. What was on the belt went through unsorted and uncounted."
         for totals, _ in self.products:
+            foreign, ungraded = (totals.grades.get(name, Amount()).items for name in (FOREIGN, UNGRADED))
+            if advice := unknown_product_advice(totals.name, foreign, totals.total.items - ungraded):
+                yield advice
             yield from _evidence_warnings(totals)
         if len(self.products) > 1:
             yield "Several products were sorted in this lot. Each is judged by its own tolerances."

@@ -66,13 +66,24 @@ class Summary:
         self.parts, self.weighing, self.lot = parts, weighing, _joined(parts)
         self.in_mm = any(part.mm_per_px for part in parts)
         self.sizes = IN_MM if self.in_mm else IN_PX
-        given = () if weighing.screens_mm is None else weighing.screens_mm
-        self.screens_mm = sorted(set(given) or _usual_screens(self.lot.known("width_mm"))) if self.in_mm else []
+        self._given_screens_mm = [] if weighing.screens_mm is None else sorted(set(map(float, weighing.screens_mm)))
+        self.screens_mm = (self._given_screens_mm or _usual_screens(self.lot.known("width_mm"))) if self.in_mm else []
 
     @cached_property
     def rows(self) -> list[SummaryRow]:
         """The lot's is the last. A recording has no other."""
         return [self._row(each) for each in (*self.parts, self.lot) if each.name]
+
+    @property
+    def doubts(self) -> list[str]:
+        doubts = []
+        if self.weighing.weight_g and self.lot.clumps:
+            doubts.append(
+                f"Clumps ({self.lot.clumps}) count as one item each, so the weight of a thousand is too high."
+            )
+        if self._given_screens_mm and not self.in_mm:
+            doubts.append("Screen fractions need a scale. Add --coin-mm or --mm-per-px.")
+        return doubts
 
     def fractions(self, specimen: Specimen) -> dict[float, tuple[float | None, float | None]]:
         """By the largest screen that holds them, or 0 for the pan: the percent of the items, and of their weight."""
