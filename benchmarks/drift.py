@@ -1,7 +1,8 @@
 """What the line does when the world changes in mid-run: it must sort as before, or raise an alarm in time.
 
 python benchmarks/drift.py DATA [--feeds area,scan,pods] [--rows defocus,knock] [--cells half,once,twice,ramp]
-python benchmarks/drift.py DATA --steady 3600 [--feeds ...]
+python benchmarks/drift.py DATA --steady 3600 [--feeds ...] [--across-px 320]
+python benchmarks/drift.py DATA --cost [--feeds ...]
 
 DATA holds peanut-kernels. Each cell is compared with the same items' steady run, from the change's start on. What
 counts is where the air sent each item. It exits with 1 if any cell fails. All its figures are simulated.
@@ -10,10 +11,14 @@ counts is where the air sent each item. It exits with 1 if any cell fails. All i
 import argparse
 import pickle
 import sys
+import time
+from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -23,8 +28,9 @@ from sorter.config.line import Line
 from sorter.config.product import load_product
 from sorter.grading.grader import Grader
 from sorter.grading.tradeoff import Tradeoff
-from sorter.items import Flags, Floats
+from sorter.items import Flags, Floats, joined
 from sorter.monitors.notices import Notice
+from sorter.monitors.registry import Monitors
 from sorter.pipeline import Pipeline
 from sorter.runtime.runner import Runner
 from sorter.simulation.change import Change
@@ -35,7 +41,12 @@ from sorter.simulation.items.strays import GRIT, PLASTIC
 from sorter.simulation.produce import render_sprites
 from sorter.simulation.scene import Scene
 from sorter.simulation.scoring import Valves, score_product
+from sorter.tracking.area import AreaTracker
+from sorter.tracking.stitcher import Stitcher
+from sorter.view import View
 from sorter.vision.belt.learning import learn_background
+from sorter.vision.drift.light_follower import LightFollower
+from sorter.vision.drift.place_meter import PlaceMeter
 
 START_S = 4
 MOST_SHIFT, MOST_COUNT_ERROR, LEAST_STRAYS_REMOVED, ALARM_ITEMS = 0.03, 0.005, 0.9, 1000
@@ -45,6 +56,15 @@ STRAYS_PER_S = 8
 LEAST_GRIT_MM = 3
 LEAST_SOLIDITY = 0.92  # a cut-out's share of its convex hull
 POD_BANKS = ("reject", "fourth", "third", "second")
+MOST_COST = 0.05
+WATCHING = (
+    (Monitors, "observe"),
+    (LightFollower, "update"),
+    (PlaceMeter, "update"),
+    (View, "_sample_blur"),
+    (AreaTracker, "halted_since_s"),
+    (Stitcher, "halted_since_s"),
+)
 GOOD = ("sound", "first", "second", "third")
 
 
@@ -95,7 +115,13 @@ def make_feed(name: str, given: argparse.Namespace, seconds: float) -> tuple[Fee
     mm_per_px, speed_m_s = given.mm_per_px, given.speed_m_s
     rate = {"kind": "line", "lines_per_s": round(1000 * speed_m_s / mm_per_px)}
     camera = rate if scan else {"kind": "area", "frames_per_s": 60}
-    nozzles = {"first_nozzle_mm": 4.2, "pitch_mm": 8.4, "nozzles": 22, "open_lag_ms": 2, "close_lag_ms": 2}
+    nozzles = {
+        "first_nozzle_mm": 4.2,
+        "pitch_mm": 8.4,
+        "nozzles": -(-given.across_px // 30),
+        "open_lag_ms": 2,
+        "close_lag_ms": 2,
+    }
     banks = POD_BANKS if pods else POD_BANKS[:1]
     line = Line.model_validate(
         {
@@ -105,10 +131,10 @@ def make_feed(name: str, given: argparse.Namespace, seconds: float) -> tuple[Fee
             "grading": {"threads": 1},
         }
     )
-    across, along = (2 * round(side_px * 0.28 / mm_per_px / 2) for side_px in (640, 72 if scan else 400))
+    across, along = (2 * round(side_px * 0.28 / mm_per_px / 2) for side_px in (given.across_px, 72 if scan else 400))
     scene = Scene(
         (along, across) if line.sideways else (across, along),
-        items_per_s=(30 if pods else 100) * speed_m_s,
+        items_per_s=given.items_per_s or (30 if pods else 100) * speed_m_s * given.across_px / 640,
         spacing_mm=46 if pods else 21,
         speed_scatter=given.speed_scatter,
         belt=given.belt or ("black" if pods else "blue"),
@@ -154,14 +180,14 @@ def sort(feed: Feed, grader: Grader) -> Run:
     runner = Runner(Pipeline(feed.line, grader, learn_background(feed, feed.line)), live=False)
     decisions, alarm, alarm_s, warnings = [], None, np.inf, set()
     for frame in sliced(feed, feed.line.sensor, together=8):
-        decisions += runner.step(frame).final
+        decisions += [(each.items, each.shots) for each in runner.step(frame).final]  # an hour's crops would not fit
         for notice in runner.monitors.notices:
             if notice.level == "warning":
                 warnings.add(notice.code)
             elif not alarm:
                 alarm, alarm_s = notice, frame.time_s
-    decisions += runner.flush().final
-    items, shots = (np.concatenate([getattr(each, part) for each in decisions]) for part in ("items", "shots"))
+    decisions += [(each.items, each.shots) for each in runner.flush().final]
+    items, shots = (joined(part) for part in zip(*decisions, strict=True))
     truth = feed.truth()
     score = score_product(truth, feed.line, grader.product, Valves.from_shots(shots), items)
 
@@ -251,6 +277,34 @@ def no_false_alarm(name: str, given: argparse.Namespace) -> list[bool]:
     return passes
 
 
+def cost(name: str, given: argparse.Namespace) -> list[bool]:
+    """The share of the runner's processor time that goes to watching, on frames that were rendered beforehand."""
+    feed, grader = make_feed(name, given, given.seconds or 8)
+    frames = list(sliced(feed, feed.line.sensor))
+    runner = Runner(Pipeline(feed.line, grader, learn_background(frames, feed.line)), live=False)
+    spent_s: Counter[str] = Counter()
+
+    def timed(work: Callable[..., object]) -> Callable[..., object]:
+        def wrapper(*arguments: object, **named: object) -> object:
+            started_s = time.thread_time()
+            result = work(*arguments, **named)
+            spent_s[work.__qualname__] += time.thread_time() - started_s
+            return result
+
+        return wrapper
+
+    with ExitStack() as stack:
+        for owner, method in ((Runner, "step"), *WATCHING):
+            stack.enter_context(patch.object(owner, method, timed(getattr(owner, method))))
+        for frame in frames:
+            runner.step(frame)
+    all_s = spent_s.pop("Runner.step")
+    parts = ", ".join(f"{part} {part_s / all_s:.1%}" for part, part_s in spent_s.items())
+    share = spent_s.total() / all_s
+    print(f"{name}: watching takes {share:.1%} of {1000 * all_s / feed.duration_s:.0f} ms a second ({parts})")
+    return [share < MOST_COST]
+
+
 def options() -> argparse.ArgumentParser:
     def names(text: str) -> list[str]:
         return text.split(",")
@@ -261,6 +315,9 @@ def options() -> argparse.ArgumentParser:
     parser.add_argument("--rows", type=names, default=list(ROWS), help=",".join(ROWS))
     parser.add_argument("--cells", type=names, default=list(SIZES), help="also any multiple of the size, such as 1.5")
     parser.add_argument("--steady", type=float, metavar="SECONDS", help="look for false alarms instead")
+    parser.add_argument("--cost", action="store_true", help="time the monitors instead")
+    parser.add_argument("--across-px", type=int, default=640, help="the picture's width, at 0.28 mm a pixel")
+    parser.add_argument("--items-per-s", type=float)
     parser.add_argument("--seconds", type=float, help="after the change's start; 16 for kernels and 32 for pods")
     parser.add_argument("--cache", type=Path, help="a folder of your own that keeps the cut-outs")
     parser.add_argument("--split", default="train", help="the cut-outs' folder")
@@ -283,8 +340,10 @@ def main() -> None:
     if unknown := {*given.rows, *given.feeds} - {*ROWS, "area", "scan", "pods", "pods-scan"}:
         parser.error(f"there is no row or feed `{min(unknown)}`")
     cv2.setNumThreads(1)
-    print(f"{'feed':9} {'change':12} {'size':8} removed   lost   count")
-    passes = [each for name in given.feeds for each in (no_false_alarm if given.steady else table)(name, given)]
+    measure = cost if given.cost else no_false_alarm if given.steady else table
+    if not given.cost:
+        print(f"{'feed':9} {'change':12} {'size':8} removed   lost   count")
+    passes = [each for name in given.feeds for each in measure(name, given)]
     print(f"{sum(passes)} of {len(passes)} pass")
     sys.exit(not all(passes))
 

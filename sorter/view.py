@@ -23,6 +23,7 @@ from sorter.vision.drift.blur_meter import BlurMeter
 from sorter.vision.drift.excursion import Excess
 from sorter.vision.drift.light_follower import LightFollower
 from sorter.vision.drift.place_meter import PlaceMeter
+from sorter.vision.probes import ROWS_A_LOOK
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import Shapes
 
@@ -61,6 +62,7 @@ class View:
         self.blur = BlurMeter(self.scale)
         self._meter = LightMeter(self.reference, line.supervision.light_patch_px)
         self._metered: tuple[Pixels | None, Light] = None, Light(1, 1)
+        self._unmetered_rows = ROWS_A_LOOK
         self._crossing_s = line.crossing_s(background.width_px, background.height_px)
         self._sequence: int | None = None
         self.blind_s = 0.0
@@ -134,7 +136,10 @@ class View:
     def light_of(self, frame: Frame) -> Light:
         if frame.image is not self._metered[0]:
             self.segmenter.check_size(frame.image)
-            self._metered = frame.image, self._meter.read(frame.image)
+            self._unmetered_rows += len(frame.image)
+            is_due = self._unmetered_rows >= ROWS_A_LOOK
+            self._metered = frame.image, self._meter.read(frame.image) if is_due else self._metered[1]
+            self._unmetered_rows *= not is_due
         return self._metered[1]
 
     def is_dark(self, frame: Frame) -> bool:

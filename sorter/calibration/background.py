@@ -21,6 +21,7 @@ from sorter.vision.belt.flat_field import GAIN_LIMITS, light_on
 from sorter.vision.belt.learning import learn_background, once_moving
 from sorter.vision.belt.rails import rail_cells
 from sorter.vision.belt.segmenter import Segmenter, trace
+from sorter.vision.drift.place_meter import PlaceMeter
 
 Region = tuple[int, int, int, int]
 
@@ -104,6 +105,9 @@ def _judge(
     ]
     if stood:
         checks.append(Check("bad", "Items lie still on the belt, and hide it. Take them off, or run the belt."))
+    undoes = "ejectors" if _aim_is_lost(session, background) else None
+    if undoes:
+        checks.append(Check("warning", "The camera has moved since the last time. Run `sorter calibrate ejectors`."))
     if region:
         checks.append(Check("warning", "Items in the dimmed margins are not seen. Guide the product away from them."))
     figures = {
@@ -126,7 +130,17 @@ def _judge(
         return _judge(session, learned, picture, *_ask_changes(session, background, threshold, region))
 
     flat_field = {"colour.flat_field": None if gains is None else gains.tolist()}
-    return Finding(checks, figures, draw, values | flat_field, background, adjust=adjust)
+    return Finding(checks, figures, draw, values | flat_field, background, undoes=undoes, adjust=adjust)
+
+
+def _aim_is_lost(session: Session, background: Background) -> bool:
+    """A new background would silence the alarm for a knocked camera, and leave the shots wide."""
+    earlier = session.machine.background
+    if not earlier or "ejectors" not in session.machine.calibration.steps:
+        return False
+    return earlier.colour.shape == background.colour.shape and PlaceMeter(session.line, earlier).has_moved_in(
+        background
+    )
 
 
 def _ask_changes(

@@ -32,6 +32,7 @@ class Finding:
     draw: Callable[[], Pixels] | None = None
     values: dict[str, Any] = field(default_factory=dict)  # by the line file's key
     background: Background | None = None
+    undoes: str | None = None  # an earlier step that must be run again
     product: ProductResults | None = None
     line_file: str | None = None  # the text of a new one
     private: bool = False  # that text may hold a password

@@ -125,5 +125,5 @@ class Session:
         record = StepRecord(
             at=now(), good=finding.good, camera=amended.camera_settings(self.readings), figures=finding.figures
         )
-        earlier = {name: each for name, each in current.steps.items() if name != step}
+        earlier = {name: each for name, each in current.steps.items() if name not in (step, finding.undoes)}
         return amended.calibration.model_copy(update={"steps": earlier | {step: record}})

@@ -1,12 +1,14 @@
 """A camera that has moved across the belt. The nozzles have not, so every shot goes wide."""
 
-from sorter.monitors.monitor import ROUND_S, Monitor, Observation
+import math
+
+from sorter.monitors.monitor import Monitor, Observation
 from sorter.monitors.notices import Notice
 
 
 class MovedCamera(Monitor):
-    every_s = ROUND_S
-
     def observe(self, seen: Observation) -> Notice | None:
-        moved = seen.health.moved_mm
-        return moved and Notice.of("camera-moved", moved.since_s, mm=round(abs(moved.size), 1))
+        if not (moved := seen.health.moved_mm):
+            return None
+        mm = round(abs(moved.size), 1) if math.isfinite(moved.size) else "?"
+        return Notice.of("camera-moved", moved.since_s, mm=mm)

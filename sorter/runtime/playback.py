@@ -81,6 +81,8 @@ class Playback:
             time_s = self.runner.pipeline.now_s - self.offset_s
             if time_s - self._stood_s.get(notice.code, -math.inf) > _SAME_NOTICE_S:
                 listed = {"code": notice.code, "level": notice.level, "time_s": round(time_s, 6)}
+                if notice.since_s is not None:
+                    listed["since_s"] = round(notice.since_s - self.offset_s, 6)
                 self._notices.append(listed | {"cause": notice.cause, "remedy": notice.remedy})
             self._stood_s[notice.code] = time_s
 

@@ -8,19 +8,25 @@ import cv2
 import numpy as np
 import pytest
 
+from sorter.calibration.rig import Recorded
+from sorter.calibration.session import Session
 from sorter.config.line import Line
 from sorter.config.product import Grade, Product
 from sorter.grading.grader import Grader
 from sorter.pipeline import Pipeline
 from sorter.recording.state import restore_state, save_state, take_state
+from sorter.runtime.machine import load_machine
 from sorter.runtime.runner import Runner
 from sorter.simulation.change import Change
 from sorter.simulation.feed import Feed
 from sorter.simulation.produce import render_sprites
+from sorter.simulation.recording import write_frames
 from sorter.simulation.scene import Scene
 from sorter.vision.belt.learning import learn_background
 from sorter.vision.crop import item_mask
 from sorter.vision.drift.excursion import Excursion
+from tests.calibration.benches import run, unattended
+from tests.daemon.rig import measure_ejectors
 
 START_S = 1.2
 KERNELS = render_sprites("kernels", 2)
@@ -78,6 +84,7 @@ def colours(crops):
         ("scan", Change(START_S, warmth=-0.2), {}),
         ("area", Change(START_S, ramp_s=1, warmth=0.13), {"belt": "black"}),
         ("area", Change(START_S, warmth=0.13), {"guides_mm": 0}),
+        ("area", Change(START_S, warmth=0.13), {"guides_mm": 0, "belt": "black"}),
     ],
 )
 def test_warmer_or_cooler_light_leaves_the_items_and_their_crops_as_they_were(camera, change, scene):
@@ -85,11 +92,13 @@ def test_warmer_or_cooler_light_leaves_the_items_and_their_crops_as_they_were(ca
     items, crops = sorted_crops(feed, feed, background)
     changed_items, changed_crops = sorted_crops(feed.with_change(change), feed, background)
     assert len(changed_items) == len(items)
-    assert colours(changed_crops[-50:]).mean(axis=0) == pytest.approx(colours(crops[-50:]).mean(axis=0), rel=0.03)
+    shares = colours(changed_crops[-50:]).mean(axis=0) / colours(crops[-50:]).mean(axis=0)
+    assert shares == pytest.approx(1, abs=0.03 if background.colour.max() > 100 else 0.06)  # one level of black
 
 
-def test_dust_on_the_belt_is_not_taken_for_warmer_light():
-    feed, background = steady("area", guides_mm=0)
+@pytest.mark.parametrize("scene", [{"guides_mm": 0}, {"guides_mm": 0, "belt": "black"}])
+def test_dust_on_the_belt_is_not_taken_for_warmer_light(scene):
+    feed, background = steady("area", **scene)
     view = runner_for(feed, background).pipeline.view
     for frame in islice(feed, 45):
         view.track(replace(frame, image=(0.95 * frame.image + (9, 10, 11)).astype(np.uint8)))
@@ -121,6 +130,25 @@ def test_a_knocked_camera_is_an_alarm_that_dates_from_the_knock(camera, knock_mm
     assert notice.code == "camera-moved"
     assert notice.parameters["mm"] == pytest.approx(abs(knock_mm), abs=0.4)
     assert START_S - 0.8 < notice.since_s <= START_S < noticed_s < START_S + 0.9
+
+
+def test_guides_that_leave_the_picture_are_a_moved_camera():
+    feed, background = steady("area")
+    frames = steady("area", guides_mm=0)[0]
+    assert first_alarm(runner_for(feed, background), frames)[0].code == "camera-moved"
+
+
+@pytest.mark.parametrize(("knock_mm", "unmeasured"), [(0, []), (3, ["reject"])])
+def test_a_new_background_after_a_knock_leaves_the_ejectors_unmeasured(knock_mm, unmeasured, tmp_path):
+    feed, _ = steady("area")
+    line_file = tmp_path / "line.yaml"
+    line_file.write_text(feed.line.model_dump_json(exclude_defaults=True))
+    for name, change in (("before", Change()), ("after", Change(-1, knock_mm=knock_mm))):
+        write_frames(islice(feed.with_change(change), 10), tmp_path / name)
+        assert run(Session(line_file, Recorded([tmp_path / name]), unattended()), "background")["saved"]
+        if name == "before":
+            measure_ejectors(line_file)
+    assert load_machine(line_file).unmeasured_banks() == unmeasured
 
 
 def test_a_belt_that_wanders_between_fixed_guides_is_no_fault():

@@ -2,11 +2,13 @@
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sorter.config.line import Colour
 from sorter.items import Floats, Pixels
 from sorter.vision.belt.highlights import scale_channels
+
+_FINE_CELLS = 128, 16  # so fine that looking a gain up will do, which is quicker than interpolating
+_EVEN_ENOUGH = 0.02
 
 
 class ColourCorrection:
@@ -15,7 +17,8 @@ class ColourCorrection:
     def __init__(self, colour: Colour, evening: Floats | None = None) -> None:
         self._gains = None if colour.flat_field is None else np.array(colour.flat_field, np.float32)
         self._matrix = None if colour.matrix is None else np.array(colour.matrix)
-        self._evening = evening if self._gains is None else None
+        unevened = evening is None or self._gains is not None
+        self._evening: list[list[float]] = [[1]] if unevened else cv2.resize(np.asarray(evening), _FINE_CELLS).tolist()
 
     def apply(self, crops: Pixels, places: Floats, light: Floats | None = None) -> None:
         """Correct the crops in place.
@@ -23,10 +26,12 @@ class ColourCorrection:
         `places` are their x and y as shares of the picture's width and height. `light` is each channel's gain since
         calibration, if it has changed.
         """
-        if self._evening is not None or light is not None:
-            undone = np.ones(3) if light is None else 1 / light
-            for crop, gains in zip(crops, np.outer(_at(self._evening, places), undone).tolist(), strict=True):
-                scale_channels(crop, gains)
+        undone = [1, 1, 1] if light is None else (1 / light).tolist()
+        rows, columns = len(self._evening), len(self._evening[0])
+        for index, (x, y) in enumerate(places.tolist()):
+            evening = self._evening[min(int(y * rows), rows - 1)][min(int(x * columns), columns - 1)]
+            if light is not None or abs(evening - 1) > _EVEN_ENOUGH:
+                scale_channels(crops[index], [evening * gain for gain in undone])
         if self._gains is None and self._matrix is None:
             return
         matrix = np.eye(3) if self._matrix is None else self._matrix
@@ -34,13 +39,8 @@ class ColourCorrection:
             cv2.transform(crop, matrix * gain, crop)
 
     def gains_at(self, places: Floats) -> Floats:
-        return _at(self._gains, places)
-
-
-def _at(grid: ArrayLike | None, places: Floats) -> Floats:
-    if grid is None or not len(places):
-        return np.ones(len(places))
-    grid = np.asarray(grid, np.float32)
-    cells = (places * grid.shape[::-1] - 0.5).astype(np.float32)
-    gains = cv2.remap(grid, cells[:, :1], cells[:, 1:], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return np.asarray(gains[:, 0], np.float64)
+        if self._gains is None or not len(places):
+            return np.ones(len(places))
+        cells = (places * self._gains.shape[::-1] - 0.5).astype(np.float32)
+        gains = cv2.remap(self._gains, cells[:, :1], cells[:, 1:], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(gains[:, 0], np.float64)

@@ -7,9 +7,11 @@ import numpy as np
 from sorter.errors import SorterError
 from sorter.items import Floats, Pixels
 from sorter.vision.belt.background import Background
+from sorter.vision.probes import Probes
 
 SENSOR_FLOOR = 3 * 2  # below this sum of the three channels there is only noise
 _ZONES, _ZONE_SIDE = 3, 13  # so that one failed lamp of several is noticed
+_CHANNELS = np.ones(3, np.float32)  # a product sums them quicker than `sum`
 _DARK_BELT = 3 * 40  # a camera's black level may be most of this
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, in the background's cells
@@ -36,16 +38,14 @@ class LightMeter:
         levels = np.median(stored, axis=1)
         self.dark_belt = bool(levels.max() < _DARK_BELT)
         lit = levels >= SENSOR_FLOOR
-        self._stored = stored[lit]
-        self._columns = cell_columns[lit] * background.step
-        self._row_shares = down[lit] / rows  # a line camera's frames vary in height
+        self._stored = stored[lit].astype(np.float32)
+        self._probes = Probes(down[lit] / rows, cell_columns[lit] * background.step)
 
     def read(self, image: Pixels) -> Light:
         """From each zone's median, which items do not move while they cover less than half of it."""
         if not len(self._stored):
             return Light(1, 1)
-        rows = (self._row_shares * len(image)).astype(np.intp)
-        ratios = image[rows, self._columns].sum(axis=2) / self._stored
+        ratios = self._probes.read(image) @ _CHANNELS / self._stored
         ratios.sort(axis=1)
         levels = ratios[:, ratios.shape[1] // 2].tolist()
         return Light(sum(levels) / len(levels), min(levels))

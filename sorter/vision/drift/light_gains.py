@@ -35,3 +35,11 @@ def likeliest_gains(means: Sequence[tuple[Floats, Floats]]) -> Floats:
         weighted = effects * (causes * causes + 0.001) ** 0.75
         causes = np.linalg.solve(weighted @ effects.T + noise, change) @ weighted
     return np.asarray(1 + _LIGHT @ (causes[:3] * _USUAL_LIGHT))
+
+
+def warmth_alone(means: Sequence[tuple[Floats, Floats]]) -> Floats:
+    """On a black belt, dust is as bright as the belt. But it cannot lower blue while it raises red, or the reverse."""
+    before, now = means[0]
+    blue, _, red = now / before - 1
+    warmth = np.median([-blue, 0, red])
+    return np.asarray(1 + warmth * _LIGHT[:, 1])

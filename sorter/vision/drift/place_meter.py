@@ -16,8 +16,9 @@ _LINES = 8  # across the belt, for one reading; items' edges differ between them
 _SMOOTHING_MM = 0.5
 _SEARCHED_SHARE = 0.25  # of the width, either way
 _LEAST_LIKENESS = 0.45  # a correlation
+_LEAST_LEFT = 0.25  # of the fixed parts' edges
 _EQUALLY_LIKE = 0.8  # grooves fit in many places, and the least move is believed
-_FIXED_PART_LEVELS_MM = 60  # an edge this steep is no groove
+_FIXED_PART_LEVELS_MM = 50  # an edge this steep is no groove
 _WANDER_MM = 0.05  # a reading; grooves move with a belt that wanders, so they may creep as far again as the limit
 
 Slopes = NDArray[np.float32]
@@ -29,16 +30,18 @@ class PlaceMeter:
         self._sideways, self._step = line.sideways, reference.step
         self._cell_mm = reference.step * line.camera.mm_per_px
         self._scans = not reference.height_px
-        colour = reference.colour.swapaxes(0, 1) if line.sideways else reference.colour
+        colour = self._upright(reference.colour)
         self._cells = (2 * np.arange(_LINES) + 1) * len(colour) // (2 * _LINES)
         self._width = colour.shape[1]
         self._steepest = math.inf
         self._stored = self._slopes(colour[self._cells])
         steepest = float(np.abs(self._stored).max(initial=0))
         self._steepest = 3 * steepest  # beyond this it is an item's edge, which must not drown faint grooves
-        sees_fixed_parts = steepest / self._cell_mm > _FIXED_PART_LEVELS_MM
+        self._sees_fixed_parts = steepest / self._cell_mm > _FIXED_PART_LEVELS_MM
+        if self._sees_fixed_parts:  # then only they count, since a wide belt's many grooves would outweigh them
+            self._stored *= np.abs(self._stored).max(axis=2, keepdims=True) > _FIXED_PART_LEVELS_MM * self._cell_mm / 2
         self._limit_mm = line.supervision.most_shift_mm
-        self._wander_mm, self._most_wander_mm = 0.0, 0 if sees_fixed_parts else self._limit_mm
+        self._wander_mm, self._most_wander_mm = 0.0, 0 if self._sees_fixed_parts else self._limit_mm
         self._gathered: list[Pixels] = []
         self._from_s = self._next_s = -math.inf
 
@@ -51,15 +54,20 @@ class PlaceMeter:
         if self._scans:
             self._gathered.append(image[0].copy())
         else:
-            upright = image.swapaxes(0, 1) if self._sideways else image
-            self._gathered = list(upright[self._cells * self._step + self._step // 2])
+            self._gathered = list(self._upright(image)[self._cells * self._step + self._step // 2])
         if len(self._gathered) < _LINES:
             return
         lines, self._gathered = np.array(self._gathered), []
-        if (shift_mm := self._shift_mm(lines)) is not None:
+        shift_mm = self._shift_mm(cv2.resize(lines[:, : self._width * self._step], (self._width, _LINES)))
+        if shift_mm is not None:
             wander_mm = np.clip(shift_mm, self._wander_mm - _WANDER_MM, self._wander_mm + _WANDER_MM)
             self._wander_mm = min(max(float(wander_mm), -self._most_wander_mm), self._most_wander_mm)
             self.moved.update(shift_mm - self._wander_mm, self._limit_mm, self._from_s, time_s)
+
+    def has_moved_in(self, later: Background) -> bool:
+        """A background of the same size."""
+        shift_mm = self._shift_mm(self._upright(later.colour)[self._cells])
+        return shift_mm is not None and abs(shift_mm) > self._limit_mm
 
     def state(self) -> State:
         return {
@@ -75,18 +83,22 @@ class PlaceMeter:
         self._wander_mm = state["wander_mm"]
         self._gathered, self._from_s, self._next_s = list(state["gathered"]), state["from_s"], state["next_s"]
 
-    def _shift_mm(self, lines: Pixels) -> float | None:
-        """None if nothing of the stored picture can be found."""
-        seen = self._slopes(cv2.resize(lines[:, : self._width * self._step], (self._width, _LINES)))
-        energy = cv2.norm(seen) * cv2.norm(self._stored)
-        if not energy:
-            return None
-        reach = int(_SEARCHED_SHARE * self._width)
+    def _upright(self, picture: Pixels) -> Pixels:
+        return picture.swapaxes(0, 1) if self._sideways else picture
+
+    def _shift_mm(self, lines: cv2.typing.MatLike) -> float | None:
+        """Infinite if the fixed parts are gone, and None if there were only grooves and they cannot be found."""
+        seen, reach = self._slopes(lines), int(_SEARCHED_SHARE * self._width)
+        if np.vdot(seen, self._stored) >= _EQUALLY_LIKE * np.vdot(self._stored, self._stored):
+            return 0
         padded = cv2.copyMakeBorder(seen, 0, 0, reach, reach, cv2.BORDER_CONSTANT)
-        likeness = np.asarray(cv2.matchTemplate(padded, self._stored, cv2.TM_CCORR) / energy, np.float32)
-        if likeness.max() < _LEAST_LIKENESS:
+        fit = np.asarray(cv2.matchTemplate(padded, self._stored, cv2.TM_CCORR), np.float32)
+        best, stored = fit.max(), cv2.norm(self._stored)
+        if self._sees_fixed_parts and best < _LEAST_LEFT * stored**2:
+            return math.inf
+        if not self._sees_fixed_parts and best <= _LEAST_LIKENESS * stored * cv2.norm(seen):
             return None
-        peaks = (likeness == cv2.dilate(likeness, np.ones((1, 3)))) & (likeness >= _EQUALLY_LIKE * likeness.max())
+        peaks = (fit == cv2.dilate(fit, np.ones((1, 3)))) & (fit >= _EQUALLY_LIKE * best)
         shifts = np.flatnonzero(peaks) - reach
         return float(shifts[np.abs(shifts).argmin()] * self._cell_mm)
 
