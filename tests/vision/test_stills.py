@@ -97,10 +97,11 @@ def test_speckle_is_refused():
         find_objects(photo)
 
 
-def test_real_beans_are_each_found_once(shared_data):
+@pytest.mark.parametrize("folder", ["beans-touching", "dark-beans"])
+def test_real_beans_are_each_found_once(shared_data, folder):
     objects = once = items = 0
-    for name, outlined in json.loads((shared_data / "beans-touching/outlines.json").read_text()).items():
-        centres = centroids(find_objects(read_picture(shared_data / "beans-touching" / name)).outlines)[0].tolist()
+    for name, outlined in json.loads((shared_data / folder / "outlines.json").read_text()).items():
+        centres = centroids(find_objects(read_picture(shared_data / folder / name)).outlines)[0].tolist()
         for each in outlined:
             once += sum(cv2.pointPolygonTest(np.float32(each["points"]), at, False) >= 0 for at in centres) == 1
         objects, items = objects + len(outlined), items + len(centres)

@@ -5,23 +5,17 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from sorter.items import Flags, Pixels
-from sorter.vision.levels import as_ycrcb, distance, greatest_channel, unlikeness, with_hue
+from sorter.vision.levels import above, as_ycrcb, distance, greatest_channel, unlikeness, with_hue
+from sorter.vision.photo.field import Regions, extent_of, fill_in, find_field
 
 _SKETCH_PX, _CROP_SKETCH_PX = 160, 90
 _SAME_COLOUR = 10  # grey levels, in the channel that differs most
 _BORDER_SAMPLES = 64
-_LIGHT_RANGE = (0.5, 2)
+_LIGHT_RANGE = (0.35, 3)
 _GLARE = 1.15  # times the border's brightness
-_LEAST_FIELD = 0.15  # of the photo
-_EVEN_FIELD, _FIELD_SPREAD = 2, 25  # grey levels
-_SQUARENESS = 0.93  # of the least rectangle around it
-_THING_CONTRAST, _MANY_THINGS = 60, 8
 _SQUARE = np.ones((3, 3), np.uint8)
-
-Regions = NDArray[np.int32]
 
 
 class Backdrop(NamedTuple):
@@ -43,9 +37,9 @@ def estimate_backdrop(picture: Pixels) -> Backdrop:
     known = stray <= _SAME_COLOUR
     bare = _reached_from_border(regions, (known | _relit(sketch, colour)) & (distance(calm, sketch) <= _SAME_COLOUR))
     bare &= ~_leaked(calm, colour, bare)
-    field = _find_field(sketch, regions, bare)
+    field = find_field(sketch, regions, bare)
     if field is not None:
-        bare = field.bare
+        bare = field
     else:
         if np.count_nonzero(bare) < np.count_nonzero(known) / 2:  # a tight crop or a crowd leaves little open ground
             bare = bare | known
@@ -54,17 +48,23 @@ def estimate_backdrop(picture: Pixels) -> Backdrop:
             even[0] = colour
             even[1:] = even[0]
             return Backdrop(even, float(np.median(stray[bare])), None)
-    smooth = _fill(sketch, bare)
+    smooth = fill_in(sketch, bare)
     # Pockets between items are background too, and the rims and shadows of items are not.
     stray = unlikeness(sketch, smooth)
     bare = stray <= max(_SAME_COLOUR / 2, 3 * np.median(stray[bare]))
-    smooth = _fill(sketch, bare)
+    smooth = fill_in(sketch, bare)
     size = picture.shape[1::-1]
     return Backdrop(
         np.asarray(cv2.resize(smooth, size), np.uint8),
         float(np.median(distance(sketch, smooth)[bare])),
-        None if field is None else np.asarray(cv2.inRange(cv2.resize(field.extent, size), 128, 255), np.uint8),
+        None if field is None else _full_extent(field, bare, size),
     )
+
+
+def _full_extent(field: Flags, bare: Flags, size: tuple[int, ...]) -> Pixels:
+    """The field was found short of its edges, by the reach of the test for gentle change."""
+    near = cv2.dilate(extent_of(field), _SQUARE, iterations=3) > 0
+    return above(cv2.resize(extent_of(bare & near), size), 254)
 
 
 def _sketch(picture: Pixels) -> Pixels:
@@ -78,36 +78,6 @@ def _sketch(picture: Pixels) -> Pixels:
     shrink = math.ceil(longer_px / _CROP_SKETCH_PX) if longer_px <= 2 * _SKETCH_PX else 2
     rows, columns = (max(1, side // shrink) for side in sampled.shape[:2])
     return np.asarray(cv2.resize(sampled, (columns, rows), interpolation=cv2.INTER_AREA), np.uint8)
-
-
-class _Sheet(NamedTuple):
-    bare: Flags
-    extent: Pixels
-
-
-def _find_field(sketch: Pixels, regions: Regions, margins: Flags) -> _Sheet | None:
-    """One large item is wide and may be even too, but it is not square, and does not bear many things."""
-    sizes = np.bincount(regions[~margins], minlength=2)
-    largest = 1 + int(sizes[1:].argmax())
-    if sizes[largest] < _LEAST_FIELD * regions.size:
-        return None
-    bare = regions == largest
-    hull = cv2.convexHull(cv2.findNonZero(bare.view(np.uint8)))
-    extent = np.asarray(cv2.fillConvexPoly(np.zeros(bare.shape, np.uint8), hull, (255,)), np.uint8)
-    inside = cv2.erode(extent, _SQUARE) > 0
-    stray = unlikeness(sketch, _fill(sketch, bare))
-    spots = cv2.findContours(cv2.inRange(stray, _THING_CONTRAST, 255), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)[0]
-    things = sum(bool(inside[tuple(spot[:, 0].T[::-1])].all()) for spot in spots)
-    square = cv2.contourArea(hull) > _SQUARENESS * math.prod(cv2.minAreaRect(hull)[1])
-    spread = np.median(np.abs(sketch[bare] - np.median(sketch[bare], axis=0)).max(axis=1))
-    if (
-        np.median(stray[bare]) > _EVEN_FIELD
-        or spread > _FIELD_SPREAD
-        or np.mean(bare[inside]) < 0.4
-        or things < (1 if square else _MANY_THINGS)
-    ):
-        return None
-    return _Sheet(bare, extent)
 
 
 def _border_colour(sketch: Pixels) -> Pixels:
@@ -127,7 +97,7 @@ def _relit(sketch: Pixels, colour: Pixels) -> Flags:
     seen = sketch[corners].astype(np.float32)
     light = (seen.sum(axis=2, keepdims=True) / max(int(colour.sum()), 1)).clip(*_LIGHT_RANGE)
     relit = np.zeros(sketch.shape[:2], bool)
-    relit[corners] = np.abs(seen - light * colour).max(axis=2) <= _SAME_COLOUR
+    relit[corners] = np.abs(seen - light * colour).max(axis=2) <= _SAME_COLOUR * np.maximum(light[..., 0], 1)
     return relit
 
 
@@ -160,16 +130,3 @@ def _reached_from_border(regions: Regions, known: Flags) -> Flags:
     reached = at_border & (np.bincount(regions[known], minlength=count) > 0)
     reached[0] = False
     return np.asarray(reached[regions])
-
-
-def _fill(sketch: Pixels, bare: Flags) -> Pixels:
-    """The bare pixels, smoothed, and carried across the gaps by ever coarser averages."""
-    weight = bare.astype(np.float32)
-    levels = [cv2.pyrDown(cv2.merge([*(channel * weight for channel in cv2.split(sketch)), weight]))]
-    while max(levels[-1].shape[:2]) > 1:
-        levels.append(cv2.pyrDown(levels[-1]))
-    filled = levels.pop()
-    for level in reversed(levels):
-        filled = cv2.scaleAdd(cv2.resize(filled, level.shape[1::-1]), 0.05, level)
-    colours = filled[..., :3] / np.maximum(filled[..., 3:], 1e-30)
-    return np.asarray(cv2.resize(cv2.convertScaleAbs(colours), sketch.shape[1::-1]), np.uint8)

@@ -10,6 +10,8 @@ from sorter.items import Pixels
 from sorter.vision.levels import above, distance, fainter, greatest_channel, unlikeness
 from sorter.vision.photo.backdrop import Backdrop
 from sorter.vision.photo.faint import within_edges
+from sorter.vision.photo.patches import fill_faces, mend_patches
+from sorter.vision.photo.streaks import clear_strips
 from sorter.vision.thresholds import otsu
 
 _FAINTEST = 7  # grey levels
@@ -18,10 +20,8 @@ _AMPLE_CONTRAST = 30  # what differs by this much is an object, however much mor
 _DEEPEST_SHADOW = 0.45  # of the background's brightness
 _SHADOW_TINT = 0.3  # of its depth: an item throws some of its own colour into its shadow
 _CONTACT_SHADOW = 0.45  # of the pale item's contrast
-_PALE = 70  # grey levels above the backdrop
+_PALE, _BRIGHT = 70, 110  # grey levels above the backdrop
 _EDGE, _GAP = 0.4, 0.3  # of the contrast nearby
-_WIDEST_STRIP = 1 / 30  # of the photo
-_STRIP_FALL = 3
 _MARGIN_PX = 4
 _SQUARE = np.ones((3, 3), np.uint8)
 _BODY = np.ones((7, 7), np.uint8)
@@ -38,18 +38,23 @@ def mask_objects(picture: Pixels, backdrop: Backdrop) -> Pixels:
     faint = max(_FAINTEST, 4 * backdrop.stray)
     plain = max(_LEAST_CONTRAST, 5 * backdrop.stray, min(otsu(contrast) / 2, _AMPLE_CONTRAST))
     whole = above(contrast, faint)
-    _clear_strips(whole)
+    clear_strips(whole, backdrop.field)
     left, top, width, height = cv2.boundingRect(whole)
     if not width:
         return whole
     rows = np.s_[max(top - _MARGIN_PX, 0) : top + height + _MARGIN_PX]
     used = rows, np.s_[max(left - _MARGIN_PX, 0) : left + width + _MARGIN_PX]
     calm, ground = calm[used], backdrop.picture[used]
-    differs = whole[used] & ~_contact_shadow(calm, ground)
+    lighter, darker = greatest_channel(cv2.subtract(calm, ground)), greatest_channel(cv2.subtract(ground, calm))
+    offset = np.maximum(lighter, darker)
+    differs = whole[used] & ~_contact_shadow(lighter, darker)
     sure = differs & above(contrast[used], plain) & ~_may_be_shadow(calm, ground, plain)
-    edged = sure | within_edges(differs, sure, calm, distance(calm, ground), faint)
-    mask = sure | np.asarray(cv2.morphologyEx(edged, cv2.MORPH_OPEN, _DISC), np.uint8)
-    whole[used] = _trimmed(mask, sure, picture[used], ground)
+    edged = sure | within_edges(differs, sure, calm, offset, faint)
+    mask = sure | _without_wisps(edged, sure, lighter)
+    mask = _trimmed(mask, sure, picture[used], ground)
+    mend_patches(mask, whole[used], sure, above(lighter, _PALE) & ~above(darker, 0), offset)
+    fill_faces(mask, sure)
+    whole[used] = mask
     return whole
 
 
@@ -62,31 +67,28 @@ def _may_be_shadow(picture: Pixels, ground: Pixels, threshold: float) -> Pixels:
     return ~above(cv2.subtract(unlikeness(picture, dimmed), tint), threshold / 2)
 
 
-def _contact_shadow(picture: Pixels, ground: Pixels) -> Pixels:
+def _contact_shadow(lighter: Pixels, darker: Pixels) -> Pixels:
     """Right beside a pale item a shadow may have a hard edge, as from a flash, and any hue. But it is faint there."""
-    lighter = greatest_channel(cv2.subtract(picture, ground))
-    darker = greatest_channel(cv2.subtract(ground, picture))
     pale = cv2.dilate(cv2.erode(lighter, _BODY), _BESIDE)  # a highlight on a dark bean has no body
     return fainter(lighter, darker, 0.5) & fainter(darker, pale, _CONTACT_SHADOW) & above(pale, _PALE)
+
+
+def _without_wisps(edged: Pixels, sure: Pixels, lighter: Pixels) -> Pixels:
+    """Glow and JPEG's ringing make faint edges around a bright item, but enclose nothing thick."""
+    faint = edged & ~sure
+    thick = cv2.dilate(cv2.morphologyEx(faint, cv2.MORPH_OPEN, _BODY), _DISC)
+    beside_bright = cv2.dilate(above(cv2.erode(lighter, _SQUARE), _BRIGHT), _BODY, iterations=3)
+    wisps = faint & np.asarray(cv2.subtract(beside_bright, thick), np.uint8)
+    return np.asarray(cv2.morphologyEx(edged & ~wisps, cv2.MORPH_OPEN, _DISC), np.uint8)
 
 
 def _trimmed(mask: Pixels, sure: Pixels, picture: Pixels, ground: Pixels) -> Pixels:
     """An edge lies about halfway up to the item's own contrast, which for most items is well above the threshold."""
     contrast = distance(picture, ground)
     most, least = cv2.dilate(contrast, _DISC), cv2.erode(contrast, _DISC)
-    outside = ~np.asarray(cv2.erode(mask, _DISC), np.uint8)
-    outside &= fainter(cv2.subtract(contrast, least), cv2.subtract(most, least), _EDGE)
-    mask = np.asarray(cv2.morphologyEx(mask & ~outside, cv2.MORPH_OPEN, _CROSS), np.uint8)
+    below_edge = fainter(cv2.subtract(contrast, least), cv2.subtract(most, least), _EDGE)
+    mask = mask & ~(below_edge & ~np.asarray(cv2.erode(mask, _DISC), np.uint8))
+    mask = np.asarray(cv2.morphologyEx(mask, cv2.MORPH_OPEN, _CROSS), np.uint8)
     # The smallest gaps between items were blurred shut. They are opened as holes, which leave outlines alone.
     gaps = np.asarray(cv2.erode(mask, _SQUARE), np.uint8) & sure & fainter(unlikeness(picture, ground), most, _GAP)
     return mask & ~gaps
-
-
-def _clear_strips(mask: Pixels) -> None:
-    """Some cameras darken their first or last rows. Items that touch such a strip would be joined by it."""
-    for view in (mask, mask[::-1], mask.T, mask.T[::-1]):
-        reach = int(len(view) * _WIDEST_STRIP) + 1
-        covered = np.count_nonzero(view[: reach + 1], axis=1)
-        strip = covered > max(view.shape[1] / 3, _STRIP_FALL * covered[-1])
-        if strip[0]:
-            view[: int(strip.argmin()) + 1] = 0

@@ -18,7 +18,7 @@ _WELL_FORMED = 0.92  # of its convex hull
 _WIDEST_SEAM = 0.4  # in items' thicknesses, to each side
 _HEAP_HOLES = 8
 _TWO_OVALS, _SMOOTH = 1.4, 0.95
-_MOTTLING = 3  # seams mostly join the gaps that there are; what multiplies them so is the items' own pattern
+_MOTTLING = 5  # seams mostly join the gaps that there are; what multiplies them so is the items' own pattern
 _SQUARE = np.ones((3, 3), np.uint8)
 
 Parts = list[tuple[Contour, bool]]  # each with whether it is a clump

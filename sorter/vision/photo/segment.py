@@ -13,10 +13,12 @@ from sorter.vision.photo.backdrop import estimate_backdrop
 from sorter.vision.photo.mask import mask_objects
 from sorter.vision.photo.masked import given_mask
 from sorter.vision.photo.sizes import find_props, typical_index
+from sorter.vision.photo.streaks import add_streaks
 from sorter.vision.touching.pieces import solidity
 
+_CROP_SIDE_PX = 400
 _DUST_AREA_PX = 10
-_DUST_SHARE_OF_PHOTO = 0.0025  # by width
+_DUST_SHARE_OF_PHOTO = 8e-6
 _FAINT = 0.35  # of the typical object's contrast
 _STAIN_AREA, _STAIN_SOLIDITY = 0.1, 0.8  # what is faint is a stain if it is also small or ragged
 
@@ -38,14 +40,17 @@ def segment(photo: Pixels, step: int) -> Segmented:
         picture = np.asarray(cv2.resize(photo, size, interpolation=cv2.INTER_AREA), np.uint8)
     given = given_mask(picture)
     picture = np.ascontiguousarray(picture[..., :3])
-    if given is None:
+    close_crop = max(picture.shape) <= _CROP_SIDE_PX
+    if given and (close_crop or estimate_backdrop(picture).field is None):  # unlit margins can be as black as a fill
+        (mask, contrast), stray = given, 0.0
+    else:
         backdrop = estimate_backdrop(picture)
+        if not close_crop:
+            add_streaks(backdrop.picture, picture)
         contrast = distance(picture, backdrop.picture)
         mask, stray = mask_objects(picture, backdrop), backdrop.stray
-    else:
-        (mask, contrast), stray = given, 0
     blobs = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    least_px = max((_DUST_SHARE_OF_PHOTO * max(mask.shape)) ** 2, _DUST_AREA_PX)
+    least_px = max(_DUST_SHARE_OF_PHOTO * mask.size, _DUST_AREA_PX)
     contours = [blob for blob in blobs if cv2.contourArea(blob) >= least_px]
     if len(contours) > 1:
         contours = list(compress(contours, ~_are_stains(contours, contrast)))
