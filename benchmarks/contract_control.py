@@ -184,7 +184,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "graded-kernels.npz"))
+    parser.add_argument("--cache", type=Path, help="Keeps the scores. Remove it when sorter or the model changes.")
     parser.add_argument("--only", choices=["proposals", "grade"])
     arguments = parser.parse_args()
     shipped = Grader.load(load_product("peanut-kernels"))

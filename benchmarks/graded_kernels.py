@@ -26,7 +26,9 @@ class Graded(NamedTuple):
     kernels: np.ndarray  # which cut-out it was
 
     @classmethod
-    def load(cls, data: Path, grader: Grader, cache: Path) -> Self:
+    def load(cls, data: Path, grader: Grader, cache: Path | None = None) -> Self:
+        if cache is None:
+            return cls(*_grade(data, grader))
         if not cache.exists():
             np.savez(cache, *_grade(data, grader))
         with np.load(cache) as stored:

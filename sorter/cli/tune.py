@@ -73,6 +73,8 @@ def _lines(shown: dict[str, Any]) -> Iterator[str]:
     widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
     for cells in table:
         yield "  " + "   ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip()
+    for name in dict.fromkeys(name for each in shown["options"] for name in each["too_tight_to_show"]):
+        yield f"No {name} was among the accepted pictures, but they are too few to show that its limit is met."
     if shown["bin_found_more"]:
         yield "The bin sample held more defects than these figures, which see neither the air nor the hidden side."
     for reason in dict.fromkeys(each["sorts_to_grade"] for each in shown["options"] if each["sorts_to_grade"]):

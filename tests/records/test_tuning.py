@@ -23,7 +23,8 @@ def proposed(folder, hold=None):
 
 
 def test_the_written_product_keeps_both_limits_at_the_price_that_was_shown(tmp_path):
-    grader = kernel_grader(tolerances=DAMAGED)
+    limits = {"max_percent_in_accepted": {"damaged": 1.5, "foreign-matter": 0.1}}
+    grader = kernel_grader(tolerances=DAMAGED | limits)
     (feed := ScoredFeed.of()).sort_and_check(tmp_path, grader)
     shown = printed("tune", "--data", tmp_path, "--out", tmp_path / "tuned.yaml")
     (option,) = shown["options"]
@@ -34,6 +35,7 @@ def test_the_written_product_keeps_both_limits_at_the_price_that_was_shown(tmp_p
     assert 0.005 < FRESH.good_lost(ejected) < 0.03 and FRESH.defects_accepted(ejected) < 0.015
     assert price["low"] < 100 * feed.good_lost(feed.ejected_by(tuned)) < price["high"]
     assert option["held_out_critical_passed_percent"] > shown["now"]["held_out_critical_passed_percent"]
+    assert option["too_tight_to_show"] == ["foreign-matter"]
     assert [name for name, value in option["thresholds"].items() if value != 0.5] == ["spotted"]
 
 

@@ -34,6 +34,11 @@ class Priced(NamedTuple):
     def is_met(self) -> bool:
         return self.found.estimate <= self.most
 
+    @property
+    def is_beyond_the_check(self) -> bool:
+        """So tight that this many pictures could not show it, though they held none."""
+        return not self.found.estimate and self.found.at_most > self.most
+
 
 class Price(NamedTuple):
     good_lost: Priced
@@ -142,16 +147,13 @@ def _cautious(found: Estimate) -> float:
 
 
 def _span(price: Callable[[int], Price], measure: Callable[[Estimate], float]) -> _Span:
-    """Where no step keeps a limit by this measure, the nearest that its estimate can come is taken."""
+    """Half a limit is margin enough, however few were checked. Where none is kept, the nearest to it counts."""
     steps = range(len(LEVELS))
 
     def keeping(priced: Callable[[int], Priced], best_step: int) -> Callable[[int], bool]:
         most, best = priced(best_step)
-        if measure(best) <= most:
-            return lambda step: measure(priced(step).found) <= most
-        if priced(best_step).is_met and best_step == 0:  # too few were checked to show so tight a limit
-            return lambda step: priced(step).is_met
-        return lambda step: priced(step).found.estimate <= 1.05 * best.estimate
+        enough = max(most / 2, 1.05 * best.estimate if measure(best) > most else 0)
+        return lambda step: measure(found := priced(step).found) <= most or found.estimate <= enough
 
     def last_keeping(name: str) -> int:
         keeps = keeping(lambda step: price(step).in_accepted[name], 0)

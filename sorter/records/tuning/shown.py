@@ -59,6 +59,7 @@ def _price_json(price: Price) -> dict[str, Any]:
         "percent_in_accepted": {name: _priced_json(each) for name, each in price.in_accepted.items()},
         "accepted_defect_percent": interval_of(price.accepted_defects),
         "defects_removed_percent": None if price.defects_removed is None else round(100 * price.defects_removed, 2),
+        "too_tight_to_show": [name for name, each in price.in_accepted.items() if each.is_beyond_the_check],
         "critical_passed": price.critical_passed,
     }
 

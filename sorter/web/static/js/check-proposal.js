@@ -42,7 +42,12 @@ function applyButton(lot, { hold, id }, leave) {
 function described(proposal) {
   const { finding, checked, bin_found_more, options } = proposal;
   const reasons = new Set(options.map((option) => option.sorts_to_grade).filter(Boolean));
-  const notes = [bin_found_more && say("proposal-bin"), ...[...reasons].map((reason) => say(`to-grade-${reason}`))];
+  const tooTight = new Set(options.flatMap((option) => option.too_tight_to_show));
+  const notes = [
+    ...[...tooTight].map((name) => say("too-tight-to-show", { name: named(name) })),
+    bin_found_more && say("proposal-bin"),
+    ...[...reasons].map((reason) => say(`to-grade-${reason}`)),
+  ];
   return [
     html("p", { id: "proposal-finding", class: finding === "met" ? "is-good" : "is-warn" }, say(`proposal-${finding}`)),
     prices(proposal),
