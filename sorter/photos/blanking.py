@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sorter.items import Floats, Pixels
+from sorter.items import Flags, Floats, Pixels
 from sorter.photos.references import Reference, shrunk
 from sorter.vision.outlines import Outlines
 
@@ -11,6 +11,8 @@ _SKETCH_SIDE_PX = 160
 _PAPER_SIDE_PX = 800
 _NEAR, _PAPERS_EDGE = (cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)) for side in (13, 9))
 _LEAST_STRAY = 8  # grey levels
+_ROUNDS = 3
+_SIGMAS_PX = (2, 6, 18, 54)
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -57,13 +59,16 @@ def _ground_under(photo: Pixels, covered: Pixels) -> Pixels:
     around = (cv2.dilate(hidden.view(np.uint8), _NEAR) > 0) & ~hidden
     if not around.any():
         return np.zeros_like(photo)
-    strays = np.abs(sketch - np.median(sketch[around], axis=0)).max(axis=2)
-    items = around & (strays > max(_LEAST_STRAY, 3 * np.median(strays[around])))
-    known = (around & (cv2.dilate(items.view(np.uint8), _SQUARE) == 0) if items.any() else around).astype(np.float32)
-    # Each scale fills what the finer ones could not reach.
-    sums, weights = np.zeros(sketch.shape, np.float32), np.zeros(known.shape, np.float32)
-    for sigma_px in (2, 6, 18, 54):
-        sums += cv2.GaussianBlur(sketch * known[..., None], (0, 0), sigma_px) / sigma_px**2
-        weights += cv2.GaussianBlur(known, (0, 0), sigma_px) / sigma_px**2
-    ground = (sums / np.maximum(weights, 1e-12)[..., None]).round().astype(np.uint8)
-    return np.asarray(cv2.resize(ground, photo.shape[1::-1]), np.uint8)
+    ground = np.median(sketch[around], axis=0)
+    for _ in range(_ROUNDS):  # each follows uneven light a little further
+        strays = np.abs(sketch - ground).max(axis=2)
+        items = around & (strays > max(_LEAST_STRAY, 3 * np.median(strays[around])))
+        ground = _spread(sketch, around & (cv2.dilate(items.view(np.uint8), _SQUARE) == 0))
+    return np.asarray(cv2.resize(ground.round().astype(np.uint8), photo.shape[1::-1]), np.uint8)
+
+
+def _spread(sketch: Pixels, known: Flags) -> np.ndarray:
+    """The known pixels, blurred over the rest. Each scale fills what the finer ones could not reach."""
+    weighed = np.dstack([sketch * known[..., None], known]).astype(np.float32)
+    sums = np.sum([cv2.GaussianBlur(weighed, (0, 0), sigma_px) / sigma_px**3 for sigma_px in _SIGMAS_PX], axis=0)
+    return np.asarray(sums[..., :3] / np.maximum(sums[..., 3:], 1e-20))

@@ -9,19 +9,21 @@ import cv2
 import numpy as np
 
 from sorter.errors import SorterError
-from sorter.items import Ints, Pixels
+from sorter.items import Flags, Floats, Ints, Pixels
 from sorter.photos.blanking import blanked
 from sorter.photos.coins import find_coins
 from sorter.photos.references import Reference, find_cards
 from sorter.rows import ScaleSource
+from sorter.sizing.measures import perimeters_mm, roundness
 from sorter.vision import target
 from sorter.vision.outlines import Outlines
 from sorter.vision.photo.stills import Found, find_objects
 from sorter.vision.scale import Scale
-from sorter.vision.shapes import centroids
+from sorter.vision.shapes import measure
 
 Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
 _LEAST_SIDE_PX = 8
+_LINE_ROUNDNESS = 0.35  # a grain of long rice has about 0.5
 
 
 @dataclass(frozen=True)
@@ -106,12 +108,22 @@ def _find(photo: Pixels, box: Box, references: list[Reference], spared: Outlines
 
 
 def _outside(outlines: Outlines, references: list[Reference]) -> Ints:
-    """A reference's shadow is left over from painting it out, and has its centre within it."""
+    """Those that are not a reference's shadow, which is left over from painting it out."""
     if not (references and len(outlines)):
         return np.arange(len(outlines))
-    polygons = [reference.outline_px.astype(np.float32) for reference in references]
-    centres_px = centroids(outlines)[0].tolist()
-    return np.flatnonzero([all(cv2.pointPolygonTest(each, at, False) < 0 for each in polygons) for at in centres_px])
+    shapes = measure(outlines, Scale(1))
+    is_line = roundness(shapes.area_mm2, perimeters_mm(outlines, Scale(1), shapes.area_mm2)) < _LINE_ROUNDNESS
+    is_shadow = np.zeros(len(outlines), bool)
+    for reference in references:
+        is_shadow |= _inside(shapes.centre_px, reference.outline_px)
+        if reference.paper_px is not None:  # on a white table, the sheet's edge is all that shows of its margin
+            is_shadow |= is_line & _inside(shapes.centre_px, reference.paper_px)
+    return np.flatnonzero(~is_shadow)
+
+
+def _inside(points_px: Floats, polygon_px: Floats) -> Flags:
+    polygon = polygon_px.astype(np.float32)
+    return np.array([cv2.pointPolygonTest(polygon, point, False) >= 0 for point in points_px.tolist()])
 
 
 def _coins(photo: Pixels, found: Found, cards: list[Reference], coin_mm: float, is_part: bool) -> list[Reference]:

@@ -116,6 +116,14 @@ def test_the_printed_target_gives_the_scale_of_a_slanting_photo_and_is_not_count
     assert column(report, "length_mm") == pytest.approx([60 * 0.3 * target_mm / 240] * 6, rel=0.03)
 
 
+def test_on_a_white_table_the_shadow_of_the_targets_sheet_is_no_item(tmp_path):
+    photo = photograph(BEANS[:3], (235, 235, 235), (40, 70, 120), size=(1100, 960))
+    photo[44:924, 344:1024] = 170
+    laid_on(photo, props.target_sheet(False), 340, 40, 0.3)
+    [row] = graded(save(tmp_path / "a.png", photo))["photos"]
+    assert (row["count"], row["fines"], row["scale"]) == (3, 0, "target")
+
+
 @pytest.mark.parametrize("ground", [(25, 25, 25), (150, 70, 30)])
 def test_a_colour_chart_is_not_counted(tmp_path, ground):
     photo = laid_on(photograph(BEANS, ground, size=(640, 480)), props.colour_chart(False), 200, 200, 0.35)
