@@ -1,5 +1,6 @@
 """One camera's share of the work: it segments, tracks and crops, and says how well it sees."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from sorter.tracking.area import AreaTracker
 from sorter.tracking.settled import Settled, Tracker
 from sorter.tracking.speed_error import SpeedError
 from sorter.tracking.stitcher import Stitcher
+from sorter.vision.backdrop_light import correct_light
 from sorter.vision.belt.background import Background
 from sorter.vision.belt.colour import ColourCorrection
 from sorter.vision.belt.flat_field import evening_gains
@@ -28,6 +30,7 @@ from sorter.vision.scale import Scale
 from sorter.vision.shapes import Shapes
 
 _QUICK_CROP_PX = 128 * 128  # a model with larger crops takes milliseconds an item, so its batches must stay small
+_BELT_SAMPLES = 64
 
 
 class ViewHealth(NamedTuple):
@@ -123,6 +126,8 @@ class View:
             outlines, shapes = outlines.take(chosen), shapes.take(chosen)
         crops = cut_crops(images, outlines, shapes, self.scale, spec)
         self.correct_colour(crops, shapes.centre_px)
+        if spec.backdrop_bgr:
+            correct_light(crops, self._usual_belt.repeat(len(crops), axis=0), spec.backdrop_bgr)
         return crops
 
     def correct_colour(self, crops: Pixels, centres_px: Floats) -> None:
@@ -192,6 +197,16 @@ class View:
         """Slow items stay for longer, and the tracker skips more frames of them."""
         typed_m_s = self.line.transport.speed_m_s
         return self._crossing_s * max(typed_m_s / (self.tracker.speed_m_s or typed_m_s), 1)
+
+    @cached_property
+    def _usual_belt(self) -> Floats:
+        """One row: its colour as a corrected crop would show it. A groove or a stain under an item is not light."""
+        reference = self.reference
+        left, top, right, bottom = self.line.vision.region_px or (0, 0, reference.width_px, reference.height_px)
+        places_px = np.linspace((left, top), (right, bottom), _BELT_SAMPLES)
+        pixels = reference.colours_at(places_px).reshape(-1, 1, 1, 3)
+        self._colour.apply(pixels, reference.shares_of(places_px))
+        return np.asarray(np.median(pixels[:, 0], axis=0))
 
     def _follow_encoder(self, speed_m_s: float) -> None:
         self._speed_m_s = speed_m_s

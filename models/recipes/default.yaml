@@ -3,6 +3,7 @@ credit: Starting weights from timm's mobilenetv4_conv_small.e2400_r224_in1k (Ros
 network: mobile
 area_px: 6144
 blue_belt_rim_px: 2
+backdrop_reference: true
 augment: {brightness: 0.2, contrast: 0.2, tint: 0.05, zoom: 0.05, blur_px: 0.9, rough: 0.15}
 relight: true
 mixed_setups: true

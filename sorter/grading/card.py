@@ -15,7 +15,7 @@ from sorter.items import Ints, Pixels
 from sorter.vision.crop import CropSpec
 
 CARD_KEY = "sorter.card"
-# 3 has no `blur_limit`, `weights_sha256` or `imported_from`,
+# 3 has no `blur_limit`, `weights_sha256`, `imported_from`, `backdrop_bgr` or `longest_mm`,
 # 2 no `four_looks_below`, and 1 no `rim_px` or `second_look_below` either.
 CARD_VERSION = 4
 
@@ -64,6 +64,7 @@ class Card(BaseModel):
     crop: CropSpec
     photo_mm_per_px: float | None = None  # of the pictures that it was taught on
     typical_length_mm: float | None = None
+    longest_mm: float | None = None  # in a photo with no scale, a longer item is taken to be nearer the camera
     simulated: bool = False  # taught on rendered items alone
     taught_on_machine: str | None = None  # the identity of the machine whose crops it was taught on
     imported_from: str | None = None  # the library that trained it, if that was not sorter

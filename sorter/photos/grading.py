@@ -17,6 +17,7 @@ from sorter.photos.measuring import measurements
 from sorter.photos.results import GradedPhoto, HeldPhoto, Record
 from sorter.photos.survey import Search, Survey, as_one_item, survey, within
 from sorter.rows import ScaleSource
+from sorter.vision.backdrop_light import backdrops_around, correct_light
 from sorter.vision.crop import cut_crops, fit_picture
 from sorter.vision.photo.sizes import typical_index
 from sorter.vision.scale import Scale
@@ -109,7 +110,10 @@ class PhotoGrader:
         if card.typical_length_mm is None or clump.all():
             return taught, "model"
         lengths_px = in_px.length_mm[~clump]
-        estimate = card.typical_length_mm / float(lengths_px[typical_index(in_px.area_mm2[~clump])])
+        typical_px = float(lengths_px[typical_index(in_px.area_mm2[~clump])])
+        estimate = card.typical_length_mm / typical_px
+        if card.longest_mm and typical_px * taught > card.longest_mm:
+            return estimate, "estimated"
         if len(clump) == 1:  # a chip is not enlarged to look whole, and a stalk may be several items long
             fits = in_px.width_mm[0] * taught < _WIDEST_ALONE * card.typical_length_mm
             return (taught, "model") if fits else (estimate, "estimated")
@@ -130,6 +134,8 @@ class PhotoGrader:
                 crops = fit_picture(within(photo, seen.box), spec)[None]
             else:
                 crops = cut_crops([photo] * len(chosen), outlines, shapes, scale, spec)
+            if spec.backdrop_bgr:
+                correct_light(crops, backdrops_around([photo] * len(chosen), outlines), spec.backdrop_bgr)
             rows = np.zeros(len(chosen), ITEM)
             enter_sizes(rows, shapes)
             scores, _ = grader.grade(rows, crops)

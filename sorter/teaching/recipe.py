@@ -53,6 +53,7 @@ class Recipe(Section):
     area_px: int = Field(96 * 64, ge=256, le=1024 * 1024)
     rim_px: int = Field(0, ge=0, le=MAX_RIM_PX)  # of the background, kept around the item
     blue_belt_rim_px: int = Field(0, ge=0, le=MAX_RIM_PX)  # the rim for a teaching set from one blue belt
+    backdrop_reference: bool = False  # correct the light by the backdrop, if all classes share a pale one
     whole_picture: bool = False
     magnify: float = Field(1, ge=0.1, le=4)  # the network scales its input by this
     augment: Augmentation = Augmentation()

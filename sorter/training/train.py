@@ -31,12 +31,8 @@ def find_recipe(name: str) -> Recipe:
     return load_recipe("fine-tune").model_copy(update={"name": name, "network": name, "size_px": size_px})
 
 
-def crop_request(recipe: Recipe) -> CropRequest:
-    return CropRequest(recipe.area_px, recipe.size_px, recipe.whole_picture, recipe.rim_px, recipe.blue_belt_rim_px)
-
-
 def load_for(recipe: Recipe, folder: Path, mm_per_px: float | None, progress: Progress) -> Dataset:
-    request = crop_request(recipe)
+    request = CropRequest.of(recipe)
     return load_dataset(folder, request, mm_per_px, lambda done, total: progress("Reading pictures", done, total))
 
 

@@ -1,6 +1,7 @@
 """The one crop function, for training and for running."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import cv2
 import numpy as np
@@ -18,6 +19,8 @@ _SAMPLING = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 # Bilinear sampling skips pixels when it shrinks by more than about this, so such pictures are averaged down first.
 _MAX_SAMPLING_STEP_PX = 1.75
 
+Level = Annotated[float, Field(ge=1, le=255)]
+
 
 class CropSpec(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -29,6 +32,7 @@ class CropSpec(BaseModel):
     whole_picture: bool = False  # the model grades pictures, not items; see `fit_picture`
     centre_share: float | None = Field(None, gt=0, le=1)  # of a whole picture's shorter side, for an imported model
     bicubic: bool = False  # how that is resized
+    backdrop_bgr: tuple[Level, Level, Level] | None = None  # crops are corrected to the light that makes it this
 
 
 def cut_crops(images: Sequence[Pixels], outlines: Outlines, shapes: Shapes, scale: Scale, spec: CropSpec) -> Pixels:

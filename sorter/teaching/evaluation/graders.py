@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from sorter import shipped
 from sorter.config.line import Grading
-from sorter.config.product import ACCEPT_NAME, Grade, Product, load_product
+from sorter.config.product import ACCEPT_NAME, FOREIGN, Grade, Product, load_product
 from sorter.errors import SorterError
 from sorter.grading.classifier import Classifier
 from sorter.grading.grader import Grader
@@ -45,7 +45,9 @@ def _of_model(name: str, good: Sequence[str], reject: str, settings: Grading | N
     accepted = good_classes(card.classes, good) or good_classes(card.classes, ask(path.name, card.classes))
     # Not validated as a typed file is, since a class may have any name that a folder can.
     grades = tuple(
-        Grade.model_construct(name=each, outlet=ACCEPT_NAME if each in accepted else reject) for each in card.classes
+        Grade.model_construct(name=each, outlet=ACCEPT_NAME if each in accepted else reject)
+        for each in card.classes
+        if each.casefold() != FOREIGN
     )
     product = Product.model_construct(name=path.name, model=str(path), grades=grades, fallback=reject)
     return Grader(product, classifier, Rules(product, card))

@@ -12,6 +12,7 @@ import numpy as np
 from sorter.capture.pictures import read_picture
 from sorter.errors import SorterError
 from sorter.items import Pixels
+from sorter.teaching.sets.crops import hidden_pixels
 from sorter.teaching.sets.teaching_set import kept_rim_px
 from sorter.vision.belt.contrast import is_blue
 
@@ -43,5 +44,5 @@ def _read(path: Path) -> Pixels | None:
 
 def _belt_colour(picture: Pixels) -> Pixels:
     """As a picture of one pixel; black if none was kept."""
-    hidden = picture[(picture[..., 3:] == 0).any(axis=2) & picture[..., :3].any(axis=2), :3]
+    hidden = hidden_pixels(picture)
     return np.asarray(np.median(hidden, axis=0) if len(hidden) else np.zeros(3), np.uint8).reshape(1, 1, 3)

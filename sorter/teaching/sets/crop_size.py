@@ -1,10 +1,12 @@
 """Choosing a model's crop from the sizes of the items that it is taught on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Self
 
 import numpy as np
 
 from sorter.items import Floats, Ints
+from sorter.teaching.recipe import Recipe
 from sorter.vision.crop import CropSpec
 
 _SIDE_STEP_PX = 8
@@ -21,6 +23,11 @@ class CropRequest:
     whole_picture: bool = False
     rim_px: int = 0
     blue_belt_rim_px: int = 0
+    backdrop_reference: bool = False
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> Self:
+        return cls(**{field.name: getattr(recipe, field.name) for field in fields(cls)})
 
 
 def choose_crop(request: CropRequest, extents: Floats, labels: Ints, in_mm: bool) -> CropSpec:

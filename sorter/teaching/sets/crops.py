@@ -1,7 +1,7 @@
 """From photos of one item each to crops, a batch at a time, so that the photos are never all in memory."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +12,9 @@ import numpy as np
 from sorter.capture.pictures import read_picture
 from sorter.errors import SorterError
 from sorter.grading.grader import enter_sizes
-from sorter.items import ITEM, Ints, Pixels, Rows
+from sorter.items import ITEM, Floats, Ints, Pixels, Rows
 from sorter.teaching.sets.duplicates import fingerprint
+from sorter.vision.backdrop_light import backdrop_colour, backdrops_around, correct_light
 from sorter.vision.crop import CropSpec, cut_crops, fit_picture
 from sorter.vision.outlines import Outlines
 from sorter.vision.photo.stills import find_largest
@@ -33,6 +34,7 @@ class Cropped:
     objects: Ints  # how many each photo shows; with none, the whole photo was taken as the item
     fingerprints: Pixels
     picture_sizes_px: Ints
+    backdrops: Floats  # the colour around each item; NaN where it says nothing of the light
 
 
 def crop_photos(paths: Sequence[Path], spec: CropSpec, mm_per_px: float) -> Iterator[Cropped]:
@@ -65,6 +67,7 @@ def _crop_pictures(pictures: dict[int, Pixels], spec: CropSpec, scale: Scale) ->
     images = [_opaque(picture, keep_hidden=spec.rim_px > 0) for picture in pictures.values()]
     contours = [found[0] if found else _frame_of(image) for found, image in zip(objects, images, strict=True)]
     outlines = Outlines.from_contours(contours)
+    backdrops = _backdrops(pictures.values(), images, outlines)
     shapes = measure(outlines, scale)
     measurements = np.zeros(len(images), ITEM)
     enter_sizes(measurements, shapes)
@@ -72,6 +75,8 @@ def _crop_pictures(pictures: dict[int, Pixels], spec: CropSpec, scale: Scale) ->
         crops = np.stack([fit_picture(image, spec) for image in images])
     else:
         crops = cut_crops(images, outlines, shapes, scale, spec)
+    if spec.backdrop_bgr:
+        correct_light(crops, backdrops, spec.backdrop_bgr)
     return Cropped(
         np.array(list(pictures)),
         crops,
@@ -79,7 +84,23 @@ def _crop_pictures(pictures: dict[int, Pixels], spec: CropSpec, scale: Scale) ->
         np.array([len(found) for found in objects]),
         np.stack([fingerprint(image, contour) for image, contour in zip(images, contours, strict=True)]),
         np.array([image.shape[1::-1] for image in images]),
+        backdrops,
     )
+
+
+def _backdrops(pictures: Iterable[Pixels], images: Sequence[Pixels], outlines: Outlines) -> Floats:
+    colours = backdrops_around(images, outlines)
+    for index, picture in enumerate(pictures):
+        if len(hidden := hidden_pixels(picture)):
+            colours[index] = backdrop_colour(hidden)
+    return colours
+
+
+def hidden_pixels(picture: Pixels) -> Pixels:
+    """The belt that a teaching set keeps around an item, as a row of colours."""
+    if picture.shape[2] == 3:
+        return np.empty((0, 3), np.uint8)
+    return np.asarray(picture[(picture[..., 3] == 0) & picture[..., :3].any(axis=2), :3])
 
 
 def _opaque(picture: Pixels, keep_hidden: bool) -> Pixels:

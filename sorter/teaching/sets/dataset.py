@@ -17,6 +17,7 @@ from sorter.teaching.sets.class_folders import ClassFolders, Side, list_class_fo
 from sorter.teaching.sets.crop_size import CropRequest, choose_crop
 from sorter.teaching.sets.crops import crop_photos
 from sorter.teaching.sets.names import items_and_views, numbered, sources
+from sorter.teaching.sets.shared_backdrop import shared_backdrop
 from sorter.teaching.sets.teaching_set import POOL_FOLDER, check_mm_per_px, read_manifest
 from sorter.vision.crop import CropSpec
 
@@ -163,7 +164,11 @@ def survey_crop(listing: ClassFolders, request: CropRequest, mm_per_px: float | 
     else:
         measured = np.concatenate([part.measurements for part in parts])
         extents = np.column_stack([measured["length_mm"], measured["width_mm"]])
-    crop = choose_crop(request, extents, labels[np.concatenate([part.rows for part in parts])], mm_per_px is not None)
+    labels = labels[np.concatenate([part.rows for part in parts])]
+    crop = choose_crop(request, extents, labels, mm_per_px is not None)
+    if request.backdrop_reference and not request.whole_picture:
+        backdrops = np.concatenate([part.backdrops for part in parts])
+        crop = crop.model_copy(update={"backdrop_bgr": shared_backdrop(backdrops, labels)})
     if request.blue_belt_rim_px > crop.rim_px and mm_per_px and crop.mm_per_px:
         rim_px = min(request.blue_belt_rim_px, int(usable_rim_mm(samples, mm_per_px) / crop.mm_per_px))
         crop = crop.model_copy(update={"rim_px": max(rim_px, crop.rim_px)})

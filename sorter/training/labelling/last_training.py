@@ -18,6 +18,7 @@ from sorter.teaching.labelling.pool import Pool, is_reserved
 from sorter.teaching.product_file import good_classes
 from sorter.teaching.recipe import Recipe
 from sorter.teaching.sets.class_folders import ClassFolders, pictures_by_class
+from sorter.teaching.sets.crop_size import CropRequest
 from sorter.teaching.sets.crops import crop_photos
 from sorter.teaching.sets.dataset import Dataset, load_dataset, survey_crop
 from sorter.teaching.sets.names import sources
@@ -25,7 +26,7 @@ from sorter.teaching.sets.splits import split
 from sorter.training.batches import Examples
 from sorter.training.labelling.committee import MEMBER_STEPS, ask_committee
 from sorter.training.loop import Progress
-from sorter.training.train import crop_request, examples_of, train_model
+from sorter.training.train import examples_of, train_model
 
 _MOST_UNANSWERED = 6000
 _MOST_UNANSWERED_BYTES = 500_000_000
@@ -51,7 +52,7 @@ def load_pooled(
         raise SorterError(f"No picture in {pool.folder} has an answer yet. Give some with `sorter label`.")
     waiting = [path for path in contents.waiting if not is_reserved(path)][:_MOST_UNANSWERED]
     everything = pictures_by_class(pool.folder) | ({"": waiting} if waiting else {})
-    crop = survey_crop(ClassFolders(pool.folder, everything, []), crop_request(recipe), mm_per_px)
+    crop = survey_crop(ClassFolders(pool.folder, everything, []), CropRequest.of(recipe), mm_per_px)
     dataset = load_dataset(pool.folder, crop, mm_per_px, lambda done, total: progress("Reading pictures", done, total))
     accepted = good_classes(dataset.classes, good) if good else contents.good
 

@@ -45,6 +45,12 @@ class Background:
         """Places in a frame, as shares of the view's width and height."""
         return points_px / (self.width_px, self.height_px or np.inf)
 
+    def colours_at(self, points_px: Floats) -> Pixels:
+        """A row for each place in a frame."""
+        last = np.array(self.colour.shape[1::-1]) - 1
+        columns, rows = np.clip(points_px // self.step, 0, last).astype(np.intp).T
+        return np.asarray(self.colour[rows, columns], np.uint8)
+
     def save(self, file: Path | IO[bytes]) -> None:
         np.savez_compressed(file, version=FORMAT_VERSION, **{name: getattr(self, name) for name in _STORED})
 
