@@ -86,5 +86,6 @@ class ReplayNotice(TypedDict):
     code: str
     level: Literal["alarm", "warning"]
     time_s: float
+    since_s: NotRequired[float]  # when the fault began, where that was earlier
     cause: str
     remedy: str

@@ -22,6 +22,7 @@ from sorter.vision.shapes import Shapes
 
 CROP_WITHOUT_MODEL = CropSpec(width_px=64, height_px=48)
 _UNMEASURED_BLUR_LIMIT = BlurLimit(defocus_px=0.7, motion_px=2.5)
+_BLUR_LIMIT_OF_SIZES = BlurLimit(defocus_px=1.5, motion_px=5)
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,9 @@ class Grader:
 
     @property
     def blur_limit(self) -> BlurLimit:
-        return (self.classifier and self.classifier.card.blur_limit) or _UNMEASURED_BLUR_LIMIT
+        if self.classifier:
+            return self.classifier.card.blur_limit or _UNMEASURED_BLUR_LIMIT
+        return _UNMEASURED_BLUR_LIMIT if set(self.product.measured) & set(SURFACE) else _BLUR_LIMIT_OF_SIZES
 
     def grade(
         self,

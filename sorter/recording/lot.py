@@ -98,6 +98,10 @@ class ReplayLot:
             self._entries.append(
                 Alarm(self.name, at, notice["level"], notice["code"], notice["cause"], notice["remedy"])
             )
+            if notice["level"] == "alarm" and "since_s" in notice:
+                from_at = max(at - notice["time_s"] + notice["since_s"], self._started_at)
+                seconds = at - from_at + self._line.run_out_s
+                self._entries.append(Period(self.name, from_at, "unsorted", notice["code"], seconds))
 
     def end(self, blind_s: float, fines: Fines, is_complete: bool) -> None:
         """For `blind_s`, missing frames let items by unseen."""
@@ -130,13 +134,11 @@ class ReplayLot:
                 "(SELECT count(*) FROM bin_samples)"
             ).fetchone()
         if live_lots:
-            raise SorterError(
-                f"{self._folder} holds a daemon's records, which a replay never replaces. SettingChange --out."
-            )
+            raise SorterError(f"{self._folder} holds a daemon's records, which a replay never replaces. Change --out.")
         if (answers or bin_samples) and not self._discard_answers:
             raise SorterError(
                 f"{self._folder} holds an earlier replay with {answers:,} answers and {bin_samples} bin samples. "
-                "SettingChange --out, or give --discard-answers."
+                "Change --out, or give --discard-answers."
             )
         shutil.rmtree(self._folder / PICTURES_FOLDER, ignore_errors=True)
         for ending in ("-wal", "-shm", "-journal", ""):

@@ -1,5 +1,6 @@
 """Light, place and sharpness that change in mid-run, on rendered kernels, through the runner."""
 
+import json
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -7,14 +8,17 @@ from itertools import islice
 import cv2
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from sorter.calibration.rig import Recorded
 from sorter.calibration.session import Session
+from sorter.cli.app import app
 from sorter.config.line import Line
 from sorter.config.product import Grade, Product
 from sorter.grading.grader import Grader
 from sorter.pipeline import Pipeline
 from sorter.recording.state import restore_state, save_state, take_state
+from sorter.records.report import lot_report
 from sorter.runtime.machine import load_machine
 from sorter.runtime.runner import Runner
 from sorter.simulation.change import Change
@@ -130,6 +134,20 @@ def test_a_knocked_camera_is_an_alarm_that_dates_from_the_knock(camera, knock_mm
     assert notice.code == "camera-moved"
     assert notice.parameters["mm"] == pytest.approx(abs(knock_mm), abs=0.4)
     assert START_S - 0.8 < notice.since_s <= START_S < noticed_s < START_S + 0.9
+
+
+def test_a_replays_lot_has_the_product_since_the_knock_as_unsorted(tmp_path):
+    feed, _ = steady("area")
+    write_frames(islice(feed.with_change(Change(START_S, knock_mm=5)), 60), tmp_path / "frames")
+    (tmp_path / "line.yaml").write_text(feed.line.model_dump_json(exclude_defaults=True))
+    (tmp_path / "any.yaml").write_text("grades: [{name: any, outlet: accept}]")
+    files = {"--line": "line.yaml", "--product": "any.yaml", "--out": "out"}
+    options = [f"{option}={tmp_path / name}" for option, name in files.items()]
+    CliRunner().invoke(app, ["replay", str(tmp_path / "frames"), *options], catch_exceptions=False)
+    (notice,) = json.loads((tmp_path / "out/summary.json").read_text())["notices"]
+    (period,) = lot_report(tmp_path / "out").unsorted
+    assert notice["since_s"] < START_S < notice["time_s"] and period.cause == "camera-moved"
+    assert period.seconds == pytest.approx(notice["time_s"] - notice["since_s"] + feed.line.run_out_s, abs=0.01)
 
 
 def test_guides_that_leave_the_picture_are_a_moved_camera():
