@@ -93,6 +93,7 @@ class AreaTracker:
         self._periods_s = deque([1 / (line.sensor.rate_per_s or 60)], maxlen=5)
         self._frame_s = self._skip_until_s = self._dropped_s = -np.inf
         self._longest_mm = 0.0
+        self._at_dirt: Flags = np.empty(0, bool)  # of the last frame's sightings
         self.fines, self._gate = Fines(), Gate((self._upstream_mm + self._view_mm) / 2)
         self._halt = AreaHalt(line.sideways)
         self._repeats = Repeats(segmenter)
@@ -163,6 +164,8 @@ class AreaTracker:
         self._count_fines(frame.time_s)
         seen = self._sight(outlines, clump)
         quality = self._tracks.update(seen, frame.time_s)
+        if len(self._tracks.dirt):
+            self._segmenter.take_in([contours[index] for index in self._tracks.dirt], grid)
         self.seen_until_s = frame.time_s
         whole = np.zeros(len(outlines), bool)
         whole[self._tracks.table.sighting[quality == WHOLE, 0]] = True
@@ -242,7 +245,9 @@ class AreaTracker:
         low_px, high_px = outlines.ranges(outlines.points_px)
         cut_low, cut_high = low_px < self._inner_px[0], high_px > self._inner_px[1]
         along, across = (0, 1) if self._travel.sideways else (1, 0)
-        quality = np.where(cut_low[:, across] | cut_high[:, across] | clump, SPOILT, WHOLE)
+        self._at_dirt = self._segmenter.touch_dirt(low_px, high_px, area_px)
+        spoilt = clump | self._at_dirt
+        quality = np.where(cut_low[:, across] | cut_high[:, across] | spoilt, SPOILT, WHOLE)
         quality[cut_low[:, along] | cut_high[:, along]] = CUT
         centroid, low, high = self._travel.locate(np.concatenate((centroid_px, low_px, high_px))).reshape(3, -1, 2)
         leaving = (cut_low if self._travel.backwards else cut_high)[:, along]
@@ -274,7 +279,11 @@ class AreaTracker:
         passed = front - 2 * table.half[:, 1] + speed * stride_s >= self._view_mm
         out_of_time = front + speed * (line.reaction_s + stride_s) >= line.ejectors[0].distance_mm
         due = out_of_time | (quality < 0) | np.where(table.quality == CUT, passed, leaves)
-        due |= (table.quality == WHOLE) & (quality == SPOILT)
+        spoilt = (table.quality == WHOLE) & (quality == SPOILT)
+        if self._at_dirt.any():  # it will be whole again, and may wait as long as its last whole view is kept
+            is_kept = table.last_fix[:, 0] >= self._segmented[min(KEPT_VIEWS - 2, len(self._segmented) - 1)].time_s
+            spoilt &= ~(self._at_dirt.take(table.sighting[:, 0]) & is_kept)
+        due |= spoilt
         if self._is_fixed:
             due |= (quality == WHOLE) & (table.fixes >= self.views)
         return np.asarray(due & ~table.decided)

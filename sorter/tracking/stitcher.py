@@ -10,12 +10,13 @@ from sorter.config.line import Line
 from sorter.config.sensor import ScanSensor
 from sorter.items import Reason, State
 from sorter.tracking.belt_lap import BeltLap
+from sorter.tracking.false_rows import items_beside_false_rows
 from sorter.tracking.fines import Fines
 from sorter.tracking.scan_halt import ScanHalt
 from sorter.tracking.settled import Motion, Settled
 from sorter.tracking.speed_error import SpeedError, speed_tolerance
 from sorter.tracking.stretch import Stretch
-from sorter.vision.belt.segmenter import BLOCKED, Segmenter, trace
+from sorter.vision.belt.segmenter import Segmenter, trace
 from sorter.vision.outlines import Contour, Outlines
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import centroids, measure
@@ -165,10 +166,12 @@ class Stitcher:
             elif top + first + height > ended_from:
                 ended.append(contour)
         pieces = []
-        for blob in [each for each in ended if cv2.boundingRect(each)[2] > BLOCKED * mask.shape[1]]:
-            if (beside := self._segmenter.beside_false_rows(blob, mask)) is not None:
+        for blob in ended:
+            beside = items_beside_false_rows(blob, self._segmenter, 1000 * self._speed_m_s / self._rows_per_s)
+            if beside is not None:
                 ended = [each for each in ended if each is not blob]
-                pieces += [(each, Reason.NEVER_WHOLE) for each in beside]
+                large = [each for each in beside if cv2.contourArea(each) >= self._segmenter.small_cells]
+                pieces += [(each, Reason.NEVER_WHOLE) for each in large]
         if ended:
             contours, clumps = self._segmenter.items_among(ended, mask, grid)
             if fines := self._segmenter.fines:

@@ -13,6 +13,7 @@ import numpy as np
 from sorter.items import Flags, Floats, Ints, State
 from sorter.tracking.flow import Flow
 from sorter.tracking.matching import Candidates, assign, find_candidates
+from sorter.tracking.specks import Specks
 
 # How well an item was seen: cut off along its way; cut at the side or joined to another; whole and alone.
 CUT, SPOILT, WHOLE = 0, 1, 2
@@ -20,7 +21,8 @@ KEPT_VIEWS = 5
 STILL_SHARE = 0.1  # of the flow's speed
 _LEAST_MEMORY = 0.35  # of a track's past that survives one frame
 _SAME_ITEM_AREA_RATIO, _SAME_OUTLINE = 1.6, 0.06
-_MAX_COAST_S = 1.0
+_LEAST_CHANGE, _LEAST_CHANGE_MM2 = 0.03, 2.5  # of an item's area; it flickers by less
+_MAX_COAST_S, _STARTING_S = 1.0, 0.5
 _BOUNCE_SD = 4.5
 _LOST_MEMORY = 60  # tracks
 
@@ -74,6 +76,8 @@ class Tracks:
         """`view_mm` is the downstream edge."""
         self.flow, self._view_mm, self._memory_mm = flow, view_mm, memory_mm
         self.lost_share = 0.0  # of the new items, those that were not found where they should have gone next
+        self.dirt: Ints = np.empty(0, np.intp)  # the sightings of the last frame that proved to be stuck in the picture
+        self._specks, self._run_s = Specks(), 0.0
         self._time_s, self._serials = -math.inf, 0
         pairs, numbers = np.empty((0, 2)), np.empty(0)
         nothing = Sightings(pairs, pairs, pairs, numbers, np.empty(0, np.intp), np.empty(0, bool))
@@ -81,15 +85,19 @@ class Tracks:
 
     def state(self) -> State:
         columns = {name: getattr(self.table, name) for name in Table.__slots__}
-        return {"lost_share": self.lost_share, "time_s": self._time_s, "serials": self._serials, "table": columns}
+        numbers = {"lost_share": self.lost_share, "time_s": self._time_s, "serials": self._serials}
+        return numbers | {"table": columns, "specks": self._specks.state(), "run_s": self._run_s}
 
     def restore(self, state: State) -> None:
         self.lost_share, self._time_s, self._serials = state["lost_share"], state["time_s"], state["serials"]
         self.table = Table(**state["table"])
+        self._run_s = state.get("run_s", math.inf)
+        self._specks.restore(state.get("specks", {}))
 
     def update(self, seen: Sightings, time_s: float) -> Ints:
         """Take a frame's sightings. Gives each track's quality in this frame, or -1 where it was not seen."""
         step_s = time_s - self._time_s if len(self.table.area) else 0.0
+        self._run_s += time_s - self._time_s if self._time_s > -math.inf else 0.0
         table = self.table
         gone = (table.position[:, 1] - table.half[:, 1] > self._view_mm) | (table.seen_s < self._time_s - _MAX_COAST_S)
         table = self.table = table.take((~(gone & table.decided & (table.sighting[:, 0] < 0))).nonzero()[0])
@@ -107,6 +115,7 @@ class Tracks:
         new[match[match >= 0]] = False
         self._match_stationary(before, match, seen, new)
         self._drop_fragments(candidates, size, match, seen, new)
+        self._find_dirt(before, match, seen, new, step_s)
 
         self._spoil_over_dirt(candidates, seen)
         self._count_lost(match)
@@ -154,6 +163,28 @@ class Tracks:
         fragment = track[(match[track] < 0) & (table.quality[track] == CUT)]
         table.decided[fragment], table.seen_s[fragment] = True, -math.inf
 
+    def _find_dirt(self, before: Floats, match: Ints, seen: Sightings, new: Flags, step_s: float) -> None:
+        """At the start, or while items go by. What comes to rest with the belt must stay in view, for the alarm."""
+        table, speed_mm_s = self.table, self.flow.velocity_mm_s[1]
+        self.dirt = self.dirt[:0]
+        if not len(seen.area):
+            return
+        slow = np.abs(table.velocity[:, 1]) < STILL_SHARE * speed_mm_s
+        alike = (match >= 0) & (np.abs(seen.area.take(match) - table.area) <= _SAME_OUTLINE * table.area)
+        if len(self._specks):
+            self._specks.forget_uncovered(seen.centre, seen.half)
+            if self._run_s < _STARTING_S or (alike & ~slow & (table.fixes >= 2)).any():
+                unmoved = np.concatenate((new.nonzero()[0], match[slow & alike]))
+                self.dirt = unmoved[self._specks.confirm(seen.centroid[unmoved], seen.area[unmoved])]
+                new[self.dirt] = False
+                table.decided |= np.isin(match, self.dirt)
+        newborn = (table.sighting[:, 1] < 0) & (table.fixes == 1) & ((match < 0) | (table.quality == WHOLE))
+        if 3 * speed_mm_s * step_s > self._view_mm:  # so quick that an item may well be seen only once
+            newborn &= table.position[:, 1] + table.half[:, 1] < self._view_mm
+        strayed = (newborn | slow) & ~alike & (table.sighting[:, 0] >= 0)
+        if strayed.any():
+            self._specks.suspect(before[strayed], table.area[strayed])
+
     def _spoil_over_dirt(self, candidates: Candidates, seen: Sightings) -> None:
         """An item that touches dirt on the window has a false outline and centre."""
         table = self.table
@@ -194,6 +225,7 @@ class Tracks:
             half[long, 1] = (front - back) / 2
 
         surprise = centroid - table.position
+        fixed[self._follow_outlines(surprise, area, fixed)] = False
         fix = np.column_stack((np.full(len(match), self._time_s), centroid[:, 1]))
         known = (fixed & (table.fixes > 1) & (quality == WHOLE)).nonzero()[0]
         # A jump that comes with a change of outline is more likely dirt or a neighbour, unless it comes twice running.
@@ -227,6 +259,20 @@ class Tracks:
         rows = fixed.nonzero()[0]
         flow.learn_velocities(table.velocity.take(rows, axis=0), table.position[:, 1].take(rows))
         return quality
+
+    def _follow_outlines(self, surprise: Floats, area: Floats, fixed: Flags) -> Ints:
+        """A speck that joins an outline or bites into it moves the centre, but not the item. Gives those rows."""
+        table = self.table
+        change = np.abs(area / table.area - 1)
+        rows = (fixed & (change > _LEAST_CHANGE)).nonzero()[0]
+        if len(rows):
+            change, half = change[rows], table.half[rows]
+            jump_mm, noise_mm = np.hypot(*surprise[rows].T), self.flow.noise_mm.sum()
+            explained = (jump_mm > 2 * noise_mm) & (jump_mm < change * half.sum(axis=1) + noise_mm)
+            rows = rows[explained & (change * np.pi * half.prod(axis=1) > _LEAST_CHANGE_MM2)]
+            table.position[rows] += surprise[rows]
+            table.first_fix[rows, 1] += surprise[rows, 1]
+        return rows
 
     def _heed_surprises(self, surprise: Floats, rows: Ints, misshapen: Flags, step_s: float) -> Ints:
         """Teach the flow from tracks whose velocity was known, and let those that have bounced forget it.

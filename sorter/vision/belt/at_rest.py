@@ -1,4 +1,4 @@
-"""Product that lay still while the background was learned, and so is in it."""
+"""What is in a learned background but is not belt: product that lay still, and fixed spots."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sorter.config.line import Line
-from sorter.items import Flags, Pixels
+from sorter.items import Flags, Ints, Pixels
 from sorter.vision.belt.buried import shows_belt
 from sorter.vision.belt.contrast import contrast_with, outside
 from sorter.vision.belt.rails import rail_cells
@@ -14,7 +14,7 @@ from sorter.vision.levels import distance
 
 _LEAST_LEVELS, _WEAR_SHARE = 20, 0.35  # of a pale belt's brightness: its stripes and stains differ by less
 _COARSE_MM, _AROUND_MM = 2, 100  # the belt is what most of such a stretch shows
-_LEAST_MM, _RIM_MM, _CREEP_MM = 2, 1.5, 5
+_LEAST_MM, _RIM_MM, _CREEP_MM, _LARGEST_SPOT_MM = 2, 1.5, 5, 20
 _UNCOVERED_SHARE, _BARE_SAMPLES = 0.15, 0.03  # of a spot, and of the time
 
 
@@ -33,9 +33,7 @@ def bare_belt(colour: Pixels, samples: Pixels, line: Line, step: int) -> Bared:
     if not seen.size:
         return Bared(colour, False)
     around = _belt_around(seen, cell_mm)
-    contrast = contrast_with(around)
-    least_levels = max(_WEAR_SHARE * min(cv2.mean(around)[:3]), _LEAST_LEVELS)
-    odd = _solid(outside(contrast.of(seen), *contrast.belt_range(around)) > least_levels, cell_mm)
+    odd = _standing_out(seen, around, cell_mm)
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(odd)
     if count == 1:
         return Bared(colour, False)
@@ -54,6 +52,22 @@ def bare_belt(colour: Pixels, samples: Pixels, line: Line, step: int) -> Bared:
         bare[inner],
     )
     return Bared(bare, bool(standing.any()))
+
+
+def fixed_spots(belt: Pixels, line: Line, step: int) -> Ints:
+    """Left, top, width, height and area of the small things in an area camera's background that are not belt."""
+    if len(belt) == 1:
+        return np.empty((0, 5), np.intp)
+    cell_mm = step * line.camera.mm_per_px
+    boxes = cv2.connectedComponentsWithStats(_standing_out(belt, _belt_around(belt, cell_mm), cell_mm))[2][1:]
+    small = boxes[:, 2:4].max(axis=1) * cell_mm < _LARGEST_SPOT_MM
+    return np.asarray(boxes[small & _could_be_items(boxes, belt.shape[:2], line.sideways)], np.intp)
+
+
+def _standing_out(seen: Pixels, around: Pixels, cell_mm: float) -> Pixels:
+    contrast = contrast_with(around)
+    least_levels = max(_WEAR_SHARE * min(cv2.mean(around)[:3]), _LEAST_LEVELS)
+    return _solid(outside(contrast.of(seen), *contrast.belt_range(around)) > least_levels, cell_mm)
 
 
 def _between_rails(colour: Pixels, line: Line, step: int) -> tuple[slice, slice]:

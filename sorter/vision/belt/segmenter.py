@@ -10,8 +10,9 @@ import numpy as np
 from sorter.config.line import Line
 from sorter.errors import SorterError
 from sorter.items import Flags, Floats, Pixels, State
+from sorter.vision.belt.at_rest import fixed_spots
 from sorter.vision.belt.background import Background, on_grid, probed
-from sorter.vision.belt.buried import Buried
+from sorter.vision.belt.buried import Buried, touch_spots
 from sorter.vision.belt.contrast import CONTRASTS, contrast_with, is_blue
 from sorter.vision.belt.hue import OffHue
 from sorter.vision.belt.small_pieces import SmallPieces
@@ -26,7 +27,6 @@ _SMALL_SHARE, _MAX_SMALL_MM2 = (
 _MAX_SMALL_WITHOUT_ITEMS_MM2, _SMALL_CELLS = 4.0, 16
 BLOCKED = 0.6  # with more of the picture covered, items cannot be told from what they lie on
 _CROWDED, _BETTER_FIT, _MOST_GAIN = 0.22, 0.08, 2.0
-_FALSE_ROW_SHARE, _LIT_SHARE, _MOST_FALSE_MM = 0.85, 0.5, 12
 _DRIFT_BANDS = 8
 _DRIFT_ROUND_S = 0.5  # each pixel may move by one level in this time
 _STUCK_ROUNDS = 10  # what covers a pixel unchanged for this long is dirt on the window
@@ -57,7 +57,7 @@ class Segmenter:
         self.end_px = (self.origin_px[0] + self.columns * step, self.origin_px[1] + len(self._seen) * step)
         self._contrast = contrast_with(background.colour)
         self._off_hue = OffHue(self._seen) if is_blue(background.colour) else None
-        self._buried = Buried(self._seen)
+        self._buried, self._spots = Buried(self._seen), fixed_spots(self._seen, line, step)
         if background.as_it_stood is not None:
             stood = background.as_it_stood[self._rows, self._columns]
             self._buried.take_in(slice(None), stood, (stood != self._seen).any(axis=2))
@@ -69,13 +69,17 @@ class Segmenter:
         self.small_cells = (line.vision.min_area_mm2 or learned_mm2 or unlearned_mm2) / px_mm2 / step**2
         cell_mm = step * np.array([line.camera.mm_per_px, px_mm2 / line.camera.mm_per_px])
         self._small = SmallPieces(cell_mm, self._halo_px / step, any_item=line.vision.min_area_mm2 is None)
-        self._most_false_rows = _MOST_FALSE_MM / cell_mm[1]
         self.fines: list[Contour] = []  # among the blobs that `items_among` was last given
 
         self.covered = 0.0  # the share of the last mask that was not belt
         self._band, self._next_drift_s = 0, -np.inf
         self._last_sample = self._seen.copy()
         self._stuck_rounds = np.zeros(self._seen.shape[:2], np.uint8)
+
+    @property
+    def region_colour(self) -> Pixels:
+        """The part of `colour` that is looked at."""
+        return self._seen
 
     def state(self) -> State:
         return {
@@ -159,21 +163,20 @@ class Segmenter:
         examined, clumps = self._splitter.split(contours, mask, grid)
         return spared + examined, np.concatenate((np.zeros(len(spared), bool), clumps))
 
-    def beside_false_rows(self, blob: Contour, mask: Pixels) -> list[Contour] | None:
-        """A line camera may give a few dark rows. They fill the view from side to side, as no item does.
+    def take_in(self, dirt: list[Contour], grid: Pixels) -> None:
+        """Make these blobs of an area camera's last frame a part of the background, until they go."""
+        if self._vision.follow_drift:
+            cells = np.zeros(grid.shape[:2], np.uint8)
+            cv2.drawContours(cv2.fillPoly(cells, dirt, (1,)), dirt, -1, (1,), thickness=3)  # with their blurred rims
+            self._buried.take_in(slice(None), grid, cells)
+            self._low, self._high = self._limits(self._seen)
 
-        Gives the items that touch them, or None if the blob is something else.
-        """
-        _, top, _, height = cv2.boundingRect(blob)
-        own = np.zeros((height, mask.shape[1]), np.uint8)
-        cv2.fillPoly(own, [blob], (255,), offset=(0, -top))
-        belt = self._seen[0].max(axis=1)
-        visible = np.count_nonzero(belt >= _LIT_SHARE * np.median(belt))
-        false = np.count_nonzero(own, axis=1) >= _FALSE_ROW_SHARE * visible
-        if not 0 < np.count_nonzero(false) <= self._most_false_rows:
-            return None
-        own[np.convolve(false, (1, 1, 1))[1:-1] > 0] = 0
-        return [np.add(each, (0, top)) for each in trace(own) if cv2.contourArea(each) >= self.small_cells]
+    def touch_dirt(self, low_px: Floats, high_px: Floats, area_px: Floats) -> Flags:
+        """Which of an area camera's blobs, given by their boxes' corners, may be partly hidden by the background."""
+        if not len(self._spots) and not len(self._buried.spots):
+            return np.zeros(len(area_px), bool)
+        low, high = ((corner_px - self.origin_px) / self.step for corner_px in (low_px, high_px))
+        return touch_spots(np.concatenate((self._spots, self._buried.spots)), low, high, area_px / self.step**2)
 
     def outlines(self, contours: list[Contour]) -> Outlines:
         traced = Outlines.from_contours(contours, self.step, self.origin_px)
