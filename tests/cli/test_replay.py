@@ -112,6 +112,11 @@ def test_every_blob_on_the_real_belt_is_found_and_two_runs_agree(shared_data, tm
     areas_mm2 = np.array([item["area_mm2"] for item in rows(tmp_path / "a/items.csv")], float)
     assert np.count_nonzero(areas_mm2 >= 12) <= 1.09 * len(left)
     assert 40 < np.count_nonzero(areas_mm2 < 12) < 75  # crumbs; the belt's glints would be dozens more
+    assert not json.loads((tmp_path / "a/summary.json").read_text())["notices"]
+    graded = [item for item in rows(tmp_path / "a/items.csv") if item["reason"] in ("grade", "novel")]
+    ejected = np.array([item["outcome"] == "ejected" for item in graded])
+    dark_half = np.array([float(item["x_mm"]) > 256 for item in graded])
+    assert abs(ejected[dark_half].mean() - ejected[~dark_half].mean()) <= 0.04
 
 
 def test_a_still_picture_says_why_it_has_no_items(folder):

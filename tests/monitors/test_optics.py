@@ -26,6 +26,7 @@ from sorter.simulation.feed import Feed
 from sorter.simulation.produce import render_sprites
 from sorter.simulation.recording import write_frames
 from sorter.simulation.scene import Scene
+from sorter.vision.belt.flat_field import light_on
 from sorter.vision.belt.learning import learn_background
 from sorter.vision.crop import item_mask
 from sorter.vision.drift.excursion import Excursion
@@ -123,6 +124,13 @@ def test_uneven_light_is_evened_out_with_no_calibration(camera):
     assert len(items) == len(crops) == len(even_crops)
     shares, dark_side = (colours(crops) / colours(even_crops))[:, 1], even_items["x_mm"] > 85
     assert np.median(shares[dark_side]) == pytest.approx(np.median(shares[~dark_side]), abs=0.03)
+
+
+@pytest.mark.parametrize(("belt", "rail"), [(220, 110), (60, 140), ((200, 60, 20), 140)])
+def test_rails_are_not_taken_for_uneven_light(belt, rail):
+    picture = np.full((100, 640, 3), belt, np.uint8)
+    picture[:, :25] = picture[:, -45:] = rail
+    assert light_on(picture, picture, 10) == pytest.approx(1, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,12 @@ import numpy as np
 from numpy.polynomial.polynomial import polyvander2d
 
 from sorter.config.line import Line
-from sorter.items import Floats, Pixels
+from sorter.items import Flags, Floats, Pixels
 from sorter.vision.belt.background import Background
+from sorter.vision.belt.rails import rail_cells
 
-_FITTED_CELLS, _GIVEN_CELLS = (64, 8), (16, 8)
+_FITTED_CELLS, _GIVEN_CELLS = (64, 8), (32, 8)
+_DEGREE = 8  # across a wide belt, each lamp of several makes a hump
 _MOST_RATIO, _MOST_OFF_HUE = 3, 0.2  # beyond these from the usual belt it is something else, such as a guide
 _REFITS, _LEAST_RESIDUAL = 10, 0.02
 _DIMMEST_UNCHECKED = 40  # dust or a sheen on a darker belt would pass for light
@@ -25,7 +27,7 @@ def light_on(belt: Pixels, looked_at: Pixels, dimmest: float) -> Floats | None:
     colours = cells.reshape(-1, 3) + 0.5
     levels = np.log(colours[:, unclipped].sum(axis=1) / usual[unclipped].sum())
     off_hue = np.abs(colours / colours.sum(axis=1, keepdims=True) - usual / usual.sum()).max(axis=1)
-    on_belt = (np.abs(levels) < np.log(_MOST_RATIO)) & (off_hue < _MOST_OFF_HUE)
+    on_belt = (np.abs(levels) < np.log(_MOST_RATIO)) & (off_hue < _MOST_OFF_HUE) & _between_rails(belt).ravel()
     if not on_belt.any():
         return None
     # A smooth surface, since lamps and lenses are smooth and a belt's stains and grooves are not.
@@ -51,6 +53,14 @@ def evening_gains(line: Line, background: Background) -> Floats | None:
     return None if light is None else (1 / light).clip(*GAIN_LIMITS).round(2)
 
 
+def _between_rails(belt: Pixels) -> Flags:
+    """Of the fitted cells. A grey rail beside a white belt would pass for failing light."""
+    left, top, right, bottom = rail_cells(belt)
+    inside = np.zeros(belt.shape[:2], np.float32)
+    inside[top : len(belt) - bottom, left : belt.shape[1] - right] = 1
+    return np.asarray(cv2.resize(inside, _at_most(_FITTED_CELLS, belt), interpolation=cv2.INTER_AREA) > 0.99)
+
+
 def _thinned(picture: Pixels) -> Pixels:
     return picture[:: 1 + len(picture) // 32]
 
@@ -62,4 +72,5 @@ def _at_most(cells: tuple[int, int], picture: Pixels) -> tuple[int, int]:
 def _terms(columns: int, rows: int) -> Floats:
     """Of a polynomial, at the centres of a grid's cells."""
     y, x = np.meshgrid(*((2 * np.arange(count) + 1) / count - 1 for count in (rows, columns)), indexing="ij")
-    return np.asarray(polyvander2d(x.ravel(), y.ravel(), (4, min(2, rows - 1))))
+    degrees = _DEGREE, min(2, rows - 1)
+    return np.asarray(polyvander2d(x.ravel(), y.ravel(), degrees))
