@@ -48,6 +48,8 @@ class Reason(Labelled):
     REFUSED = 9
     UNCONFIRMED = 10
     DRY_RUN = 11
+    # To the fallback bank too:
+    ONE_SIDE = 12
 
 
 class ShotResult(Labelled):
@@ -111,6 +113,15 @@ class Decisions:
     novelty: NDArray[np.float32]
     settings_id: str  # of the product and model that decided; see Grader.settings_id
     move: ThresholdMove | None = None  # it holds for the items after these
+    other_crops: Pixels | None = None  # with two cameras: of the side that did not decide
+
+    @property
+    def picture_bytes(self) -> int:
+        return int(self.crops[0].nbytes) * (1 if self.other_crops is None else 2)
+
+    def picture(self, row: int) -> Pixels:
+        """A copy of an entry of `crops`, with the item's other side below it if that was seen."""
+        return np.concatenate([crops[row] for crops in (self.crops, self.other_crops) if crops is not None])
 
 
 def joined(tables: Sequence[Rows]) -> Rows:

@@ -1,83 +1,131 @@
 """The whole path from a frame to shots. It reads no clock and does no I/O, so the same frames give the same shots."""
 
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from sorter.capture.frame import Conditions, Frame
 from sorter.config.line import Line
 from sorter.ejection.planner import Planner, check_timing
 from sorter.errors import SorterError
+from sorter.grading.card import Scores
 from sorter.grading.grader import Grader, enter_sizes
 from sorter.grading.to_grade import ToGrade
-from sorter.items import ITEM, Decisions, Ints, Reason, State
-from sorter.tracking.settled import Settled
+from sorter.items import ITEM, SHOT, Decisions, Ints, Reason, Rows, State
+from sorter.pairing.graded import GradedItems
+from sorter.pairing.pairing import Pairing
+from sorter.tracking.settled import NOTHING_SETTLED, Settled
 from sorter.view import View
-from sorter.vision.belt.background import Background
+from sorter.vision.belt.background import Background, Belts
 from sorter.vision.shapes import measure
 
 
+class Sighted(NamedTuple):
+    """The items that one camera has settled, as it graded them."""
+
+    items: Rows  # ITEM
+    grades: tuple[str, ...]
+
+
 class Pipeline:
-    def __init__(self, line: Line, grader: Grader, background: Background, reference: Background | None = None) -> None:
-        check_timing(line, line.sensor.wait_s)
+    """`opposite` is the view of the line's opposite camera, if it has one."""
+
+    def __init__(
+        self,
+        line: Line,
+        grader: Grader,
+        background: Background,
+        reference: Background | None = None,
+        opposite: View | None = None,
+    ) -> None:
         self.line = line
         self.view = View(line, background, reference)
+        self.views: Sequence[View] = (self.view, opposite) if opposite else (self.view,)
+        if len(self.views) != len(line.sides):
+            raise SorterError("This line has an `opposite_camera`, whose pictures are needed too.")
+        for view in self.views:
+            check_timing(view.line, view.line.sensor.wait_s)
+        self.sighted: Sighted | None = None  # by the last `decide`
+        self._pairing = Pairing(line, self.views) if opposite else None
         self._planner = Planner(line)
-        self._next_id = 0
+        self._side = self._next_id = 0
         self._to_grade: ToGrade | None = None
+        self.grader = grader
         self.use(grader)
+
+    @classmethod
+    def of(cls, lines: Sequence[Line], grader: Grader, belts: Sequence[Belts]) -> Self:
+        """From the line as each camera sees it, and each one's backgrounds."""
+        opposite = View(lines[1], *belts[1]) if len(lines) > 1 else None
+        return cls(lines[0], grader, belts[0].now, belts[0].calibrated, opposite)
 
     @property
     def now_s(self) -> float:
-        """The time of the newest row."""
-        return self.view.now_s
+        """The time of the last frame's last row."""
+        return self.views[self._side].now_s
+
+    @property
+    def blind_s(self) -> float:
+        """In all, for how long missing frames have let items by unseen. With two cameras, that is the least known."""
+        return min(view.blind_s for view in self.views)
 
     def use(self, grader: Grader) -> None:
         """Change the product between two frames. One that does not fit the line changes nothing."""
+        grader = grader.for_sides(len(self.views))
         self._outlets = outlets_on(self.line, grader)
+        if self._pairing and not grader.sees_like(self.grader):
+            self._pairing.forget_grades()
         self.grader, self._to_grade = grader, ToGrade.of(grader, self._to_grade)
-        self.view.serve(grader.product.views, grader.crop)
-        self.view.watch_blur_for(grader)
+        for view in self.views:
+            view.serve(grader.product.views, grader.crop)
+            view.watch_blur_for(grader)
 
     def process(self, frame: Frame) -> Decisions | None:
         settled = self.track(frame)
         return self.decide(settled, frame.conditions) if settled else None
 
     def track(self, frame: Frame) -> Settled | None:
-        """The items that must be decided before the next frame."""
-        return self.view.track(frame)
+        """What the frame's camera has settled, if `decide` must be called before the next frame."""
+        self._side = frame.side
+        settled = self.views[frame.side].track(frame)
+        return NOTHING_SETTLED if not settled and self._pairing and self._pairing.has_ripe else settled
 
     def flush(self) -> Settled | None:
-        """The items that are still in view, because no frame follows."""
-        return self.view.flush()
+        """The items that are still in the first camera's view, because no frame follows."""
+        self._side = 0
+        if not self._pairing:
+            return self.view.flush()
+        if settled := self.views[1].flush():
+            self._pairing.add(1, self._grade(self.views[1], settled, None))
+        self._pairing.end()
+        return self.view.flush() or (NOTHING_SETTLED if self._pairing.has_ripe else None)
 
     def decide(self, settled: Settled, conditions: Conditions) -> Decisions:
-        """Measure, grade and aim. What is not graded keeps the fallback's grade and outlet."""
-        items = np.zeros(len(settled.reason), ITEM)
+        """Measure, grade and aim. With two cameras, these are the items that both have now seen, and may be none."""
+        if self._pairing:
+            ready = self._paired(self._pairing, settled, conditions.grade_limit)
+            now_s = np.full(len(ready.items), self.now_s + conditions.age_s)
+        else:
+            ready, now_s = self._grade(self.view, settled, conditions.grade_limit), settled.due_s + conditions.age_s
+            self.sighted = Sighted(ready.items, self.grader.rules.grades)
+        items, motion, graded, crops, scores, novelty, other_crops = ready
         items["id"] = np.arange(self._next_id, self._next_id + len(items))
         self._next_id += len(items)
-        shapes = measure(settled.outlines, self.view.scale)
-        enter_sizes(items, shapes)
-        items["seen_s"], items["grade"] = settled.seen_s, self.grader.rules.ungraded
-        items["reason"] = np.where(settled.reason == Reason.GRADE, Reason.NO_TIME, settled.reason)
-
-        graded = (settled.reason == Reason.GRADE).nonzero()[0][: conditions.grade_limit]
-        views, owners = _views_of(graded, settled, conditions.grade_limit)
-        crops = self.view.crops(settled, shapes, views, self.grader.crop)
-        graded_items = items[graded]
-        to_grade = self._to_grade
-        thresholds = to_grade.class_thresholds if to_grade else None
-        scores, novelty = self.grader.grade(graded_items, crops, owners, hurried=True, class_thresholds=thresholds)
-        items[graded] = graded_items
-        move = to_grade.observe(graded_items, scores, novelty) if to_grade else None
-
+        move = self._to_grade.observe(items[graded], scores, novelty) if self._to_grade else None
         items["outlet"] = self._outlets[items["grade"]]
-        shots = self._planner.plan(items, settled.motion, settled.due_s + conditions.age_s)
+        shots = self._planner.plan(items, motion, now_s) if len(items) else np.empty(0, SHOT)
         grades, settings_id = self.grader.rules.grades, self.grader.settings_id
-        return Decisions(items, shots, grades, graded, crops[: len(graded)], scores, novelty, settings_id, move)
+        return Decisions(items, shots, grades, graded, crops, scores, novelty, settings_id, move, other_crops)
 
     def state(self) -> State:
         """All that a new pipeline of the same line needs to go on from here. Its arrays are not copies."""
-        to_grade = {"to_grade": self._to_grade.state()} if self._to_grade else {}
-        return {"next_id": self._next_id, "view": self.view.state(), "planner": self._planner.state(), **to_grade}
+        state = {"next_id": self._next_id, "view": self.view.state(), "planner": self._planner.state()}
+        if self._to_grade:
+            state["to_grade"] = self._to_grade.state()
+        if self._pairing:
+            state |= {"opposite": self.views[1].state(), "pairing": self._pairing.state()}
+        return state
 
     def restore(self, state: State) -> None:
         self._next_id = state["next_id"]
@@ -85,6 +133,37 @@ class Pipeline:
         self._planner.restore(state["planner"])
         if self._to_grade:
             self._to_grade.restore(state.get("to_grade", {}))
+        if self._pairing:
+            self.views[1].restore(state["opposite"])
+            self._pairing.restore(state["pairing"])
+
+    @property
+    def _class_thresholds(self) -> Scores | None:
+        return self._to_grade.class_thresholds if self._to_grade else None
+
+    def _grade(self, view: View, settled: Settled, limit: int | None) -> GradedItems:
+        """What is not graded keeps the fallback's grade."""
+        items = np.zeros(len(settled.reason), ITEM)
+        shapes = measure(settled.outlines, view.scale)
+        enter_sizes(items, shapes)
+        items["seen_s"], items["grade"] = settled.seen_s, self.grader.rules.ungraded
+        items["reason"] = np.where(settled.reason == Reason.GRADE, Reason.NO_TIME, settled.reason)
+
+        graded = (settled.reason == Reason.GRADE).nonzero()[0][:limit]
+        chosen, owners = _views_of(graded, settled, limit)
+        crops, graded_items = view.crops(settled, shapes, chosen, self.grader.crop), items[graded]
+        thresholds = self._class_thresholds
+        scores, novelty = self.grader.grade(graded_items, crops, owners, hurried=True, class_thresholds=thresholds)
+        items[graded] = graded_items
+        return GradedItems(items, settled.motion, graded, crops[: len(graded)], scores, novelty)
+
+    def _paired(self, pairing: Pairing, settled: Settled, limit: int | None) -> GradedItems:
+        if len(settled.reason):
+            own = self._grade(self.views[self._side], settled, limit)
+            own.items["outlet"] = self._outlets[own.items["grade"]]
+            self.sighted = Sighted(own.items, self.grader.rules.grades)
+            pairing.add(self._side, own)
+        return pairing.take(self.grader, self._class_thresholds)
 
 
 def _views_of(graded: Ints, settled: Settled, limit: int | None) -> tuple[Ints, Ints | None]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sorter.capture.frame import Frame
-from sorter.config.line import Line
+from sorter.config.line import Line, OppositeLine
 from sorter.config.sensor import ScanSensor
 from sorter.grading.grader import Grader
 from sorter.items import Floats, Ints, Pixels, Reason, State
@@ -77,6 +77,14 @@ class View:
         return self.segmenter.colour
 
     @property
+    def size_mm(self) -> tuple[float, float]:
+        """Across and along the travel. A line camera's has no length."""
+        across_px, along_px = self.reference.width_px, self.reference.height_px
+        if self.line.sideways:
+            across_px, along_px = along_px, across_px
+        return across_px * self.scale.mm_per_px, along_px * self.scale.mm_per_px
+
+    @property
     def has_dark_belt(self) -> bool:
         """So dark that a failed light may look like an empty belt."""
         return self._meter.dark_belt
@@ -94,7 +102,10 @@ class View:
     def watch_blur_for(self, grader: Grader) -> None:
         across_px, along_px = grader.blur_limit.sigmas_px
         limit_px = (along_px, across_px) if self.line.sideways else (across_px, along_px)
-        self.blur.suit(grader.product, grader.crop, limit_px)
+        product = grader.product
+        if isinstance(self.line, OppositeLine):  # the usual blur was measured with the first camera
+            product = product.model_copy(update={"usual_blur_mm": None})
+        self.blur.suit(product, grader.crop, limit_px)
 
     def track(self, frame: Frame) -> Settled | None:
         """Segment the frame and follow its items. Gives those that must be decided before the next frame."""

@@ -9,7 +9,7 @@ import numpy as np
 from sorter.calibration.camera import blur_check, steadiness_checks, time_frames
 from sorter.calibration.finding import Check, check
 from sorter.calibration.rig import Rig
-from sorter.calibration.steps import STEPS
+from sorter.calibration.steps import STEPS, steps_of
 from sorter.config.product import Product
 from sorter.ejection.planner import check_timing, timing_margin_s
 from sorter.ejection.status import BoardStatus
@@ -48,7 +48,9 @@ class Doctor:
 
     def calibration(self) -> list[Check]:
         machine, steps = self._machine, self._machine.calibration.steps
-        missing = [name for name, step in STEPS.items() if step.needed and name != "start" and name not in steps]
+        missing = [
+            name for name in steps_of(machine.line) if STEPS[name].needed and name != "start" and name not in steps
+        ]
         revision = machine.calibration.revision
         fact = f"Revision {revision} is in force." if revision else "Only the typed figures are in force."
         return [
@@ -75,6 +77,13 @@ class Doctor:
         if exposure_ms := self.readings.get("exposure_ms"):
             checks.append(blur_check(exposure_ms, line.transport.speed_m_s))
         return checks
+
+    def opposite_camera(self, rig: Rig) -> list[Check]:
+        own = Doctor(self._machine.sides[1])
+        checks = own.camera(rig)
+        self.figures["opposite_camera"] = own.figures
+        misfits = [Check("bad", misfit.sentence) for misfit in self._machine.sides[1].misfits(own.readings)]
+        return [*checks, *own.checks.get("light", []), *misfits, *own.timing()]
 
     def _light(self, images: list[Pixels], background: Background | None) -> Check:
         if background is None:

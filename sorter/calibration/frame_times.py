@@ -72,6 +72,6 @@ def watch_on_clock(session: Session, cue: str) -> Iterator[Iterator[Frame]]:
 
 
 def let_clock_settle(frames: Iterator[Frame], line: Line) -> None:
-    if line.sensor.may_have_coarse_stamps:
+    if any(side.sensor.may_have_coarse_stamps for side in line.sides):
         until_s = next(frames).time_s + SETTLE_S
         next(frame for frame in frames if frame.time_s >= until_s)

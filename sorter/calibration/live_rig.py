@@ -16,12 +16,12 @@ from sorter.capture.modes import CameraMode
 from sorter.capture.thread import CaptureThread
 from sorter.capture.usb import list_usb_modes
 from sorter.config.camera import Camera
-from sorter.config.line import Line
+from sorter.config.line import Line, OppositeLine
 from sorter.ejection.driver import BoardLink
 from sorter.errors import SorterError
 from sorter.items import Rows
 from sorter.runtime.arming import armed
-from sorter.runtime.devices import StandIns, hold_devices, open_board, open_camera
+from sorter.runtime.devices import StandIns, capture_all, hold_devices, open_board, open_camera
 from sorter.runtime.runner import steady_timing
 
 _PORT_NAMES = Path("/dev/serial/by-id")
@@ -56,7 +56,8 @@ class LiveRig(ExitStack):
 
     def hold(self, line: Line) -> None:
         """If the line file has come to name other devices, the old ones are let go."""
-        wanted = line.camera.source, line.board, line.channels
+        line = line.whole if isinstance(line, OppositeLine) else line
+        wanted = [side.camera.source for side in line.sides], line.board, line.channels
         if wanted != self._held:
             self.close()
             self._held, self._link, self._tried_board = None, None, False
@@ -75,15 +76,24 @@ class LiveRig(ExitStack):
 
     @contextmanager
     def watch(self, line: Line) -> Iterator[CameraFeed]:
-        self.hold(line)
-        if line.board.port and not self._tried_board:
-            with suppress(SorterError):  # looking needs the board only for the light, and darkness is reported anyway
-                self.link(line)
+        self._light_up(line)
         with (
             open_camera(line, self._line_file.parent, self._stand_ins) as camera,
             CaptureThread(camera, live=True, depth=_QUEUED_FRAMES) as capture,
         ):
             yield CameraFeed(camera.settings, iter(capture))
+
+    @contextmanager
+    def watch_both(self, line: Line) -> Iterator[CameraFeed]:
+        self._light_up(line)
+        with capture_all(line, self._line_file.parent, self._stand_ins, _QUEUED_FRAMES) as (cameras, capture):
+            yield CameraFeed(cameras[1].settings, iter(capture))
+
+    def _light_up(self, line: Line) -> None:
+        self.hold(line)
+        if line.board.port and not self._tried_board:
+            with suppress(SorterError):  # looking needs the board only for the light, and darkness is reported anyway
+                self.link(line)
 
     @contextmanager
     def armed(self, line: Line, *, feeder: bool) -> Iterator[ArmedBoard]:

@@ -10,7 +10,7 @@ from sorter.capture.frame import Frame
 from sorter.capture.live import FoundCamera
 from sorter.capture.modes import CameraMode
 from sorter.capture.pictures import PICTURE_SUFFIXES, read_picture
-from sorter.capture.recordings import open_recording
+from sorter.capture.recordings import find_opposite, open_all_sides, open_recording
 from sorter.config.camera import Camera
 from sorter.config.line import Line
 from sorter.errors import SorterError
@@ -47,6 +47,9 @@ class Rig(Protocol):
 
     def watch(self, line: Line) -> AbstractContextManager[CameraFeed]: ...
 
+    def watch_both(self, line: Line) -> AbstractContextManager[CameraFeed]:
+        """Two cameras' frames, sliced and with their sides. The settings are the opposite one's."""
+
     def armed(self, line: Line, *, feeder: bool) -> AbstractContextManager[ArmedBoard]: ...
 
     def encoder_speed_m_s(self, line: Line) -> float | None: ...
@@ -57,10 +60,16 @@ class Recorded:
 
     live = False
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.paths = paths
+    def __init__(self, paths: Sequence[Path], opposite: Sequence[Path] = ()) -> None:
+        self.paths, self._opposite = paths, opposite
         self.still = all(path.suffix.lower() in PICTURE_SUFFIXES and not path.is_dir() for path in paths)
         self._watched = 0
+
+    @property
+    def opposite_paths(self) -> Sequence[Path]:
+        if self._opposite and len(self._opposite) != len(self.paths):
+            raise SorterError("Give one --opposite for each --from.")
+        return self._opposite or [find_opposite(path) for path in self.paths]
 
     def cameras(self) -> list[FoundCamera]:
         return [FoundCamera(f"recording:{self.paths[0].resolve()}", "this recording")]
@@ -73,11 +82,21 @@ class Recorded:
 
     @contextmanager
     def watch(self, line: Line) -> Iterator[CameraFeed]:
-        path = self.paths[min(self._watched, len(self.paths) - 1)]
-        self._watched += 1
+        path = self.paths[self._next_index()]
         frames = iter([Frame(read_picture(path), 0, 0)] if self.still else open_recording(path, line.camera))
         first = next(frames)
         yield CameraFeed({"width_px": first.image.shape[1], "height_px": first.image.shape[0]}, chain([first], frames))
+
+    @contextmanager
+    def watch_both(self, line: Line) -> Iterator[CameraFeed]:
+        index = self._next_index()
+        opposite = self.opposite_paths[index]
+        with Recorded([opposite]).watch(line.sides[1]) as own:
+            yield CameraFeed(own.settings, iter(open_all_sides(self.paths[index], line, opposite)))
+
+    def _next_index(self) -> int:
+        self._watched += 1
+        return min(self._watched, len(self.paths)) - 1
 
     def armed(self, line: Line, *, feeder: bool) -> AbstractContextManager[ArmedBoard]:
         raise SorterError("The ejectors need the machine itself. Run this step without a recording or a photo.")

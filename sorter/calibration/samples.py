@@ -9,7 +9,7 @@ from sorter.calibration.finding import NotSeen
 from sorter.calibration.operator import Task, agrees
 from sorter.calibration.rig import Recorded
 from sorter.calibration.session import Session
-from sorter.calibration.watching import fed_items
+from sorter.calibration.watching import fed_items, stored_or_learned
 from sorter.capture.frame import Conditions
 from sorter.capture.pictures import list_pictures
 from sorter.config.calibration import PICTURE_STEPS
@@ -18,7 +18,7 @@ from sorter.grading.card import Scores
 from sorter.grading.grader import Grader
 from sorter.items import Flags, Rows
 from sorter.pipeline import Pipeline
-from sorter.vision.belt.learning import learn_background
+from sorter.vision.belt.background import Belts
 
 _MOST_FED_ITEMS = 20_000
 
@@ -54,10 +54,9 @@ def _holds_classes(path: Path) -> bool:
 
 
 def _fed(session: Session, grader: Grader) -> Sample:
-    line, background = session.line, session.machine.background
-    if background is None and isinstance(session.rig, Recorded):
-        with Recorded(session.rig.paths).watch(line) as view:
-            background = learn_background(view.frames, line)
+    line = session.line
+    sessions = [session, session.of_opposite()] if line.opposite_camera else [session]
+    belts = [Belts(belt, belt) for belt in map(stored_or_learned, sessions)]
     # Nothing is ejected, so the product's outlets need not exist yet.
     bank = line.ejectors[0].name
     grades = tuple(
@@ -66,8 +65,8 @@ def _fed(session: Session, grader: Grader) -> Sample:
     looking = grader.with_rules_of(
         grader.product.model_copy(update={"grades": grades, "fallback": bank, "usual_blur_mm": None})
     )
-    pipeline, parts, total = Pipeline(line, looking, background or session.need_background()), [], 0
-    with session.watch(cue="Feed them now.") as view:
+    pipeline, parts, total = Pipeline.of(line.sides, looking, belts), [], 0
+    with session.watch_all("Feed them now.") as view:
         for settled in fed_items(view.frames, pipeline):
             decisions = pipeline.decide(settled, Conditions())
             parts.append((decisions.items[decisions.graded], decisions.scores, decisions.novelty))

@@ -29,7 +29,7 @@ class Point(NamedTuple):
 
 def measure_sensitivity(session: Session) -> Finding:
     product = session.need_product()
-    grader = Grader.load(product, session.line.grading)
+    grader = Grader.load(product, session.line.grading).for_sides(len(session.line.sides))
     if grader.classifier is None:
         raise SorterError(f"{product.name} grades by size alone, so it has no sensitivity. Its bands are in its file.")
     sample = take_sample(session, grader)

@@ -1,5 +1,6 @@
 """One sitting at the machine: what the steps work with, and the saving of what they find."""
 
+import copy
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,8 +10,9 @@ from typing import Any
 from sorter import shipped
 from sorter.calibration.finding import Finding
 from sorter.calibration.operator import Operator, Task
-from sorter.calibration.rig import CameraFeed, Rig
+from sorter.calibration.rig import CameraFeed, Recorded, Rig
 from sorter.config.calibration import (
+    OPPOSITE,
     PICTURE_STEPS,
     Calibration,
     CalibrationStore,
@@ -19,7 +21,7 @@ from sorter.config.calibration import (
     StepRecord,
     now,
 )
-from sorter.config.line import Line
+from sorter.config.line import Line, OppositeLine
 from sorter.config.product import Product
 from sorter.config.stored import write_atomically
 from sorter.errors import SorterError
@@ -67,6 +69,16 @@ class Session:
     def product_results(self) -> ProductResults:
         return self.machine.calibration.products.get(self.need_product().name, ProductResults())
 
+    def of_opposite(self, *, recorded_apart: bool = True) -> "Session":
+        """For measuring with the opposite camera alone. If `recorded_apart`, recordings are the first camera's."""
+        if self.line.opposite_camera is None:
+            raise SorterError("This step is for a second camera. Add `opposite_camera` to the line file.")
+        own = copy.copy(self)
+        own.machine = self.machine.sides[1]
+        if recorded_apart and isinstance(self.rig, Recorded):
+            own.rig = Recorded(self.rig.opposite_paths)
+        return own
+
     def need_product(self) -> Product:
         if self.product is None:
             raise SorterError("This step is about one product. Name it with --product.")
@@ -74,7 +86,8 @@ class Session:
 
     def need_background(self) -> Background:
         if self.machine.background is None:
-            raise SorterError("The background has not been measured. Run `sorter calibrate background` first.")
+            step = OPPOSITE * isinstance(self.line, OppositeLine) + "background"
+            raise SorterError(f"The background has not been measured. Run `sorter calibrate {step}` first.")
         return self.machine.background
 
     def do(self, task: Task, text: str) -> None:
@@ -87,6 +100,14 @@ class Session:
         with self.rig.watch(line or self.line) as view:
             self.readings = view.settings
             if cue and self.rig.live:
+                self.operator.tell(cue)
+            yield view
+
+    @contextmanager
+    def watch_all(self, cue: str) -> Iterator[CameraFeed]:
+        """As `watch`, with the frames of each of the line's cameras."""
+        with self.rig.watch_both(self.line) if self.line.opposite_camera else self.watch() as view:
+            if self.rig.live:
                 self.operator.tell(cue)
             yield view
 
@@ -107,7 +128,7 @@ class Session:
         return Machine(self.line_file, _NO_LINE, _NO_LINE, Calibration(machine=""))
 
     def _amended(self, current: Calibration, step: str, finding: Finding) -> Calibration:
-        typed = self.machine.typed
+        typed, of_opposite = self.machine.typed, step.startswith("opposite")
         measured = {
             key: Measured(value=value, typed=value_at(typed, key), step=step) for key, value in finding.values.items()
         }
@@ -115,7 +136,9 @@ class Session:
         if finding.background:
             content = io.BytesIO()
             finding.background.save(content)
-            changes["background"] = self.store.keep_background(content.getvalue())
+            changes["opposite_background" if of_opposite else "background"] = self.store.keep_background(
+                content.getvalue()
+            )
         if step in PICTURE_STEPS:
             changes["products"] = {name: results.lapsed() for name, results in current.products.items()}
         if finding.product:
@@ -123,7 +146,10 @@ class Session:
         # This also refuses results that would not make a machine.
         amended = overlay(self.line_file, typed, current.model_copy(update=changes))
         record = StepRecord(
-            at=now(), good=finding.good, camera=amended.camera_settings(self.readings), figures=finding.figures
+            at=now(),
+            good=finding.good,
+            camera=amended.sides[of_opposite].camera_settings(self.readings),
+            figures=finding.figures,
         )
         earlier = {name: each for name, each in current.steps.items() if name not in (step, finding.undoes)}
         return amended.calibration.model_copy(update={"steps": earlier | {step: record}})

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,12 +15,14 @@ from sorter.calibration.ejectors import measure_ejectors
 from sorter.calibration.finding import Check, Finding, NotSeen
 from sorter.calibration.motion import measure_motion
 from sorter.calibration.operator import choice
+from sorter.calibration.opposite import measure_opposite
 from sorter.calibration.scale import measure_scale
 from sorter.calibration.sensitivity import measure_sensitivity
 from sorter.calibration.session import Session
 from sorter.calibration.start import write_line_file
 from sorter.calibration.weight import measure_weight
 from sorter.config.calibration import PICTURE_STEPS
+from sorter.config.line import Line
 from sorter.errors import SorterError
 from sorter.runtime.machine import with_values
 
@@ -30,6 +33,21 @@ class CalibrationStep(NamedTuple):
     needed: bool = True  # for hitting anything
 
 
+def _for_opposite(measure: Callable[[Session], Finding]) -> Callable[[Session], Finding]:
+    def as_its_own(finding: Finding) -> Finding:
+        values = {f"opposite_camera.{key.removeprefix('camera.')}": value for key, value in finding.values.items()}
+        adjust = finding.adjust
+        return replace(finding, values=values, adjust=(lambda: as_its_own(adjust())) if adjust else None)
+
+    def measure_there(session: Session) -> Finding:
+        own = session.of_opposite(recorded_apart=False)
+        finding = as_its_own(measure(own))
+        session.readings = own.readings
+        return finding
+
+    return measure_there
+
+
 STEPS = {
     "start": CalibrationStep(write_line_file, "find the camera and the board, and describe the machine"),
     "camera": CalibrationStep(measure_camera, "exposure, white balance and focus"),
@@ -38,6 +56,10 @@ STEPS = {
     "motion": CalibrationStep(measure_motion, "which way items go, and how fast"),
     "colour": CalibrationStep(measure_colour, "true colours, from a chart or a grey card", needed=False),
     "ejectors": CalibrationStep(measure_ejectors, "where and when the air comes"),
+    "opposite-camera": CalibrationStep(_for_opposite(measure_camera), "the opposite camera's exposure and focus"),
+    "opposite-background": CalibrationStep(_for_opposite(measure_background), "what it sees with no items"),
+    "opposite-colour": CalibrationStep(_for_opposite(measure_colour), "its true colours", needed=False),
+    "opposite": CalibrationStep(measure_opposite, "where it sees what the first camera sees"),
     "weight": CalibrationStep(measure_weight, "grams from size", needed=False),
     "sensitivity": CalibrationStep(measure_sensitivity, "bad items removed against good ones lost", needed=False),
 }
@@ -48,6 +70,10 @@ go_ahead feeder silent in_order marker_mm blown retry items grams own_pictures p
 _ABOUT_A_PRODUCT = ("weight", "sensitivity")
 
 Result = dict[str, Any]
+
+
+def steps_of(line: Line) -> list[str]:
+    return [name for name in STEPS if line.opposite_camera or not name.startswith("opposite")]
 
 
 def check_keys(answered: Iterable[str]) -> None:
@@ -79,7 +105,7 @@ def _is_wanted(session: Session, name: str) -> bool:
         session.operator.tell(f"Left out. Do it for each product: `sorter calibrate {name} --product NAME`.")
         return False
     record = session.machine.calibration.steps.get(name)
-    stale = any(misfit.step == name for misfit in session.machine.misfits())
+    stale = any(misfit.step == name for side in session.machine.sides for misfit in side.misfits())
     if record and record.good and not stale and name not in _ABOUT_A_PRODUCT:
         text, default = f"It was done on {record.at:%d %b %Y at %H:%M}. Do it again?", "no"
     elif STEPS[name].needed:

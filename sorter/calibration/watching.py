@@ -1,5 +1,6 @@
 """Ways of looking at the machine that several steps share."""
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import islice
 
@@ -8,8 +9,11 @@ import numpy as np
 
 from sorter.calibration.finding import NotSeen
 from sorter.calibration.operator import Answer, agrees
+from sorter.calibration.rig import Recorded
 from sorter.calibration.session import Session
 from sorter.capture.frame import Frame
+from sorter.capture.recordings import open_recording
+from sorter.capture.sides import ready_to_sort
 from sorter.capture.slices import sliced
 from sorter.config.line import Line
 from sorter.config.product import Grade, Product
@@ -18,6 +22,8 @@ from sorter.grading.grader import Grader
 from sorter.items import Pixels
 from sorter.pipeline import Pipeline
 from sorter.tracking.settled import Settled
+from sorter.vision.belt.background import Background
+from sorter.vision.belt.learning import learn_from_recording
 
 PATIENCE_S = 30  # for the first thing to come
 _STILL_FRAMES = 4
@@ -74,28 +80,49 @@ def passing_strips(frames: Iterator[Frame], line: Line) -> Iterator[Pixels]:
         yield np.concatenate(kept)
 
 
+def stored_or_learned(session: Session, line: Line | None = None) -> Background:
+    """A recording can do without a calibrated background."""
+    line = line or session.line
+    if session.machine.background is None and isinstance(session.rig, Recorded):
+        return learn_from_recording(open_recording(session.rig.paths[0], line.camera), line)
+    return session.need_background()
+
+
 def ejecting_pipeline(session: Session, line: Line, bank: str) -> Pipeline:
     """One that sends everything to this bank."""
     product = Product(grades=(Grade(name="item", outlet=bank),), fallback=bank)
-    return Pipeline(line, Grader.load(product), session.need_background())
+    return Pipeline(line.without_opposite, Grader.load(product), session.need_background())
 
 
 def fed_items(
     frames: Iterator[Frame], pipeline: Pipeline, expected: int | None = None, on_frame: Callable[[], None] | None = None
 ) -> Iterator[Settled]:
-    """The items of one feed, which is over when none has come for a while, or when far too many have."""
-    seen, last_s = 0, None
-    for frame in sliced(frames, pipeline.line.sensor):
-        last_s = frame.time_s if last_s is None else last_s
+    """The items of one feed."""
+    end = FeedEnd(expected)
+    for frame in ready_to_sort(frames, pipeline.line):
         if on_frame:
             on_frame()
         if settled := pipeline.track(frame):
-            seen, last_s = seen + len(settled.reason), frame.time_s
             yield settled
-        wait_s = _COUNTED_FEED_ENDS_S if expected and seen >= expected else _FEED_ENDS_S if seen else PATIENCE_S
-        if frame.time_s - last_s > wait_s or (expected and seen > 2 * expected):
+        if end.has_come(frame.time_s, len(settled.reason) if settled else 0):
             break
     if settled := pipeline.flush():
         yield settled
-    elif not seen:
+    elif not end.seen:
         raise NotSeen("No items went by. Check that the belt runs and that they pass through the camera's view.")
+
+
+class FeedEnd:
+    """A feed is over when no item has come for a while, or when far more than were expected have."""
+
+    def __init__(self, expected: int | None) -> None:
+        self.seen = 0
+        self._expected = expected or math.inf
+        self._last_s: float | None = None
+
+    def has_come(self, time_s: float, new_items: int) -> bool:
+        self.seen += new_items
+        if new_items or self._last_s is None:
+            self._last_s = time_s
+        wait_s = _COUNTED_FEED_ENDS_S if self.seen >= self._expected else _FEED_ENDS_S if self.seen else PATIENCE_S
+        return time_s - self._last_s > wait_s or self.seen > 2 * self._expected

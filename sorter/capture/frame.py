@@ -21,6 +21,7 @@ class Frame:
     time_s: float  # of the exposure, or of the first row in line scan; on a live line, time.monotonic()'s base
     sequence: int  # a gap means dropped frames
     conditions: Conditions = Conditions()
+    side: int = 0  # 1 for the opposite camera's
 
 
 FrameSource = Iterable[Frame]
@@ -31,10 +32,9 @@ class Gaps:
 
     def __init__(self) -> None:
         self.dropped = 0
-        self._expected: int | None = None
+        self._expected: dict[int, int] = {}  # by side
 
     def count(self, frame: Frame) -> Frame:
-        if self._expected is not None:
-            self.dropped += max(frame.sequence - self._expected, 0)
-        self._expected = frame.sequence + 1
+        self.dropped += max(frame.sequence - self._expected.get(frame.side, frame.sequence), 0)
+        self._expected[frame.side] = frame.sequence + 1
         return frame

@@ -8,10 +8,13 @@ from sorter.capture.frame import Frame, FrameSource
 from sorter.config.sensor import Sensor
 
 
-def paced(frames: FrameSource, offset_s: float, sensor: Sensor) -> Iterator[Frame]:
-    """Each frame moved onto the monotonic clock by `offset_s`, and held back until its last row is due."""
+def paced(frames: FrameSource, offset_s: float, *sensors: Sensor) -> Iterator[Frame]:
+    """Each frame moved onto the monotonic clock by `offset_s`, and held back until its last row is due.
+
+    There is a sensor for each side.
+    """
     for frame in frames:
         time_s = frame.time_s + offset_s
-        due_s = time_s + sensor.span_s(len(frame.image) - 1)
+        due_s = time_s + sensors[frame.side].span_s(len(frame.image) - 1)
         time.sleep(max(due_s - time.monotonic(), 0))
         yield replace(frame, time_s=time_s)

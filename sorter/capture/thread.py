@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 from typing import Self
 
 from sorter.capture.frame import Frame, FrameSource, Gaps
@@ -11,17 +12,24 @@ _JOIN_S = 1.0  # a camera's read can block for many seconds; the thread is then 
 
 
 class CaptureThread:
-    """Reads a source ahead. When the queue is full a live source loses its oldest frame; a stored one waits."""
+    """Reads a source ahead. When the queue is full a live source loses its oldest frame; a stored one waits.
 
-    def __init__(self, source: FrameSource, *, live: bool, depth: int = 4) -> None:
+    An `opposite` camera has a thread and a queue of its own, and its frames are marked with their side.
+    """
+
+    def __init__(self, source: FrameSource, *, live: bool, depth: int = 4, opposite: FrameSource | None = None) -> None:
         self.ended = False
-        self._source, self._live = source, live
-        self._queue: deque[Frame] = deque(maxlen=depth)
+        self._live = live
+        sources = [source] if opposite is None else [source, opposite]
+        self._queues: list[deque[Frame]] = [deque(maxlen=depth) for _ in sources]
         self._changed = threading.Condition()
         self._exhausted = self._closing = False
         self._error: Exception | None = None
         self._gaps = Gaps()
-        self._thread = threading.Thread(target=self._read, name="capture", daemon=True)
+        self._threads = [
+            threading.Thread(target=self._read, args=(each, side), name="capture", daemon=True)
+            for side, each in enumerate(sources)
+        ]
 
     @property
     def dropped(self) -> int:
@@ -29,41 +37,43 @@ class CaptureThread:
         return self._gaps.dropped
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._changed:
             self._closing = True
             self._changed.notify_all()
-        self._thread.join(_JOIN_S)
+        for thread in self._threads:
+            thread.join(_JOIN_S)
 
     def __iter__(self) -> Iterator[Frame]:
         while frame := self.get():
             yield frame
 
     def get(self, timeout_s: float | None = None) -> Frame | None:
-        """The next frame, or None on a time-out or at the end. The source's error is raised after its last frame."""
+        """The oldest frame, or None on a time-out or at the end. A source's error is raised after its last frame."""
         with self._changed:
-            self._changed.wait_for(lambda: self._queue or self._exhausted, timeout_s)
-            if not self._queue:
+            self._changed.wait_for(lambda: any(self._queues) or self._exhausted, timeout_s)
+            if not any(self._queues):
                 self.ended = self._exhausted
                 if self._error:
                     raise self._error
                 return None
-            frame = self._queue.popleft()
+            frame = min(filter(None, self._queues), key=lambda queue: queue[0].time_s).popleft()
             self._changed.notify_all()
         return self._gaps.count(frame)
 
-    def _read(self) -> None:
-        frames = iter(self._source)
+    def _read(self, source: FrameSource, side: int) -> None:
+        frames, queue = iter(source), self._queues[side]
         try:
             for frame in frames:
                 with self._changed:
-                    self._changed.wait_for(self._may_go_on)
-                    if self._closing:
+                    self._changed.wait_for(lambda: self._live or self._closing or len(queue) != queue.maxlen)
+                    if self._closing or self._exhausted:
                         break
-                    self._queue.append(frame)
+                    queue.append(replace(frame, side=side) if side else frame)
                     self._changed.notify_all()
             if isinstance(frames, Generator):
                 frames.close()
@@ -73,6 +83,3 @@ class CaptureThread:
             with self._changed:
                 self._exhausted = True
                 self._changed.notify_all()
-
-    def _may_go_on(self) -> bool:
-        return self._live or self._closing or len(self._queue) != self._queue.maxlen

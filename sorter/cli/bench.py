@@ -20,6 +20,7 @@ def bench(
     product: Annotated[str, typer.Option(metavar="NAME|FILE", help="Its outlets must be `reject`.")] = "peanut-kernels",
     rate: Annotated[float, typer.Option(min=1, help="Items a second.")] = 2000,
     touching: Annotated[float, typer.Option(min=0, max=1, help="The share of items that touch another.")] = 0,
+    cameras: Annotated[int, typer.Option(min=1, max=2, help="With 2, a like camera sees the other side.")] = 1,
     seconds: Annotated[float, typer.Option(min=0.5, max=3600)] = 10,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -31,13 +32,15 @@ def bench(
     from rich.console import Console
 
     from sorter import shipped
-    from sorter.config.line import load_line
+    from sorter.config.line import OppositeCamera, load_line
     from sorter.config.product import load_product
     from sorter.grading.grader import Grader
     from sorter.simulation import bench as benchmark
     from sorter.simulation.scene import Scene
 
     line = load_line(shipped.LINES / "reference.yaml")
+    if cameras == 2:
+        line = line.model_copy(update={"opposite_camera": OppositeCamera(**dict(line.camera), mirrored=True)})
     grader = Grader.load(load_product(product), line.grading)
     with Console(stderr=True).status("Rendering the feed"):
         feed = benchmark.looped_feed(line, Scene(items_per_s=rate, touching=touching), seconds, items, mm_per_px, seed)

@@ -27,7 +27,8 @@ def calibrate(
         typer.Argument(
             metavar="[STEP]",
             help="start, camera, scale, background, motion, colour, ejectors, weight or sensitivity; by default all, "
-            "in that order. Or: target (writes the PDF), history, diff, rollback.",
+            "in that order. A second camera has opposite-camera, opposite-background, opposite-colour and opposite. "
+            "Or: target (writes the PDF), history, diff, rollback.",
         ),
     ] = None,
     line: Annotated[
@@ -38,6 +39,9 @@ def calibrate(
         list[Path] | None,
         typer.Option("--from", "--photo", "--recording", help="A photo, recording or class folders, for the camera."),
     ] = None,
+    opposite: Annotated[
+        list[Path] | None, typer.Option(metavar="RECORDING", help="The opposite camera's, made with that of --from.")
+    ] = None,
     coin_mm: Annotated[str | None, typer.Option(metavar="MM", help="Use a coin of this diameter.")] = None,
     answers: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Answer a question.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing, and save what is good.")] = False,
@@ -47,6 +51,7 @@ def calibrate(
     ] = False,
     simulate: Annotated[int | None, typer.Option(metavar="SEED", min=0, help="Practise on a hidden machine.")] = None,
     camera: Annotated[str | None, typer.Option(metavar="area|line", help="With --simulate; else by the seed.")] = None,
+    cameras: Annotated[int, typer.Option(min=1, max=2, help="With --simulate: how many it has.")] = 1,
     to: Annotated[int | None, typer.Option(metavar="REVISION", min=0, help="For rollback and diff.")] = None,
     out: Annotated[Path, typer.Option(metavar="PDF", help="For target.")] = Path("target.pdf"),
 ) -> None:
@@ -76,13 +81,17 @@ def calibrate(
     terminal, person = Terminal(Console(stderr=as_json, highlight=False)), not (yes or as_json)
     try:
         if simulate is None:
-            if camera:
-                raise SorterError("--camera is for --simulate. A real camera's kind is in its line file.")
-            report = _run(step, line, product, sources or [], given, terminal, person, save=yes or person)
+            if camera or cameras > 1:
+                raise SorterError("--camera and --cameras are for --simulate. Real ones are in the line file.")
+            if opposite and not sources:
+                raise SorterError("--opposite goes with --from, which gives the first camera's recording.")
+            report = _run(
+                step, line, product, sources or [], opposite or [], given, terminal, person, save=yes or person
+            )
         else:
             if sources or product or answers or coin_mm:
                 raise SorterError("--simulate brings its own camera, product and answers. Leave those options out.")
-            report = _practise(step, line, simulate, camera, None if as_json else terminal, person)
+            report = _practise(step, line, simulate, camera, cameras, None if as_json else terminal, person)
     except KeyboardInterrupt:
         kept = "The valves are off, and what was saved is kept." if simulate is None else "That was only practice."
         print(f"\nStopped. {kept}", file=sys.stderr)
@@ -107,6 +116,7 @@ def _run(
     line: str | None,
     product: str | None,
     sources: list[Path],
+    opposite: list[Path],
     given: dict[str, list[str]],
     terminal: "Terminal",
     person: bool,
@@ -117,7 +127,7 @@ def _run(
     from sorter.calibration.operator import Given
     from sorter.calibration.rig import Recorded
     from sorter.calibration.session import Session, find_line_file
-    from sorter.calibration.steps import STEPS, check_keys, run_steps
+    from sorter.calibration.steps import check_keys, run_steps, steps_of
     from sorter.config.product import load_product
     from sorter.simulation.stand_ins import SimulatedDevices
 
@@ -130,15 +140,15 @@ def _run(
     elif not line_file.is_file() and (example := shipped.LINES / f"{line_file}.yaml").is_file():
         raise SorterError(f"`{line}` is a shipped example, which cannot keep a calibration. Copy {example} first.")
     with ExitStack() as stack:
-        rig = Recorded(sources) if sources else stack.enter_context(LiveRig(line_file, SimulatedDevices()))
+        rig = Recorded(sources, opposite) if sources else stack.enter_context(LiveRig(line_file, SimulatedDevices()))
         operator = Given(given, terminal, person=person)
         session = Session(line_file, rig, operator, load_product(product) if product else None)
         if isinstance(rig, LiveRig) and session.has_line:
             rig.hold(session.line)
         for sentence in session.machine.overruled:
             terminal.tell(sentence)
-        results = run_steps(session, [step] if step else list(STEPS), walk=not step, save_good=save)
-    for misfit in session.machine.misfits():
+        results = run_steps(session, [step] if step else steps_of(session.line), walk=not step, save_good=save)
+    for misfit in (misfit for side in session.machine.sides for misfit in side.misfits()):
         terminal.tell(misfit.sentence)
     return (
         {"step": step, **results[step]}
@@ -148,7 +158,13 @@ def _run(
 
 
 def _practise(
-    step: str | None, line: str | None, seed: int, camera: str | None, terminal: "Terminal | None", person: bool
+    step: str | None,
+    line: str | None,
+    seed: int,
+    camera: str | None,
+    cameras: int,
+    terminal: "Terminal | None",
+    person: bool,
 ) -> dict[str, Any]:
     import tempfile
 
@@ -164,7 +180,7 @@ def _practise(
             terminal.tell(
                 "This machine is simulated, and is thrown away at the end. What you would see is in brackets."
             )
-        truth = HiddenTruth.draw(seed, camera and camera.lower())
+        truth = HiddenTruth.draw(seed, camera and camera.lower(), cameras)
         report = run_trial(truth, Path(folder) / "practice.yaml", terminal, person=person, step=step)
     if terminal:
         terminal.tell(compare(report))

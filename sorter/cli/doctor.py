@@ -48,6 +48,8 @@ def doctor(
         else:
             visit.examine("link", lambda: visit.link(rig.link(machine.line).status))
             visit.examine("camera", lambda: visit.camera(rig))
+            if machine.line.opposite_camera:
+                visit.examine("opposite camera", lambda: visit.opposite_camera(rig))
     visit.examine("calibration", visit.calibration)
     visit.examine("timing", visit.timing)
     if visit.grader and "devices" not in visit.checks:

@@ -21,6 +21,9 @@ def replay(
     product: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="A shipped product or a product file. Likewise.")
     ] = None,
+    opposite: Annotated[
+        Path | None, typer.Option(metavar="RECORDING", help="The opposite camera's, unless the first holds it.")
+    ] = None,
     afresh: Annotated[
         bool, typer.Option("--afresh", help="Leave out what the daemon had learned and what its operator changed.")
     ] = False,
@@ -59,7 +62,7 @@ def replay(
     if filming:
         setup = set_up_without_line(recording, filming, product)
     else:
-        setup = runtime.set_up(recording, line, product, afresh or pace or bool(port))
+        setup = runtime.set_up(recording, line, product, afresh or pace or bool(port), opposite)
     frames, pipeline, runner, notes = setup
     lab.check_outputs({"--summary": summary_file, "--html": page})
     for note in notes:

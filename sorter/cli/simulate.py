@@ -34,6 +34,9 @@ def simulate(
     stamp_grid_ms: Annotated[
         float, typer.Option(min=0, max=10, help="How coarse the frames' stamps are. A USB 2 camera's: 4.")
     ] = 0,
+    one_sided: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of defects that show on one side of the item only.")
+    ] = 0,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     guides_mm: Annotated[float, typer.Option(min=0, max=100, help="How much of a guide shows at each side.")] = 0,
     belt_marks: Annotated[float, typer.Option(min=0, max=1, help="How dark the belt's marks are. Faint: 0.06.")] = 0,
@@ -81,6 +84,7 @@ def simulate(
     from sorter.config.line import load_line
     from sorter.simulation.change import Change
     from sorter.simulation.feed import Feed
+    from sorter.simulation.items.sides import with_two_sides
     from sorter.simulation.produce import choose_sprites
     from sorter.simulation.recording import write_simulation
     from sorter.simulation.scene import scene_for
@@ -92,6 +96,7 @@ def simulate(
     numbers = [
         seconds,
         touching,
+        one_sided,
         mm_per_px,
         dropped,
         stamp_grid_ms,
@@ -103,6 +108,8 @@ def simulate(
     if any(isinstance(number, float) and isnan(number) for number in numbers):
         raise SorterError("An option is `nan`. Give a number.")
     machine, sprites = load_line(line), choose_sprites(items, mm_per_px, seed)
+    if one_sided:
+        sprites = with_two_sides(sprites, one_sided, seed)
     scene = scene_for(machine, sprites)
     scene = replace(
         scene,

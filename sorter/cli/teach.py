@@ -28,6 +28,12 @@ def teach(
     ] = None,
     line: Annotated[str | None, typer.Option(metavar="FILE", help="The line file.")] = None,
     mm_per_px: Annotated[float | None, typer.Option(metavar="X", help="The photos' scale.")] = None,
+    opposite: Annotated[
+        Path | None, typer.Option(metavar="RECORDING", help="The opposite camera's, unless the first holds it.")
+    ] = None,
+    both_sides: Annotated[
+        bool, typer.Option("--both-sides", help="With two cameras: every side is of this grade, as sound ones are.")
+    ] = False,
     count: Annotated[int, typer.Option(min=1, help="Stop after this many items.")] = 5000,
     idle_s: Annotated[float, typer.Option(min=0.1, help="Stop the machine when no item has come for so long.")] = 5,
     data: Annotated[
@@ -45,7 +51,7 @@ def teach(
         lesson = Lesson(out, grade.strip(), count, progress)
         try:
             with suppress(KeyboardInterrupt):  # the usual way to end a run
-                _collect(lesson, sources or [], line, mm_per_px, idle_s, data)
+                _collect(lesson, sources or [], line, mm_per_px, idle_s, data, opposite, both_sides)
         finally:
             _show(lesson)
     if not lesson.kept and not lesson.problems:
@@ -55,7 +61,14 @@ def teach(
 
 
 def _collect(
-    lesson: "Lesson", sources: list[Path], line: str | None, mm_per_px: float | None, idle_s: float, data: Path | None
+    lesson: "Lesson",
+    sources: list[Path],
+    line: str | None,
+    mm_per_px: float | None,
+    idle_s: float,
+    data: Path | None,
+    opposite: Path | None,
+    both_sides: bool,
 ) -> None:
     from sorter.capture.pictures import PICTURE_SUFFIXES
     from sorter.photos.gathering import gather_photos
@@ -64,6 +77,8 @@ def _collect(
     if missing := [path for path in sources if not path.exists()]:
         raise SorterError(f"There is no {missing[0]}. Check the path.")
     photos = [path for path in sources if path.suffix.lower() in PICTURE_SUFFIXES]
+    if opposite and (line is None or len(sources) != 1):
+        raise SorterError("--opposite goes with --line and one recording.")
     if line is None:
         if not sources:
             raise SorterError("Give tray photos, or --line FILE to run the grade through the machine.")
@@ -74,16 +89,18 @@ def _collect(
         return
     if photos or mm_per_px is not None:
         raise SorterError("--line is for recordings and the machine, and --mm-per-px is for photos. Leave one out.")
-    machine = load_machine(line)
+    machine, grade = load_machine(line), lesson.grade
+    if machine.line.opposite_camera and not both_sides:
+        lesson.grade = None  # a bad item may have a clean side
     for path in sources:
         if not lesson.full:
-            lesson.from_recording(path, machine)
+            lesson.from_recording(path, machine, opposite)
     if not sources:
         from sorter.config.records import find_data_folder
         from sorter.simulation.stand_ins import SimulatedDevices
         from sorter.teaching.collecting.live import teach_live
 
-        notice = f"Feed {lesson.grade} only. The valves are off, so all of it goes to rework. Ctrl-C stops."
+        notice = f"Feed {grade} only. The valves are off, so all of it goes to rework. Ctrl-C stops."
         teach_live(
             lesson, machine, SimulatedDevices(), find_data_folder(data), idle_s, lambda: print(notice, file=sys.stderr)
         )
@@ -97,9 +114,14 @@ def _show(lesson: "Lesson") -> None:
     left_out = ", ".join(f"{count:,} {cause}" for cause, count in lesson.left_out.most_common())
     if lesson.kept or left_out:
         limit = ", which is all that --count allows" if lesson.full else ""
-        print(f"Kept {lesson.kept:,} of {lesson.grade}{limit}." + (f" Left out: {left_out}." if left_out else ""))
-    if lesson.kept:
-        folder = shlex.quote(typer.format_filename(lesson.folder))
+        print(
+            f"Kept {lesson.kept:,} of {lesson.grade or 'either side'}{limit}."
+            + (f" Left out: {left_out}." if left_out else "")
+        )
+    folder = shlex.quote(typer.format_filename(lesson.folder))
+    if lesson.kept and lesson.grade is None:
+        print(f"An item's two sides may differ. Give each its own label with `sorter label {folder}`.")
+    elif lesson.kept:
         print(f"{folder} now holds:")
         for name, paths in list_class_folders(lesson.folder).pictures.items():
             advice = f"  (few: {_ENOUGH_A_GRADE} or more is best)" if len(paths) < _ENOUGH_A_GRADE else ""

@@ -15,7 +15,15 @@ from sorter.config.stored import read_versioned, write_atomically
 from sorter.errors import SorterError
 
 FORMAT_VERSION = 1
-PICTURE_STEPS = ("camera", "scale", "background", "colour")  # they change what a model is shown
+OPPOSITE = "opposite-"  # before the name of a step that is done for the opposite camera
+# These change what a model is shown.
+PICTURE_STEPS = (
+    "camera",
+    "scale",
+    "background",
+    "colour",
+    *(OPPOSITE + step for step in ("camera", "background", "colour")),
+)
 # The SHA-256 of the shipped kernel model, and that of the same weights under the card of 0.4.0.
 _FORMER_DIGESTS = {
     "a450523a3de683f59394954e1d3bf8b5e981b51713d65691d6d33088e8651cab": (
@@ -76,6 +84,7 @@ class Calibration(Stored):
     change: str = ""
     values: dict[str, Measured] = {}  # by the line file's key, such as `ejectors.reject.open_lag_ms`
     background: str | None = None  # a file in the same folder
+    opposite_background: str | None = None
     steps: dict[str, StepRecord] = {}
     products: dict[str, ProductResults] = {}
 
@@ -85,7 +94,14 @@ class Calibration(Stored):
 
     @property
     def identity(self) -> str:
-        return f"{self.revision}-{hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]}"
+        content = self.model_dump_json(exclude=None if self.opposite_background else {"opposite_background"})
+        return f"{self.revision}-{hashlib.sha256(content.encode()).hexdigest()[:8]}"
+
+    @property
+    def of_opposite(self) -> "Calibration":
+        """With the opposite camera's background and steps in place of the first one's."""
+        steps = {name.removeprefix(OPPOSITE): step for name, step in self.steps.items() if name.startswith("opposite")}
+        return self.model_copy(update={"background": self.opposite_background, "steps": steps})
 
 
 class CalibrationStore:

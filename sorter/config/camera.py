@@ -21,6 +21,7 @@ class Simulation(Section):
     items_per_s: float | None = Field(None, ge=0, le=50_000)
     spacing_mm: float | None = Field(None, gt=0)
     mix: dict[str, float] | None = None
+    one_sided: float = Field(0, ge=0, le=1)  # the share of defects that show on one side only
     belt: Annotated[Literal["black", "blue"], BeforeValidator(fold_case)] = "black"
     lap_s: float = Field(3, gt=0, le=8)  # the same items come round after this long; a lap is held in memory
     seed: int = Field(900, ge=0)

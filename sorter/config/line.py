@@ -1,11 +1,12 @@
 """The line file, which describes the machine."""
 
 import logging
+import math
 import shlex
 import stat
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
@@ -91,10 +92,22 @@ class Grading(Section):
     budget_ms: float = Field(20, gt=0, le=5000)
 
 
+class OppositeCamera(Camera):
+    """It sees the items' other side. The edges are those of its picture after mirroring, in the first camera's mm."""
+
+    mirrored: bool = False  # across the travel
+    across_mm: float = Field(0, ge=-5000, le=5000)  # its left edge, or its top edge if items go sideways
+    along_mm: float = Field(0, ge=-20_000, le=20_000)  # its upstream edge, or its scan line
+    direction: Direction | None = None  # of the travel in its picture; by default as in the first camera's
+    vision: Vision = Vision()
+    colour: Colour = Colour()
+
+
 class Line(Section):
     version: int = 1
     name: Name = "line"
     camera: Camera
+    opposite_camera: OppositeCamera | None = None
     transport: Transport
     ejectors: tuple[Bank, ...] = Field(min_length=1, max_length=32)
     vision: Vision = Vision()
@@ -111,6 +124,32 @@ class Line(Section):
     @property
     def sensor(self) -> Sensor:
         return self.camera.sensor
+
+    @property
+    def sides(self) -> "tuple[Line, ...]":
+        """The line as each of its cameras sees it."""
+        if (opposite := self.opposite_camera) is None:
+            return (self,)
+        speed_m_s = math.sqrt(_squared_speed_at(self.transport, opposite.along_mm))
+        travel = {"speed_m_s": speed_m_s, "direction": opposite.direction or self.transport.direction}
+        banks = (
+            bank.model_copy(update={"distance_mm": bank.distance_mm - opposite.along_mm}) for bank in self.ejectors
+        )
+        own: dict[str, Any] = {
+            "camera": Camera.model_construct(**{name: getattr(opposite, name) for name in Camera.model_fields}),
+            "opposite_camera": None,
+            "transport": self.transport.model_copy(update=travel),
+            "ejectors": tuple(banks),
+            "vision": opposite.vision,
+            "optics": None,
+            "colour": opposite.colour,
+            "supervision": self.supervision.model_copy(update={"light_patch_px": None}),
+        }
+        return self, OppositeLine.model_construct(**dict(self) | own, whole=self)
+
+    @property
+    def without_opposite(self) -> "Line":
+        return self.model_copy(update={"opposite_camera": None})
 
     @property
     def sideways(self) -> bool:
@@ -157,7 +196,8 @@ class Line(Section):
 
     @property
     def has_password(self) -> bool:
-        return bool(self.camera.has_password or self.web.password or (self.mqtt and self.mqtt.password))
+        cameras = any(side.camera.has_password for side in self.sides)
+        return bool(cameras or self.web.password or (self.mqtt and self.mqtt.password))
 
     @model_validator(mode="after")
     def _is_a_machine(self) -> Self:
@@ -172,9 +212,32 @@ class Line(Section):
         if self.channels > MAX_NOZZLES:
             raise ValueError(f"{self.channels} nozzles are more than the {MAX_NOZZLES} that a line can have.")
         last, transport = self.ejectors[-1], self.transport
-        if transport.speed_m_s**2 + 2 * transport.acceleration_m_s2 * last.distance_mm / 1000 <= 0:
+        if _squared_speed_at(transport, last.distance_mm) <= 0:
             raise ValueError(f"items would stop before `{last.name}`. Check `acceleration_m_s2` and `speed_m_s`.")
         return self
+
+    @model_validator(mode="after")
+    def _opposite_camera_has_its_place(self) -> Self:
+        if (opposite := self.opposite_camera) is None:
+            return self
+        if (
+            opposite.along_mm >= self.ejectors[0].distance_mm
+            or _squared_speed_at(self.transport, opposite.along_mm) <= 0
+        ):
+            raise ValueError("`opposite_camera.along_mm` is not on the items' way to the first bank. Measure it again.")
+        if opposite.source and opposite.source == self.camera.source and opposite.driver != "simulator":
+            raise ValueError("`camera` and `opposite_camera` have the same `source`. Give each its own.")
+        return self
+
+
+class OppositeLine(Line):
+    """A line as its opposite camera sees it."""
+
+    whole: Line
+
+
+def _squared_speed_at(transport: Transport, along_mm: float) -> float:
+    return transport.speed_m_s**2 + 2 * transport.acceleration_m_s2 * along_mm / 1000
 
 
 def load_line(name_or_path: str | Path) -> Line:

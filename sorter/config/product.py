@@ -87,7 +87,8 @@ class Product(Section):
     novelty_threshold: float | None = None  # likewise
     grade_thresholds: dict[str, Threshold] = Field(default_factory=dict)  # by defect, in place of the product's
     min_confidence: float = Field(0, ge=0, le=1)
-    views: int = Field(1, ge=1, le=4)  # area cameras: how many frames of an item are fused into its grade
+    views: int = Field(1, ge=1, le=4)  # area cameras: how many frames of an item are graded; the worst decides
+    sides: int = Field(1, ge=1, le=2)  # the line sets it to its number of cameras
     bare_green_to_red: float = Field(0.75, gt=0)
     usual_rgb: Rgb | None = None  # of good items
     spot_contrast: float = Field(0.4, ge=0.05, le=0.9)  # how much darker a spot is, as a share of the usual lightness
@@ -102,6 +103,12 @@ class Product(Section):
         """Only the tolerances that were set, since setting any of them changes the verdict."""
         tolerances = self.tolerances.model_dump(exclude_unset=True)
         return self.model_dump(exclude_defaults=exclude_defaults) | {"tolerances": tolerances}
+
+    @property
+    def allowed_loss_a_view(self) -> float:
+        """Each view of an item is a chance to lose it."""
+        views = self.views * self.sides
+        return self.allowed_loss if views == 1 else float(1 - (1 - self.allowed_loss) ** (1 / views))
 
     @property
     def tuned_thresholds(self) -> TunedThresholds:

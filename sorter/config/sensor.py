@@ -4,6 +4,7 @@ import sys
 from typing import Any, NamedTuple
 
 SLICE_S = 0.005
+_UNKNOWN_PERIOD_S = 1 / 30
 
 
 class AreaSensor(NamedTuple):
@@ -49,6 +50,11 @@ class AreaSensor(NamedTuple):
     def wait_s(self) -> float:
         """The longest that an item is in view before a frame shows it; 0 if that is not known."""
         return 1 / self.rate_per_s if self.rate_per_s else 0.0
+
+    @property
+    def step_s(self) -> float:
+        """From one frame or slice to the next."""
+        return self.wait_s or _UNKNOWN_PERIOD_S
 
     def exposures(self, rows: int) -> int:
         """How many a frame of this many rows holds. `rate_per_s` counts them."""
@@ -115,6 +121,10 @@ class ScanSensor(NamedTuple):
     @property
     def wait_s(self) -> float:
         return 0.0
+
+    @property
+    def step_s(self) -> float:
+        return SLICE_S
 
     def exposures(self, rows: int) -> int:
         return rows

@@ -12,7 +12,7 @@ from sorter.capture.cameras import NO_SOURCE
 from sorter.capture.frame import Frame
 from sorter.capture.live import LOCKED, LiveCamera
 from sorter.capture.slices import sliced
-from sorter.config.line import Line
+from sorter.config.line import Line, OppositeLine
 from sorter.errors import SorterError
 from sorter.runtime.devices import StandIns, open_camera
 
@@ -34,7 +34,9 @@ class CameraState(Protocol):
 class ReconnectingCamera:
     def __init__(self, line: Line, folder: Path, stand_ins: StandIns, feeding: Callable[[], bool]) -> None:
         if line.camera.driver is None:
-            raise SorterError(NO_SOURCE)
+            raise SorterError(
+                NO_SOURCE.replace("`camera.", "`opposite_camera.") if isinstance(line, OppositeLine) else NO_SOURCE
+            )
         self.settings: dict[str, Any] = {}
         self.problem: str | None = None  # why it is not connected; None too before the first try has ended
         self.losses = 0

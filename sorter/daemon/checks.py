@@ -1,7 +1,7 @@
 """The checks before arming, which end in a pipeline that is ready to run."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 import cv2
@@ -17,7 +17,7 @@ from sorter.monitors.notices import Refusal
 from sorter.pipeline import Pipeline
 from sorter.runtime.machine import Machine
 from sorter.view import View
-from sorter.vision.belt.background import Background
+from sorter.vision.belt.background import Background, Belts
 from sorter.vision.belt.learning import learn_background
 from sorter.vision.belt.light_meter import is_black
 from sorter.vision.belt.segmenter import BLOCKED, Segmenter
@@ -27,13 +27,33 @@ _FRAMES_A_HEARTBEAT = 2.5  # so that one dropped frame does not trip the board
 
 
 def prepare(
-    machine: Machine, grader: Grader, camera: CameraState, frames: Iterator[Frame], drifted: Pixels | None
+    machine: Machine,
+    grader: Grader,
+    cameras: Sequence[CameraState],
+    frames_of: Callable[[int], AbstractContextManager[Iterator[Frame]]],
+    drifted: Sequence[Pixels] = (),
 ) -> Pipeline:
-    """Raises a Refusal. `drifted` is the background's colour as the last run left it."""
-    first = next(frames)
+    """Raises a Refusal. `drifted` is the colour of each camera's background as the last run left it."""
     with _refused_as("model-check"):
         if grader.classifier:
             grader.classifier.check()
+    lines, belts = [], []
+    for side, (own, camera) in enumerate(zip(machine.sides, cameras, strict=True)):
+        try:
+            with frames_of(side) as frames:
+                line, found = _check_camera(own, camera, frames, drifted[side] if drifted else None)
+        except Refusal as refusal:
+            raise Refusal(refusal.notice.code, **refusal.notice.of_side(side).parameters) from None
+        lines.append(line)
+        belts.append(found)
+    return Pipeline.of(lines, grader, belts)
+
+
+def _check_camera(
+    machine: Machine, camera: CameraState, frames: Iterator[Frame], drifted: Pixels | None
+) -> tuple[Line, Belts]:
+    """Gives its line, with the frame rate that it has."""
+    first = next(frames)
     _check_rate(machine.line, camera.rate_per_s or 0, first)
     line = machine.line.at_frame_rate(machine.line.sensor.rate_per_s or camera.rate_per_s)
     with _refused_as("timing"):
@@ -55,7 +75,7 @@ def prepare(
     covered = min(shares)
     if covered > BLOCKED:
         raise Refusal("background", percent=round(100 * covered))
-    return Pipeline(line, grader, candidates[shares.index(covered)], reference)
+    return line, Belts(candidates[shares.index(covered)], reference)
 
 
 def _check_rate(line: Line, measured: float, frame: Frame) -> None:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from sorter.config.product import Product
 from sorter.config.tuning import TunedThresholds
-from sorter.daemon.live_picture import LivePicture
+from sorter.daemon.live_picture import LivePictures
 from sorter.daemon.products import Products, with_limit, with_sensitivity
 from sorter.daemon.recordings import Recordings
 from sorter.daemon.review import Review
@@ -41,7 +41,7 @@ class Commands:
         records: Recorder,
         recordings: Recordings,
         review: Review,
-        picture: LivePicture,
+        picture: LivePictures,
     ) -> None:
         self._data, self._states, self._status, self._statistics = data, states, status, statistics
         self._products, self._records, self._recordings = products, records, recordings

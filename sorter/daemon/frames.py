@@ -9,7 +9,7 @@ from dataclasses import replace
 from sorter.capture.frame import Conditions, Frame
 from sorter.capture.thread import CaptureThread
 from sorter.config.line import Line
-from sorter.daemon.live_picture import LivePicture
+from sorter.daemon.live_picture import LivePictures
 from sorter.daemon.products import Products
 from sorter.daemon.recordings import Recordings
 from sorter.daemon.run import Run
@@ -36,17 +36,18 @@ class FrameLoop:
         line: Line,
         products: Products,
         recordings: Recordings,
-        picture: LivePicture,
+        picture: LivePictures,
         on_final: Callable[[Decisions], None],
         clock: Callable[[], float],
     ) -> None:
         self.run: Run | None = None  # the present one, or the last
         self.wake = threading.Event()  # set for the supervisor when there is a fault
         self.frames = self.dropped = 0  # while sorting
-        self.turned_s = self.frame_s = clock()  # when the loop last came round, and last with a frame
+        self.turned_s = clock()  # when the loop last came round
+        self.frame_s = [self.turned_s] * len(line.sides)  # and last with each camera's frame
         self._products, self._recordings, self._picture = products, recordings, picture
         self._on_final, self._clock, self._stall_s = on_final, clock, stall_s(line)
-        self._samples: queue.Queue[Frame] | None = None
+        self._samples: dict[int, queue.Queue[Frame]] = {}  # by side
         self._closing = False
 
     def start(self, capture: CaptureThread) -> None:
@@ -57,16 +58,16 @@ class FrameLoop:
         self._closing = True
         self._thread.join(1)
 
-    def sample(self) -> Generator[Frame, None, None]:
-        """The frames from now on, for another thread."""
-        self._samples = samples = queue.Queue[Frame](maxsize=8)
+    def sample(self, side: int) -> Generator[Frame, None, None]:
+        """One camera's frames from now on, for another thread."""
+        self._samples[side] = samples = queue.Queue[Frame](maxsize=8)
         try:
             while True:
                 yield samples.get(timeout=_SAMPLE_S)
         except queue.Empty:
             raise Refusal("camera-stalled", ms=round(1000 * _SAMPLE_S)) from None
         finally:
-            self._samples = None
+            del self._samples[side]
 
     def turn(self, frame: Frame | None, dropped: int = 0) -> None:
         """Once round the loop, with the frame that came, if any, and the number that were lost before it."""
@@ -74,9 +75,9 @@ class FrameLoop:
         if run := self.run:
             self._work(run, frame, dropped)
         if frame:
-            self.frame_s = self.turned_s
+            self.frame_s[frame.side] = self.turned_s
             self._picture.add_frame(frame)
-            if (samples := self._samples) and not samples.full():
+            if (samples := self._samples.get(frame.side)) and not samples.full():
                 samples.put(frame)
 
     def _loop(self, capture: CaptureThread) -> None:
@@ -106,7 +107,7 @@ class FrameLoop:
         runner, product = run.runner, self._products.current
         if run.speed_m_s is not None:
             frame = replace(frame, conditions=Conditions(speed_m_s=run.speed_m_s))
-        if runner.pipeline.view.is_dark(frame):  # all of a dark picture would be taken for items
+        if runner.pipeline.views[frame.side].is_dark(frame):  # all of a dark picture would be taken for items
             self.dropped += 1
             self._hand_on(run, runner.pass_over(frame))
         else:
@@ -138,7 +139,7 @@ class FrameLoop:
             run.ended = True
 
     def _hand_on(self, run: Run, step: Step) -> None:
-        if step.decided:
+        if step.settled or step.decided:
             run.last_item_s = run.progress_s
             self._picture.add_step(step)
         for decisions in step.final:

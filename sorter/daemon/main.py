@@ -15,7 +15,7 @@ from sorter.daemon.commands import Commands
 from sorter.daemon.device_watch import DeviceWatch
 from sorter.daemon.frames import FrameLoop
 from sorter.daemon.latch import CrashLatch
-from sorter.daemon.live_picture import LivePicture
+from sorter.daemon.live_picture import LivePictures
 from sorter.daemon.products import Products
 from sorter.daemon.recordings import Recordings
 from sorter.daemon.review import Review
@@ -48,16 +48,19 @@ def run_daemon(
     line, socket, clock = machine.line, data / SOCKET_NAME, time.monotonic
     with ExitStack() as stack:
         stack.enter_context(service.logging_to_stderr())
-        check_timing(line)
+        for side in line.sides:
+            check_timing(side)
         for sentence in machine.overruled:
             log.warning("%s", sentence)
-        camera = ReconnectingCamera(line, machine.path.parent, stand_ins, feeding=lambda: board.status.feeder)
+        cameras = [
+            ReconnectingCamera(side, machine.path.parent, stand_ins, lambda: board.status.feeder) for side in line.sides
+        ]
         stack.enter_context(hold_devices(line, machine.path))
         records = stack.enter_context(Recorder(data, line.records))
         real_time = line.supervision.real_time and service.may_take_priority()
         products = Products(machine, _grading(machine, real_time), product, records, data)
-        recordings = Recordings(machine, camera, data / "recordings")
-        statistics, picture, final = Statistics(line, records), LivePicture(line), deque[Decisions]()
+        recordings = Recordings(machine, cameras[0], data / "recordings")
+        statistics, picture, final = Statistics(line, records), LivePictures(line), deque[Decisions]()
 
         def on_final(decisions: Decisions) -> None:
             records.add(decisions)
@@ -67,15 +70,17 @@ def run_daemon(
         board = stack.enter_context(open_board(line, stand_ins))
         board.set_outputs(light=True)
         board.start()
-        capture = stack.enter_context(CaptureThread(camera, live=True, depth=line.sensor.queued_slices))
-        stack.callback(camera.close)
+        depth, opposite = max(side.sensor.queued_slices for side in line.sides), cameras[1] if cameras[1:] else None
+        capture = stack.enter_context(CaptureThread(cameras[0], live=True, depth=depth, opposite=opposite))
+        for camera in cameras:
+            stack.callback(camera.close)
         frames = FrameLoop(line, products, recordings, picture, on_final, clock)
         frames.start(capture)
         stack.callback(frames.close)
         stack.callback(recordings.close, _LAST_RECORDING_S)
 
-        devices = DeviceWatch(line, board, camera, frames, clock)
-        runs = Runs(machine, camera, frames, products, recordings, statistics, clock)
+        devices = DeviceWatch(line, board, cameras, frames, clock)
+        runs = Runs(machine, cameras, frames, products, recordings, statistics, clock)
         hurry = service.take_priority if real_time else lambda: None
         states = StateMachine(line, board, devices, runs, records, CrashLatch(data), clock, hurry)
 
@@ -95,7 +100,7 @@ def run_daemon(
             products=products,
             records=records,
             frames=frames,
-            camera=camera,
+            cameras=cameras,
             board=board,
         )
         commands = Commands(

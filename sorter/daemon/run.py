@@ -11,7 +11,7 @@ from sorter.tracking.fines import Fines
 class Run:
     runner: Runner
     armed: bool
-    camera_losses: int  # before it began
+    camera_losses: list[int]  # of each camera, before it began
     started_s: float
 
     # Written by the supervisor.

@@ -1,6 +1,6 @@
 """Making a run, and winding it up. The state machine says when."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from typing import NamedTuple
@@ -35,19 +35,19 @@ class Runs:
     def __init__(
         self,
         machine: Machine,
-        camera: CameraState,
+        cameras: Sequence[CameraState],
         frames: FrameLoop,
         products: Products,
         recordings: Recordings,
         statistics: Statistics,
         clock: Callable[[], float],
     ) -> None:
-        self._machine, self._camera, self._frames = machine, camera, frames
+        self._machine, self._cameras, self._frames = machine, cameras, frames
         self._products, self._recordings, self._statistics = products, recordings, statistics
         self._clock = clock
         self._checker = ThreadPoolExecutor(1, "checks")
         self._unsaved: _Unsaved | None = None
-        self._belt: Background | None = None  # as the last start found it
+        self._belts: list[Background] = []  # as the last start found them
 
     @property
     def product(self) -> LoadedProduct:
@@ -60,7 +60,7 @@ class Runs:
         return not self._unsaved and (last is None or last.settled)
 
     def reasons_not_to_sort(self, product: LoadedProduct) -> list[Notice]:
-        return reasons_not_to_sort(self._machine, product.grader, self._belt)
+        return reasons_not_to_sort(self._machine, product.grader, self._belts)
 
     def check(self) -> Future[Pipeline]:
         """The checks before arming, on a thread of their own."""
@@ -73,7 +73,7 @@ class Runs:
         runner = Runner(
             pipeline, board, live=True, dry=dry, tally=statistics.tally, latency=statistics.latency, clock=self._clock
         )
-        run = Run(runner, board is not None, self._camera.losses, self._clock())
+        run = Run(runner, board is not None, [camera.losses for camera in self._cameras], self._clock())
         runner.monitors.duty = Duty(run.armed, expects_items=run.sorts and has_real_camera(self._machine.line))
         self._recordings.begin(run, self.product)
         return run
@@ -93,10 +93,9 @@ class Runs:
 
     def _check(self) -> Pipeline:
         last = self._frames.run
-        drifted = last.runner.pipeline.view.belt_colour if last else None
-        with closing(self._frames.sample()) as frames:
-            pipeline = checks.prepare(self._machine, self.product.grader, self._camera, frames, drifted)
-        self._belt = pipeline.view.reference
-        if last:
-            pipeline.view.blur.go_on_from(last.runner.pipeline.view.blur)
+        drifted = [view.belt_colour for view in last.runner.pipeline.views] if last else []
+        pipeline = checks.prepare(
+            self._machine, self.product.grader, self._cameras, lambda side: closing(self._frames.sample(side)), drifted
+        )
+        self._belts = [view.reference for view in pipeline.views]
         return pipeline

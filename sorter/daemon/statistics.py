@@ -64,7 +64,7 @@ class Statistics:
     def _new_blind_s(self, run: Run | None) -> float:
         counted_s = self._counted_blind_s if run is self._run else 0.0
         self._run = run
-        self._counted_blind_s = run.runner.pipeline.view.blind_s if run else 0.0
+        self._counted_blind_s = run.runner.pipeline.blind_s if run else 0.0
         return self._counted_blind_s - counted_s
 
     def _add_trend_point(self, grams_per_mm2: float | None) -> None:

@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from sorter.daemon.camera import ReconnectingCamera
@@ -34,13 +35,13 @@ class StatusKeeper:
         products: Products,
         records: Recorder,
         frames: FrameLoop,
-        camera: ReconnectingCamera,
+        cameras: Sequence[ReconnectingCamera],
         board: EjectorBoard,
     ) -> None:
         self._line, self._calibration, self._data = machine.line, machine.calibration_identity, data
         self._states, self._warnings, self._statistics = states, warnings, statistics
         self._products, self._records = products, records
-        self._frames, self._camera, self._board = frames, camera, board
+        self._frames, self._cameras, self._board = frames, cameras, board
         self._started_at = time.time()
         self._product = products.current, _product_status(products.current)
         self.status = self.refresh()
@@ -81,7 +82,8 @@ class StatusKeeper:
             lot=records.lot,
             records=records,
             calibration=self._calibration,
-            camera=self._camera_status(),
+            camera=_camera_status(self._cameras[0]),
+            opposite_camera=_camera_status(self._cameras[1]) if self._line.opposite_camera else None,
             board=LinkStatus.model_validate(self._board.status, from_attributes=True),
             data_folder=str(self._data),
         )
@@ -91,15 +93,16 @@ class StatusKeeper:
         banks = zip(self._line.ejectors, self._line.first_channels, strict=True)
         return {bank.name: shots[first : first + bank.nozzles] for bank, first in banks}
 
-    def _camera_status(self) -> CameraStatus:
-        camera, rate = self._camera, self._camera.rate_per_s
-        return CameraStatus(
-            **camera.settings,
-            connected=rate is not None,
-            rate_per_s=rate and round(rate, 1),
-            damaged_frames=camera.damaged_frames,
-            problem=camera.problem,
-        )
+
+def _camera_status(camera: ReconnectingCamera) -> CameraStatus:
+    rate = camera.rate_per_s
+    return CameraStatus(
+        **camera.settings,
+        connected=rate is not None,
+        rate_per_s=rate and round(rate, 1),
+        damaged_frames=camera.damaged_frames,
+        problem=camera.problem,
+    )
 
 
 def _product_status(product: LoadedProduct) -> ProductStatus:

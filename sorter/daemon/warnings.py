@@ -51,7 +51,7 @@ class Warnings:
             yield from (obstacle for obstacle in self._devices.obstacles() if obstacle.code != alarm_code)
         reasons = self._runs.reasons_not_to_sort(self._runs.product)
         yield from [Notice.of("dry-run")] if run and run.dry and (run.armed or not reasons) else reasons
-        if has_real_camera(line) and self._machine.calibration.background is None:
+        if has_real_camera(line) and not all(side.calibration.background for side in self._machine.sides):
             yield Notice.of("not-calibrated")
         if not (has_real_camera(line) or has_real_board(line)):
             yield Notice.of("camera-simulated")

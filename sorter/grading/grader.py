@@ -16,7 +16,7 @@ from sorter.grading.card import BlurLimit, Scores
 from sorter.grading.classifier import Classifier
 from sorter.grading.rules import Rules
 from sorter.grading.surface import SurfaceMeter
-from sorter.items import Floats, Ints, Pixels, Rows
+from sorter.items import Ints, Pixels, Rows
 from sorter.vision.crop import CropSpec
 from sorter.vision.shapes import Shapes
 
@@ -43,6 +43,18 @@ class Grader:
     def with_rules_of(self, product: Product) -> Self:
         """The same model under other rules, such as a changed sensitivity."""
         return type(self)(product, self.classifier, Rules(product, self.classifier.card if self.classifier else None))
+
+    def for_sides(self, sides: int) -> Self:
+        """With the allowed loss shared among so many cameras."""
+        return (
+            self
+            if sides == self.product.sides
+            else self.with_rules_of(self.product.model_copy(update={"sides": sides}))
+        )
+
+    def sees_like(self, other: "Grader") -> bool:
+        """Whether this one can judge by the other's scores and measurements."""
+        return self.digest == other.digest and set(self.surface.measures) <= set(other.surface.measures)
 
     def with_thresholds(self, thresholds: TunedThresholds) -> Self:
         return self.with_rules_of(self.product.with_thresholds(thresholds))
@@ -79,6 +91,11 @@ class Grader:
         return self.classifier.card.crop if self.classifier else CROP_WITHOUT_MODEL
 
     @property
+    def no_scores(self) -> Scores:
+        """Those of no items."""
+        return np.empty((0, len(self.rules.good_classes)), np.float32)
+
+    @property
     def blur_limit(self) -> BlurLimit:
         if self.classifier:
             return self.classifier.card.blur_limit or _UNMEASURED_BLUR_LIMIT
@@ -95,45 +112,49 @@ class Grader:
     ) -> tuple[Scores, Scores]:
         """Fill in grade, confidence, reason and surface of measured ITEM rows; give their scores and novelty.
 
-        Crop i shows item i, or, when items have several views, item `owners[i]`. If `hurried`, the model spares
-        itself last looks that could change an item's scores but not its grade.
+        Crop i shows item i. Where items have several views, it shows item `owners[i]`, and the crop that decided is
+        moved to its item's row. If `hurried`, the model spares itself last looks that could change an item's scores
+        but not its grade.
         """
         if self.classifier and len(crops):
-            scores, novelty = self.classifier.run(crops, self.rules.stays_good if hurried and owners is None else None)
+            scores, novelty = self.classifier.run(crops, self.rules.stays_good if hurried else None)
         else:
-            columns = len(self.classifier.card.classes) if self.classifier else 1
-            scores, novelty = np.ones((len(crops), columns), np.float32), np.zeros(len(crops), np.float32)
+            scores, novelty = (
+                np.ones((len(crops), self.no_scores.shape[1]), np.float32),
+                np.zeros(len(crops), np.float32),
+            )
+        views = items if owners is None else items[owners]
         if self.surface.measures and len(crops):
-            self.enter_surface(items, crops, owners)
-        scores, novelty = fuse_views(scores, owners), fuse_views(novelty, owners)
+            self.enter_surface(views, crops)
+        if owners is None:
+            self._judge(items, scores, novelty, class_thresholds)
+            return scores, novelty
+        worst, scores, novelty = self.fuse(items, views, scores, novelty, owners, class_thresholds)
+        crops[: len(items)] = crops[worst]
+        return scores, novelty
+
+    def fuse(
+        self, items: Rows, views: Rows, scores: Scores, novelty: Scores, owners: Ints, class_thresholds: Scores | None
+    ) -> tuple[Ints, Scores, Scores]:
+        """Give each item the verdict of its worst view, since a mould may show in one alone. `views` are ITEM rows.
+
+        Gives those views, their scores and their novelty.
+        """
+        self._judge(views, scores, novelty, class_thresholds)
+        order = np.lexsort((-self.rules.badness(views["grade"], scores), owners))
+        worst = order[owners[order].searchsorted(np.arange(len(items)))]
+        for name in (*SURFACE, "grade", "confidence", "reason"):
+            items[name] = views[name][worst]
+        return worst, scores[worst], novelty[worst]
+
+    def enter_surface(self, items: Rows, crops: Pixels) -> None:
+        for name, values in self.surface.measure(crops, items["area_mm2"]).items():
+            items[name] = values
+
+    def _judge(self, items: Rows, scores: Scores, novelty: Scores, class_thresholds: Scores | None) -> None:
         items["grade"], items["confidence"], items["reason"] = self.rules.judge(
             scores, novelty, items, class_thresholds
         )
-        return scores, novelty
-
-    def enter_surface(self, items: Rows, crops: Pixels, owners: Ints | None = None) -> None:
-        areas_mm2 = items["area_mm2"] if owners is None else items["area_mm2"][owners]
-        for name, values in self.surface.measure(crops, areas_mm2).items():
-            # A spot may show in one view alone.
-            items[name] = _greatest_of_views(values, owners) if name == "spot_mm2" else fuse_views(values, owners)
-
-
-def fuse_views(values: np.ndarray, owners: Ints | None) -> np.ndarray:
-    """The mean over each item's views."""
-    if owners is None:
-        return values
-    views = np.bincount(owners)
-    sums = np.zeros((len(views), *values.shape[1:]), values.dtype)
-    np.add.at(sums, owners, values)
-    return np.asarray((sums.T / views).T, values.dtype)
-
-
-def _greatest_of_views(values: Floats, owners: Ints | None) -> Floats:
-    if owners is None:
-        return values
-    greatest = np.zeros(owners.max() + 1)
-    np.maximum.at(greatest, owners, values)
-    return greatest
 
 
 def enter_sizes(items: Rows, shapes: Shapes) -> None:

@@ -32,7 +32,7 @@ class Thresholds:
         if card and card.held_out:
             scores, novelties = card.held_out.unpack(len(card.classes))
             good = good_classes[list(card.held_out.labels)]
-            share = product.allowed_loss * (1 if good_classes.all() else NOVELTY_SHARE)
+            share = product.allowed_loss_a_view * (1 if good_classes.all() else NOVELTY_SHARE)
             novelty = _novelty_threshold(novelties[good], share)
             novelty_of_defects = max(novelty, _novelty_threshold(novelties[~good], share))
         if product.novelty_threshold is not None:
@@ -72,7 +72,7 @@ def _novelty_threshold(novelties: Scores, share: float) -> float:
 
 def _defect_threshold(defect_scores: Scores, novel: Flags, product: Product) -> float:
     """The lowest at which a new good item's chance of being lost, here or to novelty, is within the allowance."""
-    spare = int(product.allowed_loss * (len(novel) + 1)) - 1 - int(novel.sum())
+    spare = int(product.allowed_loss_a_view * (len(novel) + 1)) - 1 - int(novel.sum())
     worst_first = np.sort(defect_scores[~novel])[::-1]
     if not 0 <= spare < len(worst_first):  # too few items to tell, or nothing left to spend
         return _TOP_CLASS

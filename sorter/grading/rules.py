@@ -43,6 +43,10 @@ class Rules:
         self._sides = sides if sides.any(axis=1).all() else np.array([self._weights, self._weights])
         self._novelty_limits = np.where(self.good_classes, self.thresholds.novelty, self.thresholds.novelty_of_defects)
 
+        # Of saleable grades, one that is accepted is the best, and then the first that is listed.
+        is_accepted = np.array([outlet.casefold() == ACCEPT_NAME for outlet in self.outlet_names])
+        self._rank = np.where(self.saleable, (1 + np.arange(len(self.grades))) * ~is_accepted, len(self.grades))
+
         first_takers = (
             product.grades[row].name.casefold() if own.any() else ""
             for row, own in zip(takes.argmax(axis=0), takes.T, strict=True)
@@ -86,6 +90,10 @@ class Rules:
     def defect_score(self, scores: Scores) -> Scores:
         """The chance that an item is of no saleable class, with each defect's odds multiplied by its sensitivity."""
         return np.asarray((scores @ self._defect_weights) / (scores @ self._weights + 1e-30))
+
+    def badness(self, grade: Ints, scores: Scores) -> Floats:
+        """Puts an item's views in order. Among those that condemn it, the most certain is the worst."""
+        return np.asarray(2.0 * self._rank[grade] + np.nan_to_num(self.defect_score(scores), nan=1))
 
     def class_thresholds(self, by_grade: Mapping[str, float]) -> Scores:
         """The defect score above which a suspect of each class is ejected, with these in place of the product's."""

@@ -17,6 +17,7 @@ class Counts:
     area_mm2: float = 0
     wanted: int = 0  # meant for ejection
     no_time: int = 0
+    one_side: int = 0
     escaped: Counter[str] = field(default_factory=Counter)  # by reason; a dry run's are left out
 
     @classmethod
@@ -32,6 +33,7 @@ class Counts:
             area_mm2=float(items["area_mm2"].sum()),
             wanted=int(np.count_nonzero(items["outlet"] != ACCEPT)),
             no_time=int(np.count_nonzero(items["reason"] == Reason.NO_TIME)),
+            one_side=int(np.count_nonzero(items["reason"] == Reason.ONE_SIDE)),
             escaped=Counter(Reason(reason).label for reason in reasons if reason != Reason.DRY_RUN),
         )
 

@@ -1,6 +1,6 @@
 """Alarms and warnings. Each has a stable code and parameters, so that a screen can say it in another language."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from sorter.ejection.status import CAUSES_AND_REMEDIES
@@ -53,6 +53,10 @@ _ALARMS = {board_code(fault): texts for fault, texts in CAUSES_AND_REMEDIES.item
     "frames-lost": (
         "{percent}% of the belt went by unseen, because frames were lost or repeated.",
         "Check the camera's cable, and see what else loads its port and this PC.",
+    ),
+    "sides-unpaired": (
+        "{percent}% of the items were seen by only one of the two cameras, and were thrown out.",
+        "Check that neither has moved and that both see the whole stream, then run `sorter calibrate opposite`.",
     ),
     "board-missing": ("The ejector board is not connected. {detail}", "It reconnects by itself."),
     "pipeline-hung": ("Work on one frame has taken over {ms} ms.", "If it cannot be reset, restart the daemon."),
@@ -164,6 +168,10 @@ class Notice:
     def of(cls, code: str, since_s: float | None = None, **parameters: Any) -> "Notice":
         return cls(code, parameters, since_s)
 
+    def of_side(self, side: int) -> "Notice":
+        """The same, of the first camera or the opposite one."""
+        return replace(self, parameters=self.parameters | {"opposite": True}) if side else self
+
     @property
     def level(self) -> Literal["alarm", "warning"]:
         """An alarm stops the line."""
@@ -171,7 +179,8 @@ class Notice:
 
     @property
     def cause(self) -> str:
-        return TEXTS[self.code][0].format(**self.parameters).strip()
+        whose = "Opposite camera: " if self.parameters.get("opposite") else ""
+        return whose + TEXTS[self.code][0].format(**self.parameters).strip()
 
     @property
     def remedy(self) -> str:

@@ -1,5 +1,6 @@
 """Every monitor, and the calling of each when it is due."""
 
+from collections.abc import Sequence
 from pkgutil import resolve_name
 
 from sorter.capture.frame import Frame
@@ -23,6 +24,7 @@ MONITORS = (
     "wrong_speed:WrongSpeed",
     "overload:Overload",
     "lost_frames:LostFrames",
+    "unpaired:Unpaired",
     "no_items:NoItems",
     "light:LightDrift",
     "belt_speed:BeltSpeed",
@@ -33,7 +35,7 @@ MONITORS = (
 
 
 class Monitors:
-    """Those of one run. Any thread may read `notices` and set `duty`."""
+    """Those of one camera in one run."""
 
     def __init__(self, view: View) -> None:
         self.notices: tuple[Notice, ...] = ()
@@ -73,3 +75,25 @@ class Monitors:
         self._round_s, self._counted_blind_s = time_s, blind_s
         self._rounds += 1
         return [monitor for monitor in self._monitors if self._rounds % (round(monitor.every_s / ROUND_S) or 1) == 0]
+
+
+class LineMonitors:
+    """Those of one run. Any thread may read `notices` and set `duty`.
+
+    Each camera has its own. The outcomes are counted once, with the first camera's.
+    """
+
+    def __init__(self, views: Sequence[View]) -> None:
+        self.notices: tuple[Notice, ...] = ()
+        self.duty = Duty()
+        self._sides = [Monitors(view) for view in views]
+
+    def count(self, final: list[Decisions]) -> None:
+        self._sides[0].count(final)
+
+    def observe(self, frame: Frame, settled_items: bool) -> ViewHealth:
+        own = self._sides[frame.side]
+        own.duty = self.duty
+        health = own.observe(frame, settled_items)
+        self.notices = tuple(notice.of_side(side) for side, each in enumerate(self._sides) for notice in each.notices)
+        return health

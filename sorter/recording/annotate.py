@@ -11,9 +11,9 @@ import numpy as np
 
 from sorter.capture.frame import Frame
 from sorter.items import Pixels
-from sorter.pipeline import Pipeline
 from sorter.recording.overlay import Overlay
 from sorter.runtime.runner import Step
+from sorter.view import View
 
 _MAX_SIDE_PX = 1600
 _FRAMES_PER_S = 25
@@ -24,9 +24,9 @@ _SCROLL_STEPS = 10  # a line-scan strip scrolls through the picture in this many
 class AnnotatedVideo:
     """Drawing and encoding happen in `add`, so keep it off a thread that has deadlines."""
 
-    def __init__(self, path: Path, pipeline: Pipeline) -> None:
-        seen, self._sensor = pipeline.view.reference, pipeline.line.sensor
-        self._overlay = Overlay(pipeline.line, seen.width_px, seen.height_px)
+    def __init__(self, path: Path, view: View) -> None:
+        seen, self._sensor = view.reference, view.line.sensor
+        self._overlay = Overlay(view.line, seen.width_px, seen.height_px)
         self._rows = self._overlay.rows
         self._zoom = min(1, _MAX_SIDE_PX / max(seen.width_px, self._rows))
         self._size = [2 * math.ceil(side * self._zoom / 2) for side in (seen.width_px, self._rows)]

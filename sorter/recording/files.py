@@ -1,18 +1,22 @@
 """The files of a recording that sorter made: lossless frames with their times, and all that they were sorted with."""
 
 import csv
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import cv2
 from pydantic import BaseModel
 
 from sorter.capture.frame import Frame
+from sorter.capture.recordings import OPPOSITE_FOLDER
 from sorter.capture.times import COLUMNS
-from sorter.config.line import Line
+from sorter.config.camera import Camera
+from sorter.config.line import Line, OppositeCamera
 from sorter.config.product import Product
 from sorter.config.stored import read_versioned
+from sorter.vision.belt.background import Background, Belts
 
 # 3 has no thresholds by grade; 2 no REFERENCE, no `supervision` and a state of version 1; 1 no `max_defect_threshold`.
 VERSION = 4
@@ -20,8 +24,10 @@ MANIFEST, FRAMES, STATE, LIVE = "recording.json", "frames", "state.npz", "live"
 BACKGROUND, REFERENCE = "background.npz", "reference.npz"  # the belt at the first frame, and as it was calibrated
 
 # What decides a shot. The rest of a line file may hold passwords.
+_CAMERA = {"kind", "mm_per_px", "lines_per_s", "frames_per_s", "delay_ms"}
 _SORTING_PARTS: dict[str, Any] = {
-    "camera": {"kind", "mm_per_px", "lines_per_s", "frames_per_s", "delay_ms"},
+    "camera": _CAMERA,
+    "opposite_camera": _CAMERA | (OppositeCamera.model_fields.keys() - Camera.model_fields.keys()),
     "board": {"lead_ms"},
 } | dict.fromkeys(("transport", "ejectors", "vision", "optics", "colour", "grading"), True)
 
@@ -53,6 +59,7 @@ class RecordingManifest(BaseModel):
     cut_short: str | None = None  # why it is shorter than was asked for
     # Only where the daemon was sorting:
     products: list[RecordedProduct] = []
+    order: str = ""  # with two cameras: the side of each frame, as they were sorted
     dry: bool = False
     flushed: bool = False  # the run ended with the last frame, so what was in view was decided
     unfired: dict[int, int] = {}  # the board's ShotResult, by item
@@ -73,26 +80,40 @@ def read_manifest(recording: Path) -> RecordingManifest | None:
     return read_versioned(path.read_bytes(), RecordingManifest, path, remedy)
 
 
-class FrameWriter:
-    def __init__(self, recording: Path) -> None:
+def side_folder(recording: Path, side: int) -> Path:
+    """It has that camera's frames and backgrounds."""
+    return recording / OPPOSITE_FOLDER if side else recording
+
+
+def save_belts(belts: Belts, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    belts.now.save(folder / BACKGROUND)
+    belts.calibrated.save(folder / REFERENCE)
+
+
+def load_belts(folder: Path) -> Belts:
+    now = Background.load(folder / BACKGROUND)
+    return Belts(now, Background.load(folder / REFERENCE) if (folder / REFERENCE).exists() else now)
+
+
+class FrameWriter(ExitStack):
+    def __init__(self, recording: Path, sides: int = 1) -> None:
+        super().__init__()
         self.count = 0
-        self._folder = recording / FRAMES
-        self._folder.mkdir(parents=True)
-        self._file = (self._folder / "frames.csv").open("w", newline="", encoding="utf-8")
-        self._times = csv.writer(self._file)
-        self._times.writerow(COLUMNS)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
+        self._folders = [side_folder(recording, side) / FRAMES for side in range(sides)]
+        self._times = []
+        for folder in self._folders:
+            folder.mkdir(parents=True)
+            self._times.append(
+                csv.writer(self.enter_context((folder / "frames.csv").open("w", newline="", encoding="utf-8")))
+            )
+            self._times[-1].writerow(COLUMNS)
 
     def add(self, frame: Frame, hurry: bool) -> int:
         """Gives the bytes written. In a hurry the picture is not compressed, which is many times quicker."""
         suffix = ".bmp" if hurry else ".png"
         name = f"{self.count:07}{suffix}"
-        size = (self._folder / name).write_bytes(cv2.imencode(suffix, frame.image)[1].data)
-        self._times.writerow((name, frame.time_s, frame.sequence, *frame.conditions))
+        size = (self._folders[frame.side] / name).write_bytes(cv2.imencode(suffix, frame.image)[1].data)
+        self._times[frame.side].writerow((name, frame.time_s, frame.sequence, *frame.conditions))
         self.count += 1
         return size

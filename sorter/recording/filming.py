@@ -4,10 +4,9 @@ import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
-from sorter.capture.thread import CaptureThread
 from sorter.config.calibration import now
 from sorter.recording.files import FrameWriter, RecordingManifest, recorded_parts
-from sorter.runtime.devices import StandIns, hold_devices, open_board, open_camera
+from sorter.runtime.devices import StandIns, capture_all, hold_devices, open_board
 from sorter.runtime.machine import Machine
 
 _QUEUED_FRAMES = 32
@@ -20,17 +19,16 @@ def film(machine: Machine, out: Path, seconds: float, stand_ins: StandIns) -> Re
         stack.enter_context(hold_devices(line, machine.path))
         if line.board.port:
             stack.enter_context(stack.enter_context(open_board(line, stand_ins))).set_outputs(light=True)
-        camera = stack.enter_context(open_camera(line, machine.path.parent, stand_ins))
+        cameras, capture = stack.enter_context(capture_all(line, machine.path.parent, stand_ins, _QUEUED_FRAMES))
         manifest = RecordingManifest(
             made_at=now(),
             why="record",
             line=recorded_parts(line),
-            camera=camera.settings,
+            camera=cameras[0].settings,
             calibration=machine.calibration_identity,
         )
-        writer = stack.enter_context(FrameWriter(out))
+        writer = stack.enter_context(FrameWriter(out, len(cameras)))
         stack.callback(manifest.save, out)
-        capture = stack.enter_context(CaptureThread(camera, live=True, depth=_QUEUED_FRAMES))
         until_s = None
         for frame in capture:
             until_s = until_s or frame.time_s + seconds

@@ -32,7 +32,7 @@ def measure_recording(
         if video:
             from sorter.recording.annotate import AnnotatedVideo  # FFmpeg is slow to load
 
-            annotated = stack.enter_context(AnnotatedVideo(out / "annotated.mp4", setup.pipeline))
+            annotated = stack.enter_context(AnnotatedVideo(out / "annotated.mp4", setup.pipeline.view))
         try:
             for step in playback:
                 write(sizes.add(step))

@@ -40,12 +40,12 @@ class Overlay:
 
     def add(self, step: Step) -> None:
         """Cheap enough for the frame thread."""
-        decided, settled = step.decided, step.settled
-        if not decided or not settled:
+        sighted, settled = step.sighted, step.settled
+        if sighted is None or not settled:
             return
         velocity_mm_s = settled.motion.velocity_mm_s
         self._marked.append(
-            _Marked(decided.items, decided.grades, settled.outlines, velocity_mm_s, settled.seen_row_px)
+            _Marked(sighted.items, sighted.grades, settled.outlines, velocity_mm_s, settled.seen_row_px)
         )
         while self._marked[0].items["seen_s"][0] < settled.seen_s[0] - 6 * self.delay_s - _KEPT_S:
             self._marked.popleft()

@@ -1,15 +1,16 @@
 """Replaying a recording into tables."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sorter.capture.folder import UntimedError
 from sorter.capture.frame import FrameSource
-from sorter.capture.recordings import Recording, open_recording
+from sorter.capture.recordings import Recording, open_all_sides, open_recording
+from sorter.capture.sides import BothSides
 from sorter.config.line import Line
 from sorter.config.product import Product, load_product
 from sorter.ejection.driver import BoardLink
@@ -18,7 +19,7 @@ from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.monitors.notices import Notice
 from sorter.pipeline import Pipeline, outlets_on
-from sorter.recording.files import BACKGROUND, REFERENCE, RecordedProduct, read_manifest, sorting_parts
+from sorter.recording.files import RecordedProduct, load_belts, read_manifest, side_folder, sorting_parts
 from sorter.recording.lot import ReplayLot
 from sorter.recording.rerun import Rerun, recorded_graders
 from sorter.recording.tables import Tables
@@ -26,7 +27,7 @@ from sorter.runtime.machine import load_machine
 from sorter.runtime.playback import Playback
 from sorter.runtime.runner import Runner, Step
 from sorter.tracking.frame_rate import estimate_frames_per_s
-from sorter.vision.belt.background import Background
+from sorter.vision.belt.background import Belts
 from sorter.vision.belt.learning import learn_from_recording
 
 SUMMARY_VERSION = 1
@@ -39,7 +40,9 @@ class ReplaySetup(NamedTuple):
     notes: list[str]
 
 
-def set_up(path: Path, line_name: str | None, product_name: str | None, afresh: bool = False) -> ReplaySetup:
+def set_up(
+    path: Path, line_name: str | None, product_name: str | None, afresh: bool = False, opposite: Path | None = None
+) -> ReplaySetup:
     """A daemon's recording is run as the line ran it, as far as the line and product given are the ones it had."""
     if not path.exists():
         raise SorterError(f"There is no recording {path}. Give a video file or a folder of frames.")
@@ -53,11 +56,11 @@ def set_up(path: Path, line_name: str | None, product_name: str | None, afresh: 
             "Only to count and measure, give just --mm-per-px and --speed-m-s."
         )
     notes = list(machine.overruled) if machine else []
-    background = reference = machine.background if machine else None
+    belts: list[Belts | None] = machine.stored_belts if machine else [None] * len(line.sides)
     same_line = manifest is not None and bool(recorded) and sorting_parts(line) == sorting_parts(manifest.line)
-    if same_line or (recorded and background is None):
-        background = Background.load(path / BACKGROUND)
-        reference = Background.load(path / REFERENCE) if (path / REFERENCE).exists() else background
+    for side in range(min(len(manifest.line.sides), len(belts)) if manifest and recorded else 0):
+        if same_line or belts[side] is None:
+            belts[side] = load_belts(side_folder(path, side))
     if recorded and not same_line:
         notes.append("The line is not the one that was recorded, so the result may differ from the live run.")
 
@@ -77,16 +80,17 @@ def set_up(path: Path, line_name: str | None, product_name: str | None, afresh: 
         notes.append(str(Notice.of("not-to-grade", product=graders[0].product.name)))
 
     try:
-        frames = open_recording(path, line.camera)
+        order = manifest.order if manifest and same_line and not (afresh or opposite) else ""
+        frames = open_all_sides(path, line, opposite, order)
     except UntimedError:
         nominal = line.at_frame_rate(60)
         if not (rate := estimate_frames_per_s(open_recording(path, nominal.camera), nominal)):
             raise
         notes.append(f"The frames have no times. At {line.transport.speed_m_s:g} m/s, they are {rate:.2f} a second.")
         line = line.at_frame_rate(rate)
-        frames = open_recording(path, line.camera)
-    pipeline = prepare(frames, line, graders[0], background, reference)
-    if manifest is None or afresh or not same_line:
+        frames = open_all_sides(path, line, opposite)
+    pipeline = prepare(frames, line, graders[0], belts)
+    if manifest is None or afresh or opposite or not same_line:
         return ReplaySetup(frames, pipeline, None, notes)
     if not as_recorded:
         manifest = manifest.model_copy(update={"dry": False, "unfired": {}})
@@ -100,24 +104,26 @@ def _is_of(recorded: RecordedProduct, typed: Product, digest: str | None) -> boo
     return recorded.digest == digest and recorded.typed.model_copy(update={"model": typed.model}) == typed
 
 
-def prepare(
-    recording: Recording,
-    line: Line,
-    grader: Grader,
-    background: Background | None = None,
-    reference: Background | None = None,
-) -> Pipeline:
-    """A pipeline for this recording. With no background given, it learns one from the recording."""
+def prepare(recording: FrameSource, line: Line, grader: Grader, belts: Sequence[Belts | None] = ()) -> Pipeline:
+    """A pipeline for this recording. A camera with no backgrounds given learns one from its frames."""
     outlets_on(line, grader)
-    if line.sensor.rate_per_s is None:
-        times_s = [frame.time_s for frame in islice(recording, 3)]
-        if len(times_s) > 1:
-            period_s = min(times_s[1] - times_s[0], times_s[-1] - times_s[-2])
-            line = line.at_frame_rate(1 / period_s)
-    check_timing(line)
-    if background is None:
-        background = learn_from_recording(recording, line)
-    return Pipeline(line, grader, background, reference)
+    sources = recording.sources if isinstance(recording, BothSides) else [recording]
+    lines, known = [], []
+    for side, frames, given in zip_longest(line.sides, sources, belts):
+        lines.append(_with_frame_rate(side, frames))
+        check_timing(lines[-1])
+        if given is None:
+            learned = learn_from_recording(frames, lines[-1])
+            given = Belts(learned, learned)
+        known.append(given)
+    return Pipeline.of(lines, grader, known)
+
+
+def _with_frame_rate(line: Line, frames: FrameSource) -> Line:
+    times_s = [frame.time_s for frame in islice(frames, 3)] if line.sensor.rate_per_s is None else []
+    if len(times_s) < 2:
+        return line
+    return line.at_frame_rate(1 / min(times_s[1] - times_s[0], times_s[-1] - times_s[-2]))
 
 
 def replay(
@@ -142,20 +148,21 @@ def replay(
         playback = Playback(counted(frames, on_frame), pipeline, link, pace=pace)
         playback.runner = runner or playback.runner
         tables = stack.enter_context(Tables(out, pipeline.line))
-        annotated = None
+        videos = []
         if video:
             from sorter.recording.annotate import AnnotatedVideo  # FFmpeg is slow to load
 
-            annotated = stack.enter_context(AnnotatedVideo(out / "annotated.mp4", pipeline))
-        complete, blind_before_s = False, pipeline.view.blind_s
+            named = zip(("annotated.mp4", "annotated-opposite.mp4"), pipeline.views, strict=False)
+            videos = [stack.enter_context(AnnotatedVideo(out / name, view)) for name, view in named]
+        complete, blind_before_s = False, pipeline.blind_s
         try:
             for step in playback:
                 if lot:
                     lot.add(step.final, pipeline.grader, pipeline.now_s, may_wait=not (pace or link))
                 for decisions in step.final:
                     tables.add(decisions, playback.offset_s)
-                if annotated:
-                    annotated.add(step)
+                if videos:
+                    videos[step.side].add(step)
                 on_step(step)
             complete = True
         finally:
@@ -163,7 +170,7 @@ def replay(
             summary = write_summary(out, complete, playback.summary() | clocks)
             if lot:
                 lot.add_notices(summary["notices"], playback.offset_s)
-                lot.end(pipeline.view.blind_s - blind_before_s, pipeline.view.tracker.fines, complete)
+                lot.end(pipeline.blind_s - blind_before_s, pipeline.view.tracker.fines, complete)
     return summary
 
 

@@ -25,7 +25,7 @@ from sorter.recording.tables import Tables
 from sorter.runtime.loaded_product import LoadedProduct
 from sorter.runtime.machine import Machine
 from sorter.runtime.runner import Runner, Step
-from sorter.vision.belt.background import Background
+from sorter.vision.belt.background import Belts
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +38,14 @@ _UNFIRED = {Reason.REFUSED: ShotResult.REFUSED, Reason.UNCONFIRMED: ShotResult.U
 
 class Checkpoint(NamedTuple):
     state: Arrays
-    background: Background
-    reference: Background
+    belts: list[Belts]  # of each camera
 
     @classmethod
     def of(cls, pipeline: Pipeline) -> Self:
-        view = pipeline.view
-        return cls(take_state(pipeline), replace(view.reference, colour=view.belt_colour.copy()), view.reference)
+        belts = [
+            Belts(replace(view.reference, colour=view.belt_colour.copy()), view.reference) for view in pipeline.views
+        ]
+        return cls(take_state(pipeline), belts)
 
 
 class Entry(NamedTuple):
@@ -82,6 +83,7 @@ class RecordingWriter:
         self._added = self._written = 0  # bytes of frames
         self._finished = False
         self._product: LoadedProduct | None = None
+        self._order: list[str] = []
         self._undecided: deque[Decisions] = deque()
         threading.Thread(target=self._write_or_report, args=(runner,), name="recording", daemon=True).start()
 
@@ -138,12 +140,13 @@ class RecordingWriter:
         if not self._store.make_room(path, sum(array.nbytes for array in checkpoint.state.values())):
             raise OSError(no_room)
         save_state(checkpoint.state, path / files.STATE)
-        checkpoint.reference.save(path / files.REFERENCE)
-        checkpoint.background.save(path / files.BACKGROUND)
+        sides = len(checkpoint.belts)
+        for side, belts in enumerate(checkpoint.belts):
+            files.save_belts(belts, files.side_folder(path, side))
         del checkpoint
         self._store.grew(path, size_of(path))
         (path / files.LIVE).mkdir()
-        with files.FrameWriter(path) as frames, Tables(path / files.LIVE, self.manifest.line) as tables:
+        with files.FrameWriter(path, sides) as frames, Tables(path / files.LIVE, self.manifest.line) as tables:
             while isinstance(entry := self._entries.get(), Entry):
                 if not self._store.make_room(path, entry.size):
                     self._finished, self.manifest.cut_short = True, f"{no_room}."
@@ -157,7 +160,7 @@ class RecordingWriter:
             self._tabulate(tables, math.inf)
         if not frames.count:
             raise OSError((self.manifest.cut_short or "It has no frames").rstrip("."))
-        self.manifest.frames = frames.count
+        self.manifest.frames, self.manifest.order = frames.count, "".join(self._order)
         self.manifest.save(path)
 
     def _write_entry(self, path: Path, entry: Entry, frames: files.FrameWriter) -> None:
@@ -174,6 +177,8 @@ class RecordingWriter:
         if entry.frame:
             self._store.grew(path, frames.add(entry.frame, hurry=self._added - self._written > _HURRY_BYTES))
             self._written += entry.size
+            if self.manifest.line.opposite_camera:
+                self._order.append(str(entry.frame.side))
         else:
             self.manifest.flushed = True
         if entry.decided:

@@ -11,12 +11,15 @@ from typing import Protocol
 
 from sorter.capture.cameras import connect_camera
 from sorter.capture.live import LiveCamera
+from sorter.capture.slices import sliced
+from sorter.capture.thread import CaptureThread
 from sorter.capture.usb import stable_path
 from sorter.config.line import Line
 from sorter.ejection.driver import BoardLink
 from sorter.errors import SorterError
 
 VIRTUAL_PORT = "virtual"
+_SLICES_A_FRAME = 4  # or so
 
 
 class StandIns(Protocol):
@@ -29,7 +32,7 @@ class StandIns(Protocol):
 
 
 def has_real_camera(line: Line) -> bool:
-    return line.camera.driver in ("v4l2", "stream", "genicam")
+    return all(side.camera.driver in ("v4l2", "stream", "genicam") for side in line.sides)
 
 
 def has_real_board(line: Line) -> bool:
@@ -51,6 +54,21 @@ def open_camera(
 
 
 @contextmanager
+def capture_all(
+    line: Line, folder: Path, stand_ins: StandIns | None, depth: int, feeding: Callable[[], bool] = lambda: True
+) -> Iterator[tuple[list[LiveCamera], CaptureThread]]:
+    """Each of the line's cameras, and their frames. Those of two cameras are sliced."""
+    with ExitStack() as stack:
+        cameras = [stack.enter_context(open_camera(side, folder, stand_ins, feeding)) for side in line.sides]
+        if len(cameras) == 1:
+            capture = CaptureThread(cameras[0], live=True, depth=depth)
+        else:
+            first, opposite = (sliced(camera, side.sensor) for camera, side in zip(cameras, line.sides, strict=True))
+            capture = CaptureThread(first, live=True, depth=depth * _SLICES_A_FRAME, opposite=opposite)
+        yield cameras, stack.enter_context(capture)
+
+
+@contextmanager
 def open_board(line: Line, stand_ins: StandIns | None = None) -> Iterator[BoardLink]:
     """The link, not yet started."""
     with ExitStack() as stack:
@@ -63,9 +81,9 @@ def open_board(line: Line, stand_ins: StandIns | None = None) -> Iterator[BoardL
 @contextmanager
 def hold_devices(line: Line, line_file: Path) -> Iterator[None]:
     """The locks are abstract sockets, which hold across users and go with the process however it ends."""
-    camera, port = line.camera, line.board.port
+    port = line.board.port
     names = {f"the line {line_file}": str(line_file.resolve())}
-    if has_real_camera(line):
+    for camera in (side.camera for side in line.sides if has_real_camera(side.without_opposite)):
         source = stable_path(camera.shown_source) if camera.driver == "v4l2" else camera.shown_source
         names[f"the camera {camera.shown_source}"] = source
     if port and has_real_board(line):

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pydantic import ValidationError
 
 from sorter import shipped
-from sorter.config.calibration import PICTURE_STEPS, Calibration, CalibrationStore, ModelTrial, ProductResults
-from sorter.config.line import Line, load_line
+from sorter.config.calibration import OPPOSITE, PICTURE_STEPS, Calibration, CalibrationStore, ModelTrial, ProductResults
+from sorter.config.line import Line, OppositeLine, load_line
 from sorter.config.product import Product
 from sorter.errors import SorterError
 
 if TYPE_CHECKING:
-    from sorter.vision.belt.background import Background
+    from sorter.vision.belt.background import Background, Belts
 
 _GEOMETRY = ("width_px", "height_px", "focus")
 _LIGHT = ("exposure_ms", "gain", "white_balance")
@@ -27,8 +27,9 @@ _MADE_UNDER = {
     "colour": _LIGHT,
     "motion": ("width_px", "height_px", "lines_per_s"),
     "ejectors": (*_GEOMETRY, "frames_per_s", "lines_per_s", "pixel_format"),
+    "opposite": (*_GEOMETRY, "frames_per_s", "lines_per_s", "pixel_format"),
 }
-_BUILT_ON_SCALE = ("motion", "ejectors")
+_BUILT_ON = {"motion": ("scale",), "ejectors": ("scale",), "opposite": ("scale", "motion", "ejectors")}
 # Typing the second overrules the first too.
 _GOES_WITH = {
     "optics": "camera.mm_per_px",
@@ -72,6 +73,20 @@ class Machine:
 
         return Background.load(CalibrationStore(self.path).folder / self.calibration.background)
 
+    @cached_property
+    def sides(self) -> "tuple[Machine, ...]":
+        """The machine as each of its cameras knows it."""
+        if self.line.opposite_camera is None:
+            return (self,)
+        return self, Machine(self.path, self.typed.sides[1], self.line.sides[1], self.calibration.of_opposite)
+
+    @property
+    def stored_belts(self) -> "list[Belts | None]":
+        """Of each camera."""
+        from sorter.vision.belt.background import Belts  # OpenCV is slow to load
+
+        return [Belts(side.background, side.background) if side.background else None for side in self.sides]
+
     def camera_settings(self, readings: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """What the line asks of the camera, corrected by what was read from the camera or seen in its frames."""
         settings = self.line.camera.model_dump(mode="json", exclude_none=True)
@@ -85,14 +100,18 @@ class Machine:
         from sorter.capture.live import differences  # numpy is slow to load
 
         settings, steps, found = self.camera_settings(readings), list(self.calibration.steps), []
+        is_opposite = isinstance(self.line, OppositeLine)
         for step, record in self.calibration.steps.items():
-            made_under = {name: record.camera.get(name) for name in _MADE_UNDER.get(step, ())}
-            command = f"`sorter calibrate {step}`"
+            own = _MADE_UNDER.get(step, ()) if is_opposite or step != "opposite" else ()
+            made_under = {name: record.camera.get(name) for name in own}
+            name = OPPOSITE + step if is_opposite and step != "opposite" else step
+            command = f"`sorter calibrate {name}`"
+            later = [each for each in steps[steps.index(step) :] if each in _BUILT_ON.get(step, ())]
             if changes := differences(made_under, settings):
-                cause = f"The {step} calibration no longer fits the camera: {'; '.join(changes)}."
-                found.append(Misfit(step, f"{cause} Change it back, or run {command}."))
-            elif step in _BUILT_ON_SCALE and "scale" in steps[steps.index(step) :]:
-                found.append(Misfit(step, f"The scale was measured again after the {step}. Run {command}."))
+                cause = f"The {name} calibration no longer fits the camera: {'; '.join(changes)}."
+                found.append(Misfit(name, f"{cause} Change it back, or run {command}."))
+            elif later and (step != "opposite" or self.line.opposite_camera):
+                found.append(Misfit(name, f"The {later[0]} was measured again after the {step}. Run {command}."))
         return found
 
     def require_fit(self, readings: Mapping[str, Any]) -> None:
@@ -108,7 +127,7 @@ class Machine:
     def fit_product(self, product: Product) -> Product:
         """With the weight, blur and operating point that were found here, unless its file has since been changed."""
         results = self._results(product)
-        found: dict[str, Any] = {}
+        found: dict[str, Any] = {"sides": len(self.sides)}
         if (weight := results.grams_per_mm2) and weight.typed == product.grams_per_mm2:
             found["grams_per_mm2"] = weight.value
         if results.usual_blur_mm and not product.usual_blur_mm:
@@ -141,7 +160,11 @@ def overlay(path: Path, typed: Line, calibration: Calibration) -> Machine:
         f"To measure it again, run `sorter calibrate {measured[key].step}`."
         for key in edited
     )
-    gone = {key.partition(".")[2].rpartition(".")[0] for key in calibration.values.keys() - measured.keys()}
+    gone = {
+        key.partition(".")[2].rpartition(".")[0]
+        for key in calibration.values.keys() - measured.keys()
+        if key.startswith("ejectors.")
+    }
     if unmeasured := [bank.name for bank in typed.ejectors if f"ejectors.{bank.name}.distance_mm" not in measured]:
         overruled += tuple(
             f"`{name}` was calibrated, but {path.name} no longer has it, and `{unmeasured[0]}` uses its typed figures. "
@@ -164,7 +187,7 @@ def with_values(line: Line, values: Mapping[str, Any]) -> Line:
     for key, value in values.items():
         if (holder := _holder(fields, key)) is not None:
             holder[key.rpartition(".")[2]] = value
-    return Line.model_validate(fields)
+    return type(line).model_validate(fields)
 
 
 def value_at(line: Line, key: str) -> Any:
@@ -176,8 +199,11 @@ def operating_settings(product: Product) -> dict[str, float | None]:
 
 
 def _holder(fields: dict[str, Any], key: str) -> dict[str, Any] | None:
-    """The section that a key belongs in, or None for a bank that is gone."""
+    """The section that a key belongs in, or None for a bank or a camera that is gone."""
     section, _, bank_name = key.rpartition(".")[0].partition(".")
     if section == "ejectors":
         return next((bank for bank in fields[section] if bank["name"] == bank_name), None)
-    return fields.get(section) if section else fields
+    holder: dict[str, Any] | None = fields
+    for name in key.split(".")[:-1]:
+        holder = holder.get(name) if holder else None
+    return holder

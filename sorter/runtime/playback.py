@@ -9,7 +9,7 @@ from typing import Any
 
 from sorter.capture.frame import FrameSource, Gaps
 from sorter.capture.pacing import paced
-from sorter.capture.slices import sliced
+from sorter.capture.sides import ready_to_sort
 from sorter.capture.thread import CaptureThread
 from sorter.ejection.driver import BoardLink
 from sorter.errors import SorterError
@@ -76,7 +76,7 @@ class Playback:
         pipeline = self.runner.pipeline
         if pipeline.grader is not self._judged:
             self._judged = pipeline.grader
-            self._on_belt = belt_reason(pipeline.line, pipeline.view.reference, pipeline.grader)
+            self._on_belt = belt_reason(pipeline.line, [view.reference for view in pipeline.views], pipeline.grader)
         for notice in filter(None, (self._on_belt, *self.runner.monitors.notices)):
             time_s = self.runner.pipeline.now_s - self.offset_s
             if time_s - self._stood_s.get(notice.code, -math.inf) > _SAME_NOTICE_S:
@@ -87,21 +87,21 @@ class Playback:
             self._stood_s[notice.code] = time_s
 
     def _unpaced_steps(self, stack: ExitStack) -> Iterator[Step]:
-        frames, sensor = self._frames, self.runner.pipeline.line.sensor
-        if sensor.decoded_ahead:
-            frames = stack.enter_context(CaptureThread(frames, live=False, depth=sensor.decoded_ahead))
-        return map(self.runner.step, sliced(map(self._gaps.count, frames), sensor, _SLICES_TOGETHER))
+        frames, line = self._frames, self.runner.pipeline.line
+        if line.sensor.decoded_ahead:
+            frames = stack.enter_context(CaptureThread(frames, live=False, depth=line.sensor.decoded_ahead))
+        return map(self.runner.step, ready_to_sort(map(self._gaps.count, frames), line, _SLICES_TOGETHER))
 
     def _paced_steps(self, stack: ExitStack) -> Iterator[Step]:
-        sensor, link = self.runner.pipeline.line.sensor, self._link
+        line, link = self.runner.pipeline.line, self._link
         ahead = stack.enter_context(CaptureThread(self._frames, live=False))
         if not (first := ahead.get()):
             return
         if link:
-            stack.enter_context(armed(link, self.runner.pipeline.line, bench_test=True))
+            stack.enter_context(armed(link, line, bench_test=True))
         self.offset_s = time.monotonic() + _HEAD_START_S - first.time_s
-        frames = paced(sliced(chain([first], ahead), sensor), self.offset_s, sensor)
-        capture = stack.enter_context(CaptureThread(frames, live=True, depth=8))
+        frames = paced(ready_to_sort(chain([first], ahead), line), self.offset_s, *(side.sensor for side in line.sides))
+        capture = stack.enter_context(CaptureThread(frames, live=True, depth=8 * len(line.sides)))
         while not capture.ended:
             if frame := capture.get(_IDLE_S):
                 yield self.runner.step(self._gaps.count(frame))

@@ -9,11 +9,12 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import cv2
+import numpy as np
 
 from sorter.capture.frame import Conditions, Frame
 from sorter.items import Decisions, Reason, Rows
-from sorter.monitors.registry import Monitors
-from sorter.pipeline import Pipeline
+from sorter.monitors.registry import LineMonitors
+from sorter.pipeline import Pipeline, Sighted
 from sorter.runtime.deadline import Deadline
 from sorter.runtime.latency import LatencyHistogram
 from sorter.runtime.outcomes import Outcomes, escape
@@ -34,7 +35,12 @@ class Step(NamedTuple):
     frame: Frame | None  # with the conditions that it was decided under, which is what a recording keeps
     decided: Decisions | None  # just now; the outcomes of its ejected items may still change
     final: list[Decisions]  # earlier decisions whose outcomes are now final
-    settled: Settled | None = None  # what `decided` was made from; its images last only until the next step
+    settled: Settled | None = None  # what the frame's camera settled; its images last only until the next step
+    sighted: Sighted | None = None  # those items as that camera graded them; with one camera, the decided ones
+
+    @property
+    def side(self) -> int:
+        return self.frame.side if self.frame else 0
 
 
 class Runner:
@@ -56,7 +62,7 @@ class Runner:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.pipeline, self.link, self.dry = pipeline, link, dry
-        self.monitors = Monitors(pipeline.view)
+        self.monitors = LineMonitors(pipeline.views)
         self.tally, self.latency = tally or Tally(), latency or LatencyHistogram()
         self.frames = self.blocked_frames = 0
         self.compute_s = 0.0
@@ -78,10 +84,12 @@ class Runner:
             self.link.heartbeat()
         self.frames += 1
         final = self.collect()
+        settled = settled if settled and len(settled.reason) else None
         health = self.monitors.observe(frame, settled_items=settled is not None)
         self.blocked_frames += health.covered > BLOCKED
         self.compute_s += self._clock() - started_s
-        return Step(replace(frame, conditions=conditions) if conditions else frame, decided, final, settled)
+        frame = replace(frame, conditions=conditions) if conditions else frame
+        return Step(frame, decided, final, settled, self.pipeline.sighted)
 
     def pass_over(self, frame: Frame) -> Step:
         """Show the monitors a frame that is not fit to sort. It earns no heartbeat."""
@@ -95,7 +103,8 @@ class Runner:
         settled = self.pipeline.flush()
         decided = self._decide(settled, Conditions(), started_s)[0] if settled else None
         self.compute_s += self._clock() - started_s
-        return Step(None, decided, self.collect(), settled)
+        settled = settled if settled and len(settled.reason) else None
+        return Step(None, decided, self.collect(), settled, self.pipeline.sighted)
 
     def collect(self) -> list[Decisions]:
         """The decisions that have become final. `step` calls it; call it also while waiting for frames."""
@@ -106,7 +115,9 @@ class Runner:
         self.monitors.count(final)
         return final
 
-    def _decide(self, settled: Settled, conditions: Conditions, started_s: float) -> tuple[Decisions, Conditions]:
+    def _decide(
+        self, settled: Settled, conditions: Conditions, started_s: float
+    ) -> tuple[Decisions | None, Conditions]:
         tracked_s = self._clock()
         if self._live:
             age_s = tracked_s - self.pipeline.now_s
@@ -117,11 +128,20 @@ class Runner:
         elif self.link and len(decisions.shots):
             self.link.send(decisions.shots)
         done_s = self._clock()
-        self._deadline.learn(len(decisions.graded) * len(settled.images) // len(settled.reason), done_s - tracked_s)
+        self._deadline.learn(_crops_graded(settled, conditions), done_s - tracked_s)
+        if not len(decisions.items):
+            return None, conditions
         # A stored frame is taken to have arrived when work on it began.
-        self.latency.add((done_s if self._live else settled.due_s + done_s - started_s) - settled.seen_s)
+        due_s = self.pipeline.now_s if self.pipeline.line.opposite_camera else settled.due_s
+        self.latency.add((done_s if self._live else due_s + done_s - started_s) - decisions.items["seen_s"])
         self._outcomes.expect(decisions, sent=bool(self.link) and not self.dry)
         return decisions, conditions
+
+
+def _crops_graded(settled: Settled, conditions: Conditions) -> int:
+    gradable = settled.reason if settled.owners is None else settled.reason[settled.owners]
+    crops = int(np.count_nonzero(gradable == Reason.GRADE))
+    return crops if conditions.grade_limit is None else min(crops, conditions.grade_limit)
 
 
 @contextmanager

@@ -110,5 +110,6 @@ class Status(Part):
     records: RecordsStatus
     calibration: str | None
     camera: CameraStatus
+    opposite_camera: CameraStatus | None = None
     board: LinkStatus
     data_folder: str

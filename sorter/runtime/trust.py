@@ -17,10 +17,11 @@ LEAST_GOOD, LEAST_BAD = 50, 20  # items in a model's trial
 LEAST_REMOVED, MOST_LOST = 0.8, 0.15
 
 
-def reasons_not_to_sort(machine: Machine, grader: Grader, learned: Background | None = None) -> list[Notice]:
-    """`learned` is the belt as the last start found it, for a machine that has none stored."""
-    line, belt = machine.line, machine.background or learned
-    on_belt = belt_reason(line, belt, grader) if belt and line.camera.driver != "simulator" else None
+def reasons_not_to_sort(machine: Machine, grader: Grader, learned: Sequence[Background] = ()) -> list[Notice]:
+    """`learned` is each camera's belt as the last start found it, for a machine that has none stored."""
+    line, stored = machine.line, [side.background for side in machine.sides]
+    belts: Sequence[Background | None] = learned or stored
+    on_belt = belt_reason(line, belts, grader) if line.camera.driver != "simulator" else None
     reasons = (
         camera_reason(line),
         _encoder_reason(line),
@@ -69,13 +70,14 @@ def _encoder_reason(line: Line) -> Notice | None:
     return Notice.of("encoder-needed") if has_real_board(line) and on_belt and not knows_speed else None
 
 
-def belt_reason(line: Line, belt: Background, grader: Grader) -> Notice | None:
+def belt_reason(line: Line, belts: Sequence[Background | None], grader: Grader) -> Notice | None:
     """What is left of such an item looks like a sound chip, so no model or rule can find it."""
     if not (grades := dark_defects(grader.product, grader.classifier.card if grader.classifier else None)):
         return None
-    if share_hiding_black(belt.colour, belt.threshold(line.vision.threshold)) <= MOST_HIDING:
-        return None
-    return Notice.of("belt-hides-black", product=grader.product.name, grades=", ".join(grades))
+    for side, (own, belt) in enumerate(zip(line.sides, belts, strict=True)):
+        if belt and share_hiding_black(belt.colour, belt.threshold(own.vision.threshold)) > MOST_HIDING:
+            return Notice.of("belt-hides-black", product=grader.product.name, grades=", ".join(grades)).of_side(side)
+    return None
 
 
 def _ejectors_reason(machine: Machine) -> Notice | None:

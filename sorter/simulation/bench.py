@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from sorter.capture.frame import FrameSource
+from sorter.capture.sides import BothSides
 from sorter.config.line import Line
 from sorter.ejection.driver import BoardLink
 from sorter.grading.grader import Grader
@@ -13,10 +15,12 @@ from sorter.pipeline import Pipeline
 from sorter.runtime.playback import Playback
 from sorter.simulation.board.virtual import VirtualBoard
 from sorter.simulation.feed import Feed
+from sorter.simulation.feed.opposite import OppositeFeed, feed_sides
 from sorter.simulation.items.cutouts import load_cutouts
 from sorter.simulation.produce import render_sprites
 from sorter.simulation.scene import Scene
 from sorter.simulation.scoring import Valves, score_product
+from sorter.vision.belt.background import Belts
 from sorter.vision.belt.learning import learn_background
 
 LAP_S = 2.0
@@ -38,15 +42,24 @@ def looped_feed(
     return Feed(line, sprites, scene, seconds, lap_s=LAP_S, seed=seed).prerender()
 
 
+def all_sides(feed: Feed) -> FrameSource:
+    """The frames of each of the line's cameras, prerendered like the feed's."""
+    return BothSides((feed, OppositeFeed(feed).prerender()), feed.line) if feed.line.opposite_camera else feed
+
+
 def pipeline_for(feed: Feed, grader: Grader) -> Pipeline:
-    """Its background is learned from the running belt, which is the harder way."""
-    running = (frame for frame in feed if frame.time_s > feed.first_item_s)
-    return Pipeline(feed.line, grader, learn_background(running, feed.line))
+    """Its backgrounds are learned from the running belt, which is the harder way."""
+    belts = []
+    for own in feed_sides(feed):
+        learned = learn_background((frame for frame in own if frame.time_s > feed.first_item_s), own.line)
+        belts.append(Belts(learned, learned))
+    return Pipeline.of(feed.line.sides, grader, belts)
 
 
 def run_through_board(feed: Feed, pipeline: Pipeline) -> dict[str, Any]:
+    frames = all_sides(feed)
     with VirtualBoard(feed.line.channels) as board, BoardLink(feed.line, board.port) as link:
-        playback = Playback(feed, pipeline, link)
+        playback = Playback(frames, pipeline, link)
         items = [decisions.items for step in playback for decisions in step.final]
         pulses = board.pulses()
     return _figures(feed, playback, items, Valves(pulses["channel"], pulses["open_s"], pulses["close_s"]))
@@ -54,7 +67,7 @@ def run_through_board(feed: Feed, pipeline: Pipeline) -> dict[str, Any]:
 
 def run_unpaced(feed: Feed, pipeline: Pipeline) -> dict[str, Any]:
     """With no deadlines and a perfect board, so that a pipeline too slow for the feed can be measured too."""
-    playback = Playback(feed, pipeline)
+    playback = Playback(all_sides(feed), pipeline)
     final = [(decisions.items, decisions.shots) for step in playback for decisions in step.final]
     shots = np.concatenate([np.empty(0, SHOT), *(shots for _, shots in final)])
     return _figures(feed, playback, [items for items, _ in final], Valves.from_shots(shots))

@@ -3,15 +3,14 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from sorter.capture.slices import sliced
+from sorter.capture.sides import ready_to_sort
 from sorter.config.line import Line
 from sorter.grading.grader import Grader
-from sorter.pipeline import Pipeline
 from sorter.runtime.runner import Runner, steady_timing
+from sorter.simulation.bench import all_sides, pipeline_for
 from sorter.simulation.feed import Feed
 from sorter.simulation.produce import render_sprites
 from sorter.simulation.scene import scene_for
-from sorter.vision.belt.learning import learn_background
 
 _FULLEST = 1.5  # times an easy feed, which is about all that fits without touching
 _SECONDS, _LAP_S = 2.0, 0.5
@@ -41,9 +40,9 @@ def highest_feed_rate(line: Line, grader: Grader, size_px: tuple[int, int] | Non
     for trial in range(_TRIALS):
         lap_s = min(max(_LAP_S, _LAP_ITEMS / rate), _SECONDS)
         feed = Feed(line, sprites, replace(scene, items_per_s=rate), _SECONDS, lap_s=lap_s).prerender()
-        runner = Runner(Pipeline(line, grader, learn_background(feed, line)), live=False)
+        runner, frames = Runner(pipeline_for(feed, grader), live=False), all_sides(feed)
         with steady_timing():
-            for frame in sliced(feed, line.sensor):
+            for frame in ready_to_sort(frames, line):
                 runner.step(frame)
         found = Capacity(int(rate), not trial, runner.compute_s / _SECONDS, runner.latency.percentiles_ms()["p99"] or 0)
         if found.load <= _MOST_LOAD and found.latency_p99_ms <= line.grading.budget_ms:

@@ -67,7 +67,7 @@ class Demo:
     def write(self, out: Path) -> None:
         """The files of a replay. Encoding waits until now, so that it takes no time from the sorting."""
         (out / "summary.json").write_text(json.dumps(self.summary, indent=2) + "\n", "utf-8")
-        with Tables(out, self.line) as tables, AnnotatedVideo(out / "annotated.mp4", self.pipeline) as video:
+        with Tables(out, self.line) as tables, AnnotatedVideo(out / "annotated.mp4", self.pipeline.view) as video:
             for step in self._steps:
                 for decisions in step.final:
                     tables.add(decisions, self._offset_s)

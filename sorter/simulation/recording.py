@@ -10,12 +10,14 @@ import numpy as np
 import yaml
 
 from sorter.capture.frame import Frame
+from sorter.capture.recordings import OPPOSITE_FOLDER
 from sorter.config.line import load_line
 from sorter.config.product import ACCEPT_NAME, Product
 from sorter.errors import SorterError
 from sorter.items import ACCEPT, ITEM
 from sorter.simulation.change import BeltClock
 from sorter.simulation.feed import Feed
+from sorter.simulation.feed.opposite import OppositeFeed
 from sorter.simulation.feed.truth import Truth
 from sorter.simulation.scoring import Score, Valves, score_product
 
@@ -40,7 +42,9 @@ def write_simulation(feed: Feed, folder: Path, frames: Iterable[Frame] | None = 
     if folder.exists() and any(folder.iterdir()):
         raise SorterError(f"{folder} is not empty. Name a new folder.")
     write_frames(frames or feed, folder / "frames")
-    parts = {"name", "camera", "transport", "ejectors"}
+    if feed.line.opposite_camera:
+        write_frames(OppositeFeed(feed), folder / OPPOSITE_FOLDER)
+    parts = {"name", "camera", "opposite_camera", "transport", "ejectors"}
     typed = feed.line.model_dump(mode="json", include=parts, exclude_defaults=True)
     (folder / "line.yaml").write_text(yaml.safe_dump(typed, sort_keys=False, allow_unicode=True), encoding="utf-8")
 

@@ -58,6 +58,10 @@ def scene_for(line: Line, sprites: Sequence[Sprite]) -> Scene:
     along = line.sensor.view_rows(along) or _SCAN_ROWS
     spacing_mm = ceil(2 * max(sprite.reach_mm for sprite in sprites))
     items_per_s = _EASY_COVER * across_mm * line.transport.speed_m_s * 1000 / (pi * spacing_mm**2 / 4)
+    margin_mm = Scene.margin_mm + (abs(line.opposite_camera.across_mm) if line.opposite_camera else 0)
     return Scene(
-        (along, across) if line.sideways else (across, along), items_per_s=ceil(items_per_s), spacing_mm=spacing_mm
+        (along, across) if line.sideways else (across, along),
+        items_per_s=ceil(items_per_s),
+        spacing_mm=spacing_mm,
+        margin_mm=margin_mm,
     )

@@ -1,7 +1,10 @@
 """What a tracker hands on: items whose fate must be decided now. Pairs of numbers are (across, along)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
+
+import numpy as np
 
 from sorter.capture.frame import Frame
 from sorter.items import Floats, Ints, Pixels, State
@@ -19,6 +22,19 @@ class Motion:
     half_size_mm: Floats
     acceleration_mm_s2: float
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        time_s, position, velocity, sd, half = map(np.concatenate, zip(*(part._arrays for part in parts), strict=True))
+        return cls(time_s, position, velocity, sd, half, parts[-1].acceleration_mm_s2)
+
+    def take(self, rows: Ints) -> Self:
+        time_s, position, velocity, sd, half = (array[rows] for array in self._arrays)
+        return type(self)(time_s, position, velocity, sd, half, self.acceleration_mm_s2)
+
+    @property
+    def _arrays(self) -> tuple[Floats, ...]:
+        return self.time_s, self.position_mm, self.velocity_mm_s, self.velocity_sd_mm_s, self.half_size_mm
+
 
 @dataclass(frozen=True, slots=True)
 class Settled:
@@ -31,6 +47,17 @@ class Settled:
     outlines: Outlines
     owners: Ints | None = None
     seen_row_px: Ints | int = 0  # line scan: the row of the images that was taken at `seen_s`
+
+
+_NO_NUMBERS, _NO_PAIRS = np.empty(0), np.empty((0, 2))
+NOTHING_SETTLED = Settled(
+    Motion(_NO_NUMBERS, _NO_PAIRS, _NO_PAIRS, _NO_PAIRS, _NO_PAIRS, 0),
+    _NO_NUMBERS,
+    _NO_NUMBERS,
+    np.empty(0, np.intp),
+    [],
+    Outlines.from_contours([]),
+)
 
 
 class Tracker(Protocol):

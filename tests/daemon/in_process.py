@@ -10,7 +10,7 @@ from sorter.capture.frame import Frame
 from sorter.daemon.device_watch import DeviceWatch
 from sorter.daemon.frames import FrameLoop
 from sorter.daemon.latch import CrashLatch
-from sorter.daemon.live_picture import LivePicture
+from sorter.daemon.live_picture import LivePictures
 from sorter.daemon.products import Products
 from sorter.daemon.recordings import Recordings
 from sorter.daemon.runs import Runs
@@ -99,14 +99,17 @@ class Bench:
         self.belt, self.feed = itertools.cycle(belt), itertools.cycle(feed)
         self.clock, self.final = Clock(), deque()
         self.board = WiredBoard(line, self.clock)
-        self.camera = SimpleNamespace(settings={}, problem=None, losses=0, rate_per_s=1 / PERIOD_S)
+        self.cameras = [
+            SimpleNamespace(settings={}, problem=None, losses=0, rate_per_s=1 / PERIOD_S) for _ in line.sides
+        ]
+        self.camera = self.cameras[0]
         self.records = Recorder(self.data, line.records)
         self.products = Products(machine, line.grading, str(folder / "product.yaml"), self.records, self.data)
         self.recordings = Recordings(machine, self.camera, self.data / "recordings")
         self.statistics = Statistics(line, self.records)
-        self.frames = FrameLoop(line, self.products, self.recordings, LivePicture(line), self.final.append, self.clock)
-        devices = DeviceWatch(line, self.board, self.camera, self.frames, self.clock)
-        runs = Runs(machine, self.camera, self.frames, self.products, self.recordings, self.statistics, self.clock)
+        self.frames = FrameLoop(line, self.products, self.recordings, LivePictures(line), self.final.append, self.clock)
+        devices = DeviceWatch(line, self.board, self.cameras, self.frames, self.clock)
+        runs = Runs(machine, self.cameras, self.frames, self.products, self.recordings, self.statistics, self.clock)
         self.states = StateMachine(line, self.board, devices, runs, self.records, CrashLatch(self.data), self.clock)
         self._warnings = Warnings(machine, self.states, devices, runs, self.records, {})
         self._sequence = 0
@@ -127,13 +130,15 @@ class Bench:
     def warnings(self):
         return {warning.code for warning in self._warnings.update()}
 
-    def run_for(self, seconds, camera_gives=lambda sequence: True):
+    def run_for(self, seconds, camera_gives=lambda sequence: True, opposite_gives=True):
         for _ in range(round(seconds / PERIOD_S)):
             self.clock.now_s += PERIOD_S
             self._sequence += 1
             self.board.step()
             image = next(self.feed if Flag.FEEDER in self.flags else self.belt).image
             self.frames.turn(Frame(image, self.clock(), self._sequence) if camera_gives(self._sequence) else None)
+            if self.line.opposite_camera and opposite_gives:
+                self.frames.turn(Frame(image, self.clock(), self._sequence, side=1))
             self.states.tick()
 
     def start(self, dry=False):

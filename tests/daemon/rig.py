@@ -17,7 +17,7 @@ from sorter.config.line import Line, load_line
 from sorter.errors import SorterError
 from sorter.runtime.control import SOCKET_NAME, Control, NoDaemon
 from sorter.simulation.board.virtual import VirtualBoard
-from sorter.simulation.feed.live import SimulatedFeed
+from sorter.simulation.feed.live import SimulatedBelt, SimulatedFeed
 
 ROOT = Path(__file__).parents[2]
 PATIENCE_S = 40
@@ -81,7 +81,7 @@ class StreamedCamera:
 
     def __init__(self, line, feeding=lambda: True):
         self.trouble, self.alter = None, None
-        self._feed = SimulatedFeed(line, Path(), feeding)
+        self._feed = SimulatedFeed(SimulatedBelt(line, Path(), feeding), 0)
         camera = self
 
         class Handler(BaseHTTPRequestHandler):

@@ -1,5 +1,6 @@
 """The checks before arming, on rendered pictures."""
 
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -28,7 +29,7 @@ def prepared(folder, frames, stored=None, rate_per_s=40, readings=None, **change
         store.save("background", lambda before: before.model_copy(update=found))
     camera = SimpleNamespace(rate_per_s=rate_per_s, settings=readings or {})
     grader = Grader.load(Product.model_validate(BY_SIZE))
-    return checks.prepare(load_machine(folder / "line.yaml"), grader, camera, iter(frames), None)
+    return checks.prepare(load_machine(folder / "line.yaml"), grader, [camera], lambda _: nullcontext(iter(frames)))
 
 
 @pytest.fixture(scope="module")

@@ -220,6 +220,18 @@ def test_line_scan_replays_as_it_ran(tmp_path):
     assert len(replayed_alike(path, tmp_path / "out")) > 10
 
 
+def test_two_cameras_sort_together_and_replay_as_they_ran(tmp_path):
+    opposite = {"source": "simulator", "kind": "area", "mm_per_px": 0.5, "frames_per_s": 30, "mirrored": True}
+    with Rig(tmp_path, KERNELS, camera={"source": "simulator"}, opposite_camera=opposite | {"along_mm": 20}) as rig:
+        rig.launch().ask("start")
+        wait_for(lambda: rig.ask("status")["items"] > 20)
+        path = Path(rig.ask("record", seconds=1)["path"])
+        status = rig.ask("status")
+        assert status["opposite_camera"]["rate_per_s"] == pytest.approx(30, rel=0.1) and rig.ask("picture")["jpeg"]
+        assert status["reasons"].get("one-side", 0) < 0.1 * status["items"]
+    assert len(replayed_alike(path, tmp_path / "out")) > 30
+
+
 def test_with_a_real_camera_only_a_model_that_was_tried_here_fires(tmp_path):
     pods = {"model": "peanut-pods", "grades": [{"name": "first", "outlet": "accept"}]}
     with Rig(tmp_path, KERNELS) as rig:

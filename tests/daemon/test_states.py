@@ -296,3 +296,16 @@ def test_blur_stops_the_line_with_all_since_its_start_unsorted_and_a_reset_does_
         assert until_at - from_at > blurred_s - 0.2 + bench.line.run_out_s > 3
         bench.states.reset("test")
         bench.start()
+
+
+@pytest.mark.parametrize("code", ["camera-stalled", "camera-lost"])
+def test_losing_the_opposite_camera_is_a_fault(tmp_path, pictures, code):
+    opposite = {"source": "/dev/other", "kind": "area", "mm_per_px": 0.4, "frames_per_s": 40}
+    with Bench(tmp_path, *pictures, opposite_camera=opposite) as bench:
+        bench.start()
+        bench.run_for(2)
+        assert bench.flags & SORTING == SORTING and bench.statistics.tally.summary()["reasons"]["grade"] > 50
+        bench.cameras[1].losses += code == "camera-lost"
+        bench.run_for(0.2, opposite_gives=False)
+        assert bench.states.alarm.code == code and bench.states.alarm.cause.startswith("Opposite camera")
+        assert Flag.FEEDER not in bench.flags

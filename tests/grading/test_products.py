@@ -5,7 +5,7 @@ import pytest
 
 from sorter.config.line import Grading
 from sorter.config.product import load_product
-from sorter.grading.grader import Grader, fuse_views
+from sorter.grading.grader import Grader
 from sorter.items import ITEM
 from sorter.simulation.produce import render_sprites, write_class_folders
 from sorter.teaching.evaluation.evaluate import evaluate, load_for
@@ -52,9 +52,24 @@ def test_the_cards_say_what_the_models_know():
     assert "blanched kernels only" in kernels.notes
 
 
-def test_views_are_fused_by_their_mean():
-    scores = np.array([[1, 0], [0.2, 0.8], [0, 1]], np.float32)
-    np.testing.assert_allclose(fuse_views(scores, np.array([0, 1, 0])), [[0.5, 0.5], [0.2, 0.8]])
+def test_the_worst_view_decides():
+    grader = Grader.load(load_product("peanut-kernels"))
+    classes = grader.classifier.card.classes
+    scores = np.eye(len(classes), dtype=np.float32)[
+        [classes.index(name) for name in ("sound",) * 3 + ("mouldy", "sound")]
+    ]
+    items, owners = np.zeros(3, ITEM), np.array([0, 1, 2, 0, 1])
+    novelty = np.array([0, 0, 0, 0, 99], np.float32)
+    worst, fused, _ = grader.fuse(items, items[owners], scores, novelty, owners, None)
+    assert [grader.rules.grades[grade] for grade in items["grade"]] == ["mouldy", "foreign-matter", "sound"]
+    assert worst.tolist() == [3, 4, 2] and (fused == scores[worst]).all()
+
+
+def test_the_allowed_loss_is_shared_among_an_items_views():
+    product = load_product("peanut-kernels").model_copy(update={"allowed_loss": 0.1, "novelty_threshold": None})
+    for changes in ({"sides": 2}, {"views": 2}):
+        lost_a_view = Grader.load(product.model_copy(update=changes)).rules.forecast().good_lost
+        assert 0.08 < 1 - (1 - lost_a_view) ** 2 < 0.11
 
 
 def test_the_belt_in_a_models_rim_is_not_taken_for_lost_skin():

@@ -104,7 +104,7 @@ class Sampler:
             self._pace.count(len(graded), float(items["seen_s"][-1]))
             for is_accepted, own in ((True, accepted), (False, ~accepted)):
                 if count := int(np.count_nonzero(own)):
-                    drawn = self._drawn(SampleKey(lot, setup.product.name, is_accepted), decisions.crops[0].nbytes)
+                    drawn = self._drawn(SampleKey(lot, setup.product.name, is_accepted), decisions.picture_bytes)
                     drawn.cutoff = min(drawn.cutoff, self._pace.cutoff)
                     drawn.items += count
                     drawn.area_mm2 += float(areas_mm2[own].sum())
@@ -137,7 +137,7 @@ class Sampler:
         if draw >= drawn.cutoff:  # it has fallen within this frame
             return
         first = decisions.graded[row]
-        item, crop = decisions.items[first : first + 1].copy(), decisions.crops[row].copy()
+        item, crop = decisions.items[first : first + 1].copy(), decisions.picture(row)
         scores = decisions.scores[row].astype("<f4").tobytes()
         winner = Winner(-draw, next(self._order), setup, item, scores, float(decisions.novelty[row]), crop)
         heapq.heappush(drawn.winners, winner)

@@ -24,6 +24,10 @@ _LONGEST_DEFAULT_LAP_S = 20
 _EMPTY_PICTURES = 8
 
 
+def frame_period_s(line: Line, scene: Scene) -> float:
+    return line.sensor.span_s(scene.size_px[1]) or 1 / (scene.frames_per_s or line.camera.frames_per_s or 100)
+
+
 class Feed:
     """Items enter for `seconds` (which may be infinite), with `empty_s` of bare belt before and after them.
 
@@ -48,8 +52,7 @@ class Feed:
         self._pictures: dict[int, Pixels] = {}
         self._paintings: dict[int, Pixels] = {}  # in their place, if there is a change
         self._paint = lru_cache(3)(self._paint_anew)
-        scan_s = line.sensor.span_s(scene.size_px[1])
-        self.frame_s = scan_s or 1 / (scene.frames_per_s or line.camera.frames_per_s or 100)
+        self.frame_s = frame_period_s(line, scene)
         self._lap_frames = max(ceil((lap_s or min(seconds, _LONGEST_DEFAULT_LAP_S)) / self.frame_s - 1e-9), 1)
         self.lap_s = self._lap_frames * self.frame_s
         columns, rows = upright_size_px(line, scene)
@@ -58,13 +61,7 @@ class Feed:
         self.sprites = self._arrivals.sprites
         self._camera = SimulatedCamera(line, self.sprites, scene, seed, self.lap_s)
 
-        # A frame can show the items that entered from `_behind_s` before its time to `_ahead_s` after.
-        lap = replace(self._arrivals.lap, clock=BeltClock())
-        reach_mm = 1.25 * max((sprite.reach_mm for sprite in sprites), default=0) + 8 * line.camera.mm_per_px
-        entries_s, blur_s = lap.items["enters_s"], scene.exposure_ms / 1000
-        self._ahead_s = reach_mm / float(lap.items["speed_mm_s"].min(initial=inf)) + scan_s + blur_s
-        crossings_s = lap.passing(view_mm[1] + reach_mm)[1] - entries_s
-        self._behind_s = float(crossings_s.max(initial=0)) + blur_s
+        self._ahead_s, self._behind_s = self._reach_s(0, view_mm[1])
         self.first_item_s = empty_s + self._ahead_s
         self._clock = self._arrivals.lap.clock
         self.duration_s = self.first_item_s + seconds + self._behind_s + empty_s
@@ -132,6 +129,16 @@ class Feed:
                 self._paintings[self._first_alike(number)] = self._painting(number)
         return self
 
+    def _reach_s(self, from_mm: float, to_mm: float) -> tuple[float, float]:
+        """A frame of this stretch can show the items that enter so long after its time, and so long before."""
+        line, lap = self.line, replace(self._arrivals.lap, clock=BeltClock())
+        reach_mm = 1.25 * max((sprite.reach_mm for sprite in self._product), default=0) + 8 * line.camera.mm_per_px
+        scan_s, blur_s = line.sensor.span_s(self.scene.size_px[1]), self.scene.exposure_ms / 1000
+        early_mm = reach_mm - 2 * min(from_mm, 0)  # upstream of the first camera, falling items are slower
+        ahead_s = early_mm / float(lap.items["speed_mm_s"].min(initial=inf)) + scan_s + blur_s
+        crossings_s = lap.passing(max(to_mm, 0) + reach_mm)[1] - lap.items["enters_s"]
+        return ahead_s, float(crossings_s.max(initial=0)) + blur_s
+
     def _painting(self, number: int) -> Pixels:
         if self._is_moved(number):
             return self._paint(number)
@@ -144,11 +151,12 @@ class Feed:
         return bool(change and change.moves_items and number * self.frame_s + 2 * self._ahead_s >= change.start_s)
 
     def _paint_anew(self, number: int) -> Pixels:
-        time_s = number * self.frame_s
-        belt_s = float(self._clock.belt_s(time_s))
+        return self._camera.paint(self._near(number), number * self.frame_s)
+
+    def _near(self, number: int) -> Truth:
+        belt_s = float(self._clock.belt_s(number * self.frame_s))
         spare_s = self._ahead_s * self._is_moved(number)  # for a faster belt or larger items
-        near = self._entering(belt_s - self._behind_s - spare_s, belt_s + self._ahead_s + spare_s)
-        return self._camera.paint(near, time_s)
+        return self._entering(belt_s - self._behind_s - spare_s, belt_s + self._ahead_s + spare_s)
 
     def _first_alike(self, number: int) -> int:
         """The frame whose picture this one repeats. Bare belts count as frames before the first."""

@@ -1,6 +1,6 @@
 """Where every simulated item really is, and when."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,6 +55,20 @@ class Truth:
         bounced_age_s = self._time_to_cover(distance_mm + kick * bounce_after_s, items["speed_mm_s"] + kick)
         time_s = self.clock.time_s(items["enters_s"] + np.where(age_s > bounce_after_s, bounced_age_s, age_s))
         return self.where(time_s)[0], time_s
+
+    def seen_from(self, across_mm: float, along_mm: float) -> "Truth":
+        """By a camera whose picture begins there."""
+        items, at_belt_time = self.items.copy(), replace(self, clock=_STEADY)
+        x_mm, items["enters_s"] = at_belt_time.passing(along_mm)
+        age_s = items["enters_s"] - self.items["enters_s"]
+        bounced = age_s > items["bounce_after_s"]
+        items["x_mm"] = x_mm - across_mm
+        items["speed_mm_s"] += self.acceleration_mm_s2 * age_s + bounced * items["bounce_along_mm_s"]
+        items["drift_mm_s"] += bounced * items["bounce_across_mm_s"]
+        items["bounce_after_s"] = np.maximum(items["bounce_after_s"] - age_s, 0)
+        items["bounce_along_mm_s"][bounced] = items["bounce_across_mm_s"][bounced] = 0
+        items["angle"] += items["spin_per_s"] * age_s
+        return replace(self, items=items)
 
     def _time_to_cover(self, distance_mm: float | Floats, speed_mm_s: Floats) -> Floats:
         final_mm_s = np.sqrt(np.maximum(speed_mm_s**2 + 2 * self.acceleration_mm_s2 * distance_mm, 0))

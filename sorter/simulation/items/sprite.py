@@ -1,6 +1,6 @@
 """One item's picture with its scale and class: what feeds and rendered data sets are made of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -15,6 +15,11 @@ class Sprite:
     mm_per_px: float
     label: str
     damaged_share: float = 0.0  # of the first view's area, where the skin is missing
+    back: Pixels | None = None  # the other side, as if seen through the item; by default it is the same
+
+    @property
+    def turned_over(self) -> "Sprite":
+        return self if self.back is None else replace(self, views=(self.back,), back=self.image)
 
     @property
     def image(self) -> Pixels:

@@ -5,17 +5,20 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import cv2
 import numpy as np
 
 from sorter.calibration.frame_times import SETTLE_S
 from sorter.calibration.rig import ArmedBoard, CameraFeed
-from sorter.capture.frame import Frame
+from sorter.capture.frame import Frame, FrameSource
 from sorter.capture.frame_clock import clocked
 from sorter.capture.live import FoundCamera
 from sorter.capture.modes import CameraMode
+from sorter.capture.sides import BothSides
 from sorter.config.camera import Camera
-from sorter.config.line import Line
-from sorter.items import ACCEPT, SHOT, SHOT_RESULT, Rows, ShotResult
+from sorter.config.line import Line, OppositeLine
+from sorter.config.sensor import Sensor
+from sorter.items import ACCEPT, SHOT, SHOT_RESULT, Pixels, Rows, ShotResult
 from sorter.simulation.feed.layout import lay_out
 from sorter.simulation.feed.stamps import Stamps
 from sorter.simulation.feed.truth import TRUE_ITEM, Truth
@@ -37,11 +40,12 @@ class HiddenMachine:
 
     def __init__(self, truth: HiddenTruth) -> None:
         self.truth, self.true_line, self.camera = truth, truth.line, HiddenCamera(truth)
+        self._opposite_camera = HiddenCamera(truth.opposite.camera) if truth.opposite else None
         self.rng = np.random.default_rng([truth.seed, 7])
         self.scene = Truth(np.zeros(0, TRUE_ITEM), (), 0)
         self.fired = np.zeros(0, SHOT)  # since the board was last armed
         self._sprites: Sequence[Sprite] = ()
-        self._now_s, self._frames = 100.0, 0
+        self._now_s, self._frames = 100.0, [0, 0]
         self._results: list[Rows] = []
         self._camera_rng = np.random.default_rng([truth.seed, 9])
         self._feeder = HiddenFeeder(truth.feeder_fault)
@@ -110,32 +114,63 @@ class HiddenMachine:
 
     @contextmanager
     def watch(self, line: Line) -> Iterator[CameraFeed]:
-        balance = line.camera.white_balance
-        self.camera.set(line.camera.exposure_ms, balance if isinstance(balance, tuple) else None)
-        settings: dict[str, Any] = {
-            "width_px": self.truth.size_px[0],
-            "height_px": self.truth.size_px[1],
-            "exposure_ms": self.camera.exposure_ms,
-            "white_balance": list(self.camera.balance_rgb),
-        }
-        rate = {f"{self.truth.sensor.rate_unit}_per_s": self.truth.sensor.rate_per_s}
-        yield CameraFeed(settings | rate, clocked(self._stream()))
+        side = int(isinstance(line, OppositeLine))
+        yield CameraFeed(self._set_up(line, side), self._arriving(clocked(self._stream(side)), line.sensor))
 
-    def _stream(self) -> Iterator[Frame]:
-        truth = self.truth
-        scan_s = truth.sensor.span_s(truth.size_px[1])
-        period_s = scan_s or truth.sensor.wait_s
+    @contextmanager
+    def watch_both(self, line: Line) -> Iterator[CameraFeed]:
+        settings = [self._set_up(own, side) for side, own in enumerate(line.sides)]
+        frames = BothSides([clocked(self._stream(side)) for side in (0, 1)], line)
+        yield CameraFeed(settings[1], self._arriving(frames, *(own.sensor for own in line.sides)))
+
+    def _camera_of(self, side: int) -> tuple[HiddenTruth, HiddenCamera]:
+        if side and self.truth.opposite and self._opposite_camera:
+            return self.truth.opposite.camera, self._opposite_camera
+        return self.truth, self.camera
+
+    def _set_up(self, line: Line, side: int) -> dict[str, Any]:
+        """Gives the camera's settings."""
+        (truth, camera), balance = self._camera_of(side), line.camera.white_balance
+        camera.set(line.camera.exposure_ms, balance if isinstance(balance, tuple) else None)
+        return {
+            "width_px": truth.size_px[0],
+            "height_px": truth.size_px[1],
+            "exposure_ms": camera.exposure_ms,
+            "white_balance": list(camera.balance_rgb),
+            f"{truth.sensor.rate_unit}_per_s": truth.sensor.rate_per_s,
+        }
+
+    def _arriving(self, frames: FrameSource, *sensors: Sensor) -> Iterator[Frame]:
+        """Time passes as they are taken."""
+        for frame in frames:
+            self._now_s = max(self._now_s, frame.time_s + sensors[frame.side].span_s(len(frame.image)) + _COMPUTE_S)
+            yield frame
+
+    def _stream(self, side: int) -> Iterator[Frame]:
+        truth = self._camera_of(side)[0]
+        period_s = truth.sensor.span_s(truth.size_px[1]) or truth.sensor.wait_s
         period_s *= 1 + truth.crystal_ppm / 1e6
         stamps = Stamps(truth.stamp_grid_ms, self._camera_rng)
-        exposed_s, self._frames = self._now_s, self._frames + 1
+        exposed_s = self._now_s
+        self._frames[side] += 1
         while True:
-            self._feed(exposed_s, period_s)
-            image = self.camera.expose(self._sprites, self.scene, exposed_s, self._frames)
+            if not side:
+                self._feed(exposed_s, period_s)
+            image = self._exposure(side, exposed_s)
             stamp_s = stamps.stamp_s(exposed_s + truth.camera_delay_ms / 1000)
-            self._now_s = stamp_s + scan_s + _COMPUTE_S
-            exposed_s, self._frames = exposed_s + period_s, self._frames + 1
+            exposed_s += period_s
+            self._frames[side] += 1
             if self._camera_rng.random() >= truth.dropped:
-                yield Frame(image, stamp_s, self._frames)
+                yield Frame(image, stamp_s, self._frames[side])
+
+    def _exposure(self, side: int, time_s: float) -> Pixels:
+        camera, place = self._camera_of(side)[1], self.truth.opposite
+        if not (side and place):
+            return camera.expose(self._sprites, self.scene, time_s, self._frames[side])
+        scene = self.scene.seen_from(place.across_mm, place.along_mm)
+        image = camera.expose(self._sprites, scene, time_s, self._frames[side])
+        across = 0 if self.truth.direction in ("left", "right") else 1
+        return np.asarray(cv2.flip(image, across), np.uint8) if place.mirrored else image
 
     def _feed(self, time_s: float, period_s: float) -> None:
         """For one frame's time, a running feeder drops items, which come into view a little later."""

@@ -11,8 +11,11 @@ from sorter.calibration.session import Session
 from sorter.calibration.steps import STEPS, Result, run_steps
 from sorter.calibration.watching import fed_items
 from sorter.capture.frame import Conditions
+from sorter.config.line import load_line
 from sorter.config.product import Band, Grade, Product, load_product
+from sorter.errors import SorterError
 from sorter.grading.grader import Grader
+from sorter.items import Reason
 from sorter.pipeline import Pipeline
 from sorter.simulation.practice.machine import HiddenMachine
 from sorter.simulation.practice.operator import HiddenOperator, kernels
@@ -33,16 +36,21 @@ def run_trial(
     step: str | None = None,
 ) -> dict[str, Any]:
     """With a `step`, the ones before it are done unseen, and the run ends with it."""
-    machine, names = HiddenMachine(truth), list(STEPS)
+    machine = HiddenMachine(truth)
+    names = [name for name in STEPS if truth.opposite or not name.startswith("opposite")]
+    if step and step not in names:
+        raise SorterError(f"The step `{step}` needs a machine with two cameras. Add `--cameras 2`.")
     operator = HiddenOperator(machine)
     session = Session(line_file, machine, operator, load_product(_PRODUCT))
-    results = run_steps(session, names[: names.index(step) if step else 0], walk=True)
+    unseen = names[: names.index(step) if step else 0]
+    if not unseen:
+        operator.display, operator.person = display, person
+    results = run_steps(session, ["start"], walk=False)
+    if session.has_line:
+        _complete_line_file(line_file, truth)
+        session.reread_line()
+        results |= run_steps(session, unseen, walk=True)
     operator.display, operator.person = display, person
-    if not session.has_line and step in (None, "start"):
-        results |= run_steps(session, ["start"], walk=False)
-        if session.has_line and truth.has_encoder:  # as its builder would
-            line_file.write_text(line_file.read_text("utf-8").replace("# encoder_mm", "encoder_mm"), "utf-8")
-            session = Session(line_file, machine, operator, session.product)
     if session.has_line and step != "start":
         results |= run_steps(session, [step] if step else names, walk=not step)
 
@@ -63,6 +71,18 @@ def run_trial(
     }
 
 
+def _complete_line_file(line_file: Path, truth: HiddenTruth) -> None:
+    """As its builder would, who guesses that the second camera is like the first."""
+    text = line_file.read_text("utf-8")
+    if truth.has_encoder:
+        text = text.replace("# encoder_mm", "encoder_mm")
+    if truth.opposite:
+        typed, sensor = load_line(line_file).camera, truth.opposite.camera.sensor
+        rate = f"{sensor.rate_unit}_per_s: {sensor.rate_per_s}"
+        text += f"opposite_camera: {{source: simulator, kind: {sensor.kind}, {rate}, mm_per_px: {typed.mm_per_px}}}\n"
+    line_file.write_text(text, "utf-8")
+
+
 def compare(report: dict[str, Any]) -> str:
     rows = [("", "true", "measured")]
     rows += [(name, brief(true), brief(report["measured"].get(name, ""))) for name, true in report["true"].items()]
@@ -77,11 +97,15 @@ def _sort(machine: HiddenMachine, session: Session) -> dict[str, Any]:
     line, middle_mm = session.line, float(np.median([sprite.size_mm[0] for sprite in kernels()]))
     bank = line.ejectors[0].name
     grades = Grade(name="short", outlet="accept", length_mm=Band(max=middle_mm)), Grade(name="long", outlet=bank)
-    pipeline = Pipeline(line, Grader.load(Product(grades=grades, fallback=bank)), session.need_background())
+    if "opposite" not in session.machine.calibration.steps:
+        line = line.without_opposite
+    belts = [each for each in session.machine.stored_belts if each]
+    pipeline = Pipeline.of(line.sides, Grader.load(Product(grades=grades, fallback=bank)), belts)
+    watch = machine.watch_both if line.opposite_camera else machine.watch
     machine.pour(kernels(), _SORTED_ITEMS, _ITEMS_PER_S)
     items = []
-    with machine.watch(line) as view, machine.armed(line, feeder=True) as board:
-        for settled in fed_items(view.frames, pipeline, _SORTED_ITEMS):
+    with watch(line) as view, machine.armed(line, feeder=True) as board:
+        for settled in fed_items(view.frames, pipeline, _SORTED_ITEMS * len(line.sides)):
             decisions = pipeline.decide(settled, Conditions(age_s=board.now_s() - pipeline.now_s))
             board.send(decisions.shots)
             items.append(decisions.items)
@@ -89,7 +113,9 @@ def _sort(machine: HiddenMachine, session: Session) -> dict[str, Any]:
     # The sorter takes the valves' lag for the camera's, so it times its items that much early. Its shots are unmoved.
     reported["arrives_s"] += machine.truth.valve_lag_ms / 1000
     result = score(machine.scene, machine.true_line, Valves.from_shots(machine.fired), reported).summary()
-    return {name: result[name] for name in ("items", "meant_to_eject", "hits", "hit_rate", "accepted_blown")}
+    return {
+        name: result[name] for name in ("items", "meant_to_eject", "hits", "hit_rate", "accepted_blown", "count_error")
+    } | {"one_side": int(np.count_nonzero(reported["reason"] == Reason.ONE_SIDE))}
 
 
 def _true_values(machine: HiddenMachine) -> dict[str, Any]:
@@ -109,14 +135,19 @@ def _true_values(machine: HiddenMachine) -> dict[str, Any]:
         "first_nozzle_mm": bank.first_nozzle_mm,
         "mirrored": bank.mirrored,
         "grams_per_mm2": truth.grams_per_mm2,
-    }
+    } | (
+        {"opposite_mirrored": truth.opposite.mirrored, "opposite_mm_per_px": truth.opposite.camera.centre_mm_per_px}
+        if truth.opposite
+        else {}
+    )
 
 
 def _measured_values(session: Session) -> dict[str, Any]:
     """From what was saved. Camera delay and valve lag are known only as their sum, `timing_ms`."""
     line, steps = session.line, session.machine.calibration.steps
     bank = line.ejectors[0]
-    figures = {name: value for record in steps.values() for name, value in record.figures.items()}
+    own = [record for name, record in steps.items() if not name.startswith("opposite")]
+    figures = {name: value for record in own for name, value in record.figures.items()}
     measured = {
         name: figures.get(name) for name in ("mm_per_px", "tilt_percent", "distortion_percent", "light_falloff")
     }
@@ -125,6 +156,8 @@ def _measured_values(session: Session) -> dict[str, Any]:
     if "ejectors" in steps:
         measured["timing_ms"] = line.camera.delay_ms + (bank.open_lag_ms + bank.close_lag_ms) / 2
         measured |= bank.model_dump(include={"distance_mm", "first_nozzle_mm", "mirrored", "dwell_ms"})
+    if "opposite" in steps:
+        measured |= {f"opposite_{name}": steps["opposite"].figures[name] for name in ("mirrored", "mm_per_px")}
     return measured | {"grams_per_mm2": figures.get("grams_per_mm2")}
 
 

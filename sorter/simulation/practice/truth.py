@@ -1,8 +1,8 @@
 """A machine drawn from a seed. Calibration is judged by these figures and never sees them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, cos, hypot, radians, sin, tan
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from sorter.simulation.practice.feeder import FeederFault
 _QUARTER_TURNS = ("down", "right", "up", "left")
 _PITCH_MM = 8.0
 CHUTE_MM = 600
+_OTHER_SEED = 1_000_003
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,10 @@ class HiddenTruth:
     dropped: float  # the share of frames that never arrive
     crystal_ppm: float  # by which the camera is slower than it says
     feeder_fault: FeederFault | None = None  # never drawn
+    opposite: "HiddenOpposite | None" = None
 
     @classmethod
-    def draw(cls, seed: int, kind: str | None = None) -> Self:
+    def draw(cls, seed: int, kind: str | None = None, cameras: int = 1) -> Self:
         """Odd seeds have a line-scan camera, unless `kind` says. Area cameras are on USB 2, and drop frames."""
         rng = np.random.default_rng([seed, 5])
 
@@ -65,7 +67,7 @@ class HiddenTruth:
         mm_per_px, delay_ms = between(0.34, 0.42), between(2, 20) if scans else between(8, 45)
         view_mm = 0 if scans else 352 * mm_per_px
         slope_deg = between(35, 50) if chute else 0
-        return cls(
+        first = cls(
             seed=seed,
             size_px=(512, 100) if scans else (352, 512) if turn % 2 else (512, 352),
             frames_per_s=float(rng.choice([60, 75, 90])),
@@ -97,6 +99,27 @@ class HiddenTruth:
             dropped=0 if scans else between(0.01, 0.02),
             crystal_ppm=0 if scans else between(-100, 100),
         )
+        return (
+            first
+            if cameras == 1
+            else replace(first, opposite=first._opposed(cls.draw(seed + _OTHER_SEED, first.sensor.kind)))
+        )
+
+    def _opposed(self, other: "HiddenTruth") -> "HiddenOpposite":
+        """With the other machine's lens, light, background and clock, a little further off than the first camera."""
+        rng = np.random.default_rng([self.seed, 10])
+        mm_per_px = self.mm_per_px * rng.uniform(1.04, 1.15)
+        camera = replace(
+            other,
+            size_px=self.size_px,
+            direction=self.direction,
+            mm_per_px=mm_per_px,
+            lines_per_s=self.lines_per_s and round(self.lines_per_s * rng.uniform(0.85, 1.15), -2),
+            camera_delay_ms=max(self.camera_delay_ms + rng.uniform(-8, 4), 1),
+        )
+        spare_mm = np.subtract(camera.view_mm, self.view_mm)
+        across_mm, along_mm = -spare_mm[0] * rng.uniform(0.3, 0.7), -spare_mm[1] + rng.uniform(-10, 6)
+        return HiddenOpposite(camera, bool(rng.random() < 0.8), float(across_mm), float(along_mm))
 
     @property
     def sensor(self) -> Sensor:
@@ -177,6 +200,13 @@ class HiddenTruth:
         }
         camera = {"kind": self.sensor.kind, "lines_per_s": self.lines_per_s, "mm_per_px": 1}
         return Line.model_validate({"camera": camera, "transport": transport, "ejectors": [bank]})
+
+
+class HiddenOpposite(NamedTuple):
+    camera: HiddenTruth  # only what concerns a camera counts
+    mirrored: bool
+    across_mm: float
+    along_mm: float
 
 
 def _rotated(first: Floats, second: Floats, degrees: float) -> tuple[Floats, Floats]:

@@ -15,6 +15,8 @@ from sorter.records.lots import find_lot
 from sorter.teaching.sets.teaching_set import TeachingSet, product_folder
 from sorter.vision.crop import CropSpec, filling_mm_per_px, without_rim
 
+_UNLABELLED = "sides to label"
+
 
 def teach_checked(data: Path, lot_name: str, folder: Path | None = None) -> tuple[Path, Counter[str]]:
     """Those of the lot's last product whose answer is a class of its model. Added again, they are relabelled.
@@ -43,12 +45,17 @@ def teach_checked(data: Path, lot_name: str, folder: Path | None = None) -> tupl
         item = checked_item(row, vocabulary)
         label = vocabulary.class_of(row["answer"], item.scores) if vocabulary.classes else row["answer"]
         spec = CropSpec.model_validate_json(row["crop"])
-        crop = np.asarray(cv2.imdecode(np.frombuffer(row["png"], np.uint8), cv2.IMREAD_COLOR), np.uint8)
-        alone = without_rim(crop, spec.rim_px)
-        if row["product"] == product and label == row["answer"] and alone.any():
-            teaching.add(label, alone, name, spec.mm_per_px or filling_mm_per_px(item.item["area_mm2"], alone), crop)
-            taught[label] += 1
-        else:
-            for earlier in folder.glob(f"*/{name}.png"):
-                earlier.unlink()
+        picture = np.asarray(cv2.imdecode(np.frombuffer(row["png"], np.uint8), cv2.IMREAD_COLOR), np.uint8)
+        sides = np.split(picture, len(picture) // spec.height_px)
+        # A bad item may have a clean side, so each of its two waits for a label of its own.
+        is_of_each_side = len(sides) == 1 or row["answer"] == vocabulary.sound
+        for crop, own_name in zip(sides, (name, f"{name}-back"), strict=False):
+            alone = without_rim(crop, spec.rim_px)
+            if row["product"] == product and label == row["answer"] and alone.any():
+                scale = spec.mm_per_px or filling_mm_per_px(item.item["area_mm2"], alone)
+                teaching.add(label if is_of_each_side else None, alone, own_name, scale, crop)
+                taught[label if is_of_each_side else _UNLABELLED] += 1
+            else:
+                for earlier in folder.glob(f"*/{own_name}.png"):
+                    earlier.unlink()
     return folder, taught

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from sorter.capture.pictures import read_picture
-from sorter.capture.recordings import open_recording
+from sorter.capture.recordings import open_all_sides
 from sorter.config.product import Grade, Product
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.items import Pixels, Reason
-from sorter.recording.files import BACKGROUND, REFERENCE
+from sorter.recording.files import REFERENCE, load_belts, side_folder
 from sorter.recording.replay import prepare
 from sorter.runtime.machine import Machine
 from sorter.runtime.playback import Playback
@@ -23,7 +23,6 @@ from sorter.runtime.runner import Step
 from sorter.teaching.collecting.close_ups import CloseUp, close_up, line_close_ups
 from sorter.teaching.sets.teaching_set import TeachingSet, check_name, check_scale
 from sorter.view import View
-from sorter.vision.belt.background import Background
 from sorter.vision.photo.sizes import typical_index
 from sorter.vision.photo.stills import find_objects
 from sorter.vision.scale import Scale
@@ -64,19 +63,19 @@ class Lesson:
             if self.full:
                 return
 
-    def from_recording(self, path: Path, machine: Machine) -> None:
+    def from_recording(self, path: Path, machine: Machine, opposite: Path | None = None) -> None:
         """It may have been filmed anywhere, so it does not count as taught on this machine."""
         check_scale(self.folder, machine.line.camera.mm_per_px)
-        playback, view = played_back(path, machine)
+        playback, views = played_back(path, machine, opposite)
         before, simulated = self.kept, (path / "truth.npz").exists()
-        self.from_steps(playback, view, path.stem, simulated)
+        self.from_steps(playback, views, path.stem, simulated)
         if self.kept == before:
             self.problems.append(f"No whole, single item passes in {path}. Check it with `sorter replay --video`.")
 
     def from_steps(
         self,
         steps: Iterable[Step],
-        view: View,
+        views: Sequence[View],
         source: str,
         simulated: bool,
         identity: str | None = None,
@@ -88,8 +87,10 @@ class Lesson:
             reasons = step.settled.reason
             self.left_out.update(_LEFT_OUT.get(reason, "unclear") for reason in reasons[reasons != Reason.GRADE])
             rows = np.flatnonzero(reasons == Reason.GRADE)[: self.most - self.kept]
-            for item in line_close_ups(step, rows, view):
-                teaching_set = teaching_set or TeachingSet.open(self.folder, view.scale.mm_per_px, identity, simulated)
+            for item in line_close_ups(step, rows, views[step.side]):
+                teaching_set = teaching_set or TeachingSet.open(
+                    self.folder, views[0].scale.mm_per_px, identity, simulated
+                )
                 # The number keeps the order in time, which a split goes by. The mark keeps two runs apart.
                 self._keep(teaching_set, item, f"{_plain(source)}-{self.kept:06}-{_mark(item.crop)}")
             if self.full:
@@ -125,13 +126,14 @@ class Lesson:
         self.progress(self.kept, 0)
 
 
-def played_back(path: Path, machine: Machine) -> tuple[Playback, View]:
+def played_back(path: Path, machine: Machine, opposite: Path | None = None) -> tuple[Playback, Sequence[View]]:
     """With no calibrated background, a daemon's recording is seen against the one that the daemon had."""
-    recording, backgrounds = open_recording(path, machine.line.camera), [machine.background]
-    if machine.background is None and (path / REFERENCE).is_file():
-        backgrounds = [Background.load(path / BACKGROUND), Background.load(path / REFERENCE)]
-    pipeline = prepare(recording, machine.line, no_grading(machine), *backgrounds)
-    return Playback(recording, pipeline), pipeline.view
+    recording, belts = open_all_sides(path, machine.line, opposite), machine.stored_belts
+    for side, stored in enumerate(belts):
+        if stored is None and (side_folder(path, side) / REFERENCE).is_file():
+            belts[side] = load_belts(side_folder(path, side))
+    pipeline = prepare(recording, machine.line, no_grading(machine), belts)
+    return Playback(recording, pipeline), pipeline.views
 
 
 def no_grading(machine: Machine) -> Grader:

@@ -5,18 +5,19 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from sorter.capture.slices import sliced
+from sorter.capture.sides import ready_to_sort
 from sorter.capture.thread import CaptureThread
 from sorter.ejection.driver import BoardLink
 from sorter.errors import SorterError
 from sorter.pipeline import Pipeline
 from sorter.runtime.arming import armed, require_no_fault
-from sorter.runtime.devices import StandIns, hold_devices, open_board, open_camera
+from sorter.runtime.devices import StandIns, capture_all, hold_devices, open_board
 from sorter.runtime.machine import Machine
 from sorter.runtime.runner import Runner, Step
 from sorter.teaching.collecting.lesson import Lesson, no_grading
 from sorter.teaching.collecting.open_lot import open_lots_recorder
 from sorter.teaching.sets.teaching_set import check_scale
+from sorter.vision.belt.background import Belts
 from sorter.vision.belt.learning import learn_background
 
 _FIRST_ITEM_S = 60
@@ -36,21 +37,24 @@ def teach_live(
             link = stack.enter_context(stack.enter_context(open_board(line, stand_ins)))
             link.set_outputs(light=True)
         feeding = False
-        camera = stack.enter_context(open_camera(line, machine.path.parent, stand_ins, lambda: feeding))
-        capture = stack.enter_context(CaptureThread(camera, live=True, depth=16))
-        machine.require_fit(camera.settings)
-        background = machine.background or learn_background(capture, line)
+        cameras, capture = stack.enter_context(capture_all(line, machine.path.parent, stand_ins, 16, lambda: feeding))
+        belts = []
+        for side, (own, camera) in enumerate(zip(machine.sides, cameras, strict=True)):
+            own.require_fit(camera.settings)
+            background = own.background or learn_background((each for each in capture if each.side == side), own.line)
+            belts.append(Belts(background, background))
         # The runner has no link, so nothing can reach a valve.
-        runner = Runner(Pipeline(line, no_grading(machine), background), live=False)
+        runner = Runner(Pipeline.of(line.sides, no_grading(machine), belts), live=False)
         if link:
             stack.enter_context(armed(link, line, feeder=True))
         feeding = True
         if records:
             records.teaching()
         on_ready()
-        identity = machine.identity if camera.real else None
+        is_real = all(camera.real for camera in cameras)
+        identity = machine.identity if is_real else None
         steps = _steps(capture, runner, link, idle_s)
-        lesson.from_steps(steps, runner.pipeline.view, time.strftime("%Y%m%d-%H%M%S"), not camera.real, identity)
+        lesson.from_steps(steps, runner.pipeline.views, time.strftime("%Y%m%d-%H%M%S"), not is_real, identity)
 
 
 def _steps(capture: CaptureThread, runner: Runner, link: BoardLink | None, idle_s: float) -> Iterator[Step]:
@@ -61,7 +65,7 @@ def _steps(capture: CaptureThread, runner: Runner, link: BoardLink | None, idle_
             if capture.ended:
                 break
             raise SorterError("The camera has stopped giving frames. Check its cable, and teach the rest again.")
-        for part in sliced([frame], runner.pipeline.line.sensor):
+        for part in ready_to_sort([frame], runner.pipeline.line):
             step = runner.step(part)
             if step.settled:
                 until_s = time.monotonic() + idle_s

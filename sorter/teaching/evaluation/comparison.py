@@ -59,7 +59,7 @@ def compare(
 ) -> Comparison:
     """Every item gets time to be graded, whatever deadlines the line missed while it was recorded."""
     outlets_on(machine.line, graders[1])
-    pipeline = prepare(recording, machine.line, graders[0], machine.background)
+    pipeline = prepare(recording, machine.line.without_opposite, graders[0], machine.stored_belts[:1])
     outlet_names = [*(bank.name for bank in machine.line.ejectors), ACCEPT_NAME]  # ACCEPT is index -1
     comparison = Comparison(names)
     for step, settled in _tracked(recording, pipeline, max(grader.product.views for grader in graders), progress):

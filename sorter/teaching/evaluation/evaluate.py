@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sorter.errors import SorterError
-from sorter.grading.grader import Grader, fuse_views
+from sorter.grading.grader import Grader
 from sorter.grading.tradeoff import Tradeoff, removal_curve
 from sorter.grading.unknown_product import unknown_product_advice
 from sorter.items import Flags, Ints, Reason, Rows
@@ -134,7 +134,9 @@ def _views(dataset: Dataset, answers: _Answers, right: Flags) -> Evaluation | No
     if not names:
         return None
     first_views = np.unique(dataset.items, return_index=True)[1]
-    fused = fuse_views(answers.scores, dataset.items).argmax(axis=1) == answers.truth[first_views]
+    summed = np.zeros((len(first_views), answers.scores.shape[1]))
+    np.add.at(summed, dataset.items, answers.scores)
+    fused = summed.argmax(axis=1) == answers.truth[first_views]
     views = np.array(dataset.views)
     return {
         "items": len(fused),

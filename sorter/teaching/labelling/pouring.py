@@ -37,8 +37,8 @@ def pour(
         while piece:
             coming = None if is_enough() or time.monotonic() > until_s else recorder.submit(record)
             try:
-                playback, view = played_back(piece, machine_of(piece))
-                lesson.from_steps(playback, view, source, running.simulated, running.machine)
+                playback, views = played_back(piece, machine_of(piece))
+                lesson.from_steps(playback, views, source, running.simulated, running.machine)
             finally:
                 shutil.rmtree(piece, ignore_errors=True)
                 piece = _recorded(coming)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -61,6 +61,13 @@ class Background:
 
 
 _STORED = [field.name for field in fields(Background) if field.name != "as_it_stood"]
+
+
+class Belts(NamedTuple):
+    """One camera's background as it has drifted, and as it was."""
+
+    now: Background
+    calibrated: Background
 
 
 def grid_step(line: Line, image: Pixels) -> int:

@@ -13,7 +13,9 @@ export const named = (name) => lookUp("names", name) ?? name;
 export function explain({ code, parameters, cause, remedy }) {
   const templates = lookUp("notices", code);
   const values = { ...parameters, unit: named(parameters.unit), reason: named(parameters.reason) };
-  return templates?.map((template) => fill(template, values)) ?? [cause, remedy];
+  if (!templates) return [cause, remedy];
+  const [what, todo] = templates.map((template) => fill(template, values));
+  return [parameters.opposite ? named("Opposite camera: ") + what : what, todo];
 }
 
 const formats = new Map();

@@ -1,0 +1,1 @@
+"""Two opposed cameras' sightings into one item each."""
