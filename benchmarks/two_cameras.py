@@ -23,6 +23,7 @@ from sorter.config.line import Line, OppositeCamera, load_line
 from sorter.config.product import Product, load_product
 from sorter.grading.grader import Grader
 from sorter.grading.tradeoff import Tradeoff
+from sorter.items import Reason
 from sorter.recording.replay import prepare
 from sorter.runtime.playback import Playback
 from sorter.simulation.bench import all_sides, pipeline_for
@@ -119,18 +120,15 @@ def grains(folder):
             )
             session = Session(line_file, Recorded([scan / "front"], [scan / "back"]), None)
             session.save("opposite", found := measure_opposite(session))
-        summaries = []
+        tables = []
         for line, opposite in ((session.line.without_opposite, None), (session.line, scan / "back")):
             frames = open_all_sides(scan / "front", line, opposite)
             playback = Playback(frames, prepare(frames, line, grader))
-            list(playback)
-            summaries.append(playback.summary())
-        one, two = summaries
-        both = 1 - two["reasons"].get("one-side", 0) / two["items"]
-        print(
-            f"| {scan.name} | {found.figures['mirrored']} | {found.figures['offset_px']:.1f} | {one['items']} |",
-            f"{two['items']} | {both:.1%} | {one['reasons']} {two['reasons']}",
-        )
+            tables.append(np.concatenate([each.items for step in playback for each in step.final]))
+        one, two = tables
+        both = two["reason"] != Reason.ONE_SIDE
+        place = f"| {scan.name} | {found.figures['mirrored']} | {found.figures['offset_px']:.1f} |"
+        print(place, f"{len(one)} | {len(two)} | {both.mean():.1%} |")
 
 
 def main():

@@ -1,9 +1,11 @@
 """A line camera may give a few dark rows, often its first. They fill the view from side to side, as no item does."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
-from sorter.items import Pixels
+from sorter.items import Ints, Pixels
 from sorter.vision.belt.segmenter import Segmenter, trace
 from sorter.vision.outlines import Contour
 
@@ -11,8 +13,17 @@ _FULL_SHARE, _LIT_SHARE = 0.85, 0.5  # of the lit columns; and of the belt's usu
 _MOST_MM = 12
 
 
-def items_beside_false_rows(blob: Contour, segmenter: Segmenter, mm_per_row: float) -> list[Contour] | None:
-    """Those that touch such rows in this blob, or None if it is something else."""
+class FalseRows(NamedTuple):
+    rows: Ints
+    beside: list[Contour]  # the items that touch them
+
+    def hold(self, blob: Contour) -> bool:
+        """In a dark margin, they show only in patches."""
+        return bool(np.isin(blob[..., 1], self.rows).all())
+
+
+def false_rows_in(blob: Contour, segmenter: Segmenter, mm_per_row: float) -> FalseRows | None:
+    """None if it is something else."""
     _, top, width, height = cv2.boundingRect(blob)
     if width < _LIT_SHARE * segmenter.columns:
         return None
@@ -23,5 +34,6 @@ def items_beside_false_rows(blob: Contour, segmenter: Segmenter, mm_per_row: flo
     false = np.count_nonzero(own, axis=1) >= _FULL_SHARE * lit_columns
     if not 0 < np.count_nonzero(false) * segmenter.step * mm_per_row <= _MOST_MM:
         return None
-    own[np.convolve(false, (1, 1, 1))[1:-1] > 0] = 0
-    return [np.add(piece, (0, top)) for piece in trace(own)]
+    widened = np.convolve(false, (1, 1, 1)).nonzero()[0] - 1
+    own[widened[(widened >= 0) & (widened < height)]] = 0
+    return FalseRows(top + widened, [np.add(piece, (0, top)) for piece in trace(own)])

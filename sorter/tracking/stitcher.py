@@ -10,7 +10,7 @@ from sorter.config.line import Line
 from sorter.config.sensor import ScanSensor
 from sorter.items import Reason, State
 from sorter.tracking.belt_lap import BeltLap
-from sorter.tracking.false_rows import items_beside_false_rows
+from sorter.tracking.false_rows import false_rows_in
 from sorter.tracking.fines import Fines
 from sorter.tracking.scan_halt import ScanHalt
 from sorter.tracking.settled import Motion, Settled
@@ -167,10 +167,9 @@ class Stitcher:
                 ended.append(contour)
         pieces = []
         for blob in ended:
-            beside = items_beside_false_rows(blob, self._segmenter, 1000 * self._speed_m_s / self._rows_per_s)
-            if beside is not None:
-                ended = [each for each in ended if each is not blob]
-                large = [each for each in beside if cv2.contourArea(each) >= self._segmenter.small_cells]
+            if false := false_rows_in(blob, self._segmenter, 1000 * self._speed_m_s / self._rows_per_s):
+                ended = [each for each in ended if each is not blob and not false.hold(each)]
+                large = [each for each in false.beside if cv2.contourArea(each) >= self._segmenter.small_cells]
                 pieces += [(each, Reason.NEVER_WHOLE) for each in large]
         if ended:
             contours, clumps = self._segmenter.items_among(ended, mask, grid)

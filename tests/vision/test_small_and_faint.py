@@ -88,6 +88,7 @@ def grains():
 def test_dark_rows_at_the_top_of_a_scan_are_no_item_and_hide_none():
     (frame,) = scan(grains(), 0.125, rows=500, belt=BELT)
     frame.image[:8] = (0, 30, 35)
+    frame.image[:8, 16:24] = BELT  # which parts a patch from the rest
     assert make_pipeline([frame], make_line(SCAN)).view.reference.typical_area_px < 50
     items, _ = sorted_on([frame], SCAN)
     assert items["x_mm"] == places(grains())
