@@ -104,11 +104,10 @@ class Product(Section):
         tolerances = self.tolerances.model_dump(exclude_unset=True)
         return self.model_dump(exclude_defaults=exclude_defaults) | {"tolerances": tolerances}
 
-    @property
-    def allowed_loss_a_view(self) -> float:
-        """Each view of an item is a chance to lose it."""
+    def share_a_view(self, lost: float) -> float:
+        """Of a share of the items that may be lost. Each view of an item is a chance to lose it."""
         views = self.views * self.sides
-        return self.allowed_loss if views == 1 else float(1 - (1 - self.allowed_loss) ** (1 / views))
+        return lost if views == 1 else float(1 - (1 - lost) ** (1 / views))
 
     @property
     def tuned_thresholds(self) -> TunedThresholds:

@@ -32,7 +32,7 @@ class Thresholds:
         if card and card.held_out:
             scores, novelties = card.held_out.unpack(len(card.classes))
             good = good_classes[list(card.held_out.labels)]
-            share = product.allowed_loss_a_view * (1 if good_classes.all() else NOVELTY_SHARE)
+            share = product.share_a_view(product.allowed_loss) * (1 if good_classes.all() else NOVELTY_SHARE)
             novelty = _novelty_threshold(novelties[good], share)
             novelty_of_defects = max(novelty, _novelty_threshold(novelties[~good], share))
         if product.novelty_threshold is not None:
@@ -71,9 +71,19 @@ def _novelty_threshold(novelties: Scores, share: float) -> float:
 
 
 def _defect_threshold(defect_scores: Scores, novel: Flags, product: Product) -> float:
-    """The lowest at which a new good item's chance of being lost, here or to novelty, is within the allowance."""
-    spare = int(product.allowed_loss_a_view * (len(novel) + 1)) - 1 - int(novel.sum())
+    """Several views of an item together lose no more than one would."""
+    one_view = _lowest_within(defect_scores, novel, product.allowed_loss)
+    capped = min(one_view, product.max_defect_threshold)
+    if product.views * product.sides == 1:
+        return capped
+    lost = product.allowed_loss if capped == one_view else float(np.mean(novel | (defect_scores > capped)))
+    return max(min(_lowest_within(defect_scores, novel, product.share_a_view(lost)), 1 - _SUREST), capped)
+
+
+def _lowest_within(defect_scores: Scores, novel: Flags, allowed: float) -> float:
+    """The threshold at which a new good item's chance of being lost, here or to novelty, is within the allowance."""
+    spare = int(allowed * (len(novel) + 1)) - 1 - int(novel.sum())
     worst_first = np.sort(defect_scores[~novel])[::-1]
     if not 0 <= spare < len(worst_first):  # too few items to tell, or nothing left to spend
         return _TOP_CLASS
-    return min(max(float(worst_first[spare]), _LEAST_DEFECT_THRESHOLD), product.max_defect_threshold)
+    return max(float(worst_first[spare]), _LEAST_DEFECT_THRESHOLD)

@@ -65,11 +65,13 @@ def test_the_worst_view_decides():
     assert worst.tolist() == [3, 4, 2] and (fused == scores[worst]).all()
 
 
-def test_the_allowed_loss_is_shared_among_an_items_views():
-    product = load_product("peanut-kernels").model_copy(update={"allowed_loss": 0.1, "novelty_threshold": None})
+@pytest.mark.parametrize("allowed_loss", [0.02, 0.1])
+def test_an_items_views_together_lose_what_one_would(allowed_loss):
+    product = load_product("peanut-kernels").model_copy(update={"allowed_loss": allowed_loss})
+    lost = Grader.load(product).rules.forecast().good_lost
     for changes in ({"sides": 2}, {"views": 2}):
         lost_a_view = Grader.load(product.model_copy(update=changes)).rules.forecast().good_lost
-        assert 0.08 < 1 - (1 - lost_a_view) ** 2 < 0.11
+        assert 1 - (1 - lost_a_view) ** 2 == pytest.approx(lost, rel=0.3)
 
 
 def test_the_belt_in_a_models_rim_is_not_taken_for_lost_skin():
