@@ -104,10 +104,10 @@ class Product(Section):
         tolerances = self.tolerances.model_dump(exclude_unset=True)
         return self.model_dump(exclude_defaults=exclude_defaults) | {"tolerances": tolerances}
 
-    def share_a_view(self, lost: float) -> float:
-        """Of a share of the items that may be lost. Each view of an item is a chance to lose it."""
+    def share_a_view(self, chance: float) -> float:
+        """The chance for each view that makes this one for an item, since any of its views can condemn it."""
         views = self.views * self.sides
-        return lost if views == 1 else float(1 - (1 - lost) ** (1 / views))
+        return chance if views == 1 else float(1 - (1 - chance) ** (1 / views))
 
     @property
     def tuned_thresholds(self) -> TunedThresholds:

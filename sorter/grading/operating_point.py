@@ -71,19 +71,10 @@ def _novelty_threshold(novelties: Scores, share: float) -> float:
 
 
 def _defect_threshold(defect_scores: Scores, novel: Flags, product: Product) -> float:
-    """Several views of an item together lose no more than one would."""
-    one_view = _lowest_within(defect_scores, novel, product.allowed_loss)
-    capped = min(one_view, product.max_defect_threshold)
-    if product.views * product.sides == 1:
-        return capped
-    lost = product.allowed_loss if capped == one_view else float(np.mean(novel | (defect_scores > capped)))
-    return max(min(_lowest_within(defect_scores, novel, product.share_a_view(lost)), 1 - _SUREST), capped)
-
-
-def _lowest_within(defect_scores: Scores, novel: Flags, allowed: float) -> float:
-    """The threshold at which a new good item's chance of being lost, here or to novelty, is within the allowance."""
-    spare = int(allowed * (len(novel) + 1)) - 1 - int(novel.sum())
+    """The lowest at which a new good item's chance of being lost, here or to novelty, is within the allowance."""
+    spare = int(product.share_a_view(product.allowed_loss) * (len(novel) + 1)) - 1 - int(novel.sum())
     worst_first = np.sort(defect_scores[~novel])[::-1]
     if not 0 <= spare < len(worst_first):  # too few items to tell, or nothing left to spend
         return _TOP_CLASS
-    return max(float(worst_first[spare]), _LEAST_DEFECT_THRESHOLD)
+    highest = 1 - product.share_a_view(1 - product.max_defect_threshold)
+    return min(max(float(worst_first[spare]), _LEAST_DEFECT_THRESHOLD), highest)

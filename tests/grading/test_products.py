@@ -65,13 +65,13 @@ def test_the_worst_view_decides():
     assert worst.tolist() == [3, 4, 2] and (fused == scores[worst]).all()
 
 
-@pytest.mark.parametrize("allowed_loss", [0.02, 0.1])
+@pytest.mark.parametrize("allowed_loss", [0.05, 0.1])
 def test_an_items_views_together_lose_what_one_would(allowed_loss):
     product = load_product("peanut-kernels").model_copy(update={"allowed_loss": allowed_loss})
     lost = Grader.load(product).rules.forecast().good_lost
     for changes in ({"sides": 2}, {"views": 2}):
         lost_a_view = Grader.load(product.model_copy(update=changes)).rules.forecast().good_lost
-        assert 1 - (1 - lost_a_view) ** 2 == pytest.approx(lost, rel=0.3)
+        assert 1 - (1 - lost_a_view) ** 2 == pytest.approx(lost, rel=0.15)
 
 
 def test_the_belt_in_a_models_rim_is_not_taken_for_lost_skin():
@@ -99,3 +99,8 @@ def test_the_shipped_kernel_model_keeps_its_accuracy(shared_data):
     found = evaluate(grader, load_for(grader, shared_data / "peanut-kernels" / "test", 0.14))
     assert found["pictures"] == 740 and found["accuracy"] >= 0.81
     assert found["operating_point"]["defects_removed"] >= 0.88 and found["operating_point"]["good_lost"] <= 0.09
+
+
+def test_sharing_the_loss_gives_up_few_defects():
+    grader = Grader.load(load_product("peanut-kernels"))
+    assert grader.for_sides(2).rules.forecast().defects_removed > 0.85 * grader.rules.forecast().defects_removed
