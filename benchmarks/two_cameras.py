@@ -26,7 +26,7 @@ from sorter.grading.tradeoff import Tradeoff
 from sorter.items import Reason
 from sorter.recording.replay import prepare
 from sorter.runtime.playback import Playback
-from sorter.simulation.bench import all_sides, pipeline_for
+from sorter.simulation.bench import all_sides, pipeline_for, run_through_board
 from sorter.simulation.feed import Feed
 from sorter.simulation.items.cutouts import load_cutouts
 from sorter.simulation.items.sides import with_two_sides
@@ -107,6 +107,8 @@ def cost(sprites):
     costs_s = [[sort(feed, grader, frames)[1] for feed, frames in runs] for _ in range(5)]
     ratio = statistics.median(two_s / one_s for one_s, two_s in costs_s)
     print(f"Two cameras at 1,000 items/s cost {ratio:.2f} times one at 2,000.")
+    figures = run_through_board(feeds[1], pipeline_for(feeds[1], Grader.load(grader.product, one.grading)))
+    print({name: figures[name] for name in ("latency_ms", "ungraded", "count_error", "hit_rate", "reasons")})
 
 
 def grains(folder):

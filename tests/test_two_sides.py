@@ -94,12 +94,14 @@ def test_a_defect_on_either_side_is_counted_once_and_hit(camera, opposite, accel
     assert (items["id"] == np.arange(len(items))).all()
 
 
-def drawn(front, back):
+def drawn(front, back, larger=None):
     line = make_line({"frames_per_s": 80}, opposite_camera={"kind": "area", "mm_per_px": 0.5, "frames_per_s": 80})
     usual = [Seed(20 + 30 * (n % 5), 0.02 + 0.012 * n) for n in range(12)]
+    if larger:
+        front, back = [larger._replace(length_mm=16.5)], [larger]
     sides = [film([*usual, *seeds], 0.5, belt=BLUE) for seeds in (front, back)]
     items, shots, _ = sorted_by(BothSides(sides, line), line, {"grades": [{"name": "sound", "outlet": "accept"}]})
-    assert np.count_nonzero(items["outlet"] == ACCEPT) == len(usual) and len(shots) == len(items) - len(usual)
+    assert np.count_nonzero(items["outlet"] == ACCEPT) == len(items) - len(shots) == len(usual) + bool(larger)
     return [Reason(reason).label for reason in items["reason"][items["outlet"] != ACCEPT]]
 
 
@@ -117,6 +119,10 @@ NEIGHBOURS = [Seed(80, 0.3 + offset_s) for offset_s in (-0.0034, 0.0034)]
 )
 def test_what_the_cameras_see_differently_is_counted_rightly_and_never_sold(one, other, reasons):
     assert drawn(one, other) == drawn(other, one) == reasons
+
+
+def test_an_item_that_one_camera_sees_somewhat_larger_is_still_sold():
+    assert drawn([], [], larger=Seed(80, 0.3)) == []
 
 
 def test_cameras_that_no_longer_agree_are_an_alarm_and_sell_nothing():

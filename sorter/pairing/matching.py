@@ -60,7 +60,7 @@ class Matcher:
         match = assign(Candidates(one[likely], two[likely], miss_mm[likely]), len(ripe), len(ripe))
         best = likely[match[one[likely]] == two[likely]]
         sure = (miss_mm[best] < _SURE_MISSES * self._miss_mm + _LEAST_SURE_MM) & (np.abs(log_ratio[best]) < _SURE_AREA)
-        best = best[sure | (ripe[one[best]] & ripe[two[best]])]
+        best = best[sure | ripe[one[best]] | ripe[two[best]]]
         self._learn(offset_mm[:, best], miss_mm[best], log_ratio[best], seen.area_mm2[one[best]])
         return one[best], two[best]
 

@@ -2,12 +2,11 @@
 
 import math
 from collections import deque
-from typing import NamedTuple
 
 import numpy as np
 
 from sorter.capture.frame import Frame
-from sorter.config.line import Line
+from sorter.config.line import Line, OppositeLine
 from sorter.errors import SorterError
 from sorter.items import Flags, Floats, Ints, Pixels, Reason, State
 from sorter.tracking.area_halt import AreaHalt
@@ -16,6 +15,7 @@ from sorter.tracking.fines import Fines, Gate
 from sorter.tracking.flow import Flow
 from sorter.tracking.matching import neighbours_across
 from sorter.tracking.repeats import Repeats
+from sorter.tracking.segmented import Segmented, read_only
 from sorter.tracking.settled import Motion, Settled
 from sorter.tracking.speed_error import SpeedError, speed_tolerance
 from sorter.tracking.tracks import (
@@ -47,37 +47,6 @@ _SPEED_SAMPLE_S = 0.1
 _FOLLOWED_CHANGE, _FOLLOWED_RANGE = 0.25, 2  # what is left of a change of speed, and times the line's speed
 
 
-def _read_only(image: Pixels) -> Pixels:
-    """So that a state need not copy it."""
-    view = image.view()
-    view.flags.writeable = False
-    return view
-
-
-class _Segmented(NamedTuple):
-    image: Pixels
-    time_s: float
-    outlines: Outlines
-    whole: Flags
-    clump: Flags
-
-    @classmethod
-    def of(cls, state: State) -> "_Segmented":
-        outlines = Outlines(state["points_px"], state["bounds"], state["inset_px"])
-        return cls(state["image"], state["time_s"], outlines, state["whole"], state["clump"])
-
-    def state(self) -> State:
-        return {
-            "image": _read_only(self.image),
-            "time_s": self.time_s,
-            "points_px": self.outlines.points_px,
-            "bounds": self.outlines.bounds,
-            "inset_px": self.outlines.inset_px,
-            "whole": self.whole,
-            "clump": self.clump,
-        }
-
-
 class AreaTracker:
     def __init__(self, line: Line, segmenter: Segmenter) -> None:
         self.views, self.may_skip, self.seen_until_s = 1, False, -np.inf
@@ -89,7 +58,7 @@ class AreaTracker:
         ahead_mm = max(line.ejectors[-1].distance_mm - self._view_mm, self._view_mm / 2)
         self.flow = Flow(line.transport, noise_mm=0.2 * segmenter.step * line.camera.mm_per_px)
         self._tracks = Tracks(self.flow, self._view_mm, motion_memory_mm(ahead_mm))
-        self._segmented: deque[_Segmented] = deque(maxlen=KEPT_VIEWS)
+        self._segmented: deque[Segmented] = deque(maxlen=KEPT_VIEWS)
         self._periods_s = deque([1 / (line.sensor.rate_per_s or 60)], maxlen=5)
         self._frame_s = self._skip_until_s = self._dropped_s = -np.inf
         self._longest_mm = 0.0
@@ -98,6 +67,8 @@ class AreaTracker:
         self._halt = AreaHalt(line.sideways)
         self._repeats = Repeats(segmenter)
         self._skipped: Pixels | None = None  # the last frame's picture, unless that was segmented
+        # Two give an item's own speed. An opposite camera needs none, since shots are aimed by the first.
+        self._least_sightings = 1 if isinstance(line, OppositeLine) else 2
         self._is_fixed = line.transport.prediction == "fixed"
         self._speed = AreaSpeed(speed_tolerance(line) if self._is_fixed else _FOLLOWED_CHANGE)
         self._speed_sampled_s = -np.inf
@@ -129,7 +100,7 @@ class AreaTracker:
             "tracks": self._tracks.state(),
             "segmented": {str(age): each.state() for age, each in enumerate(self._segmented)},
             "repeats": {"last_change": self._repeats.last_change, "in_a_row": self._repeats.in_a_row},
-            "skipped": {} if self._skipped is None else {"image": _read_only(self._skipped)},
+            "skipped": {} if self._skipped is None else {"image": read_only(self._skipped)},
         }
 
     def restore(self, state: State) -> None:
@@ -141,7 +112,7 @@ class AreaTracker:
         self.flow.restore(state["flow"])
         self._tracks.restore(state["tracks"])
         by_age = state.get("segmented", {})
-        self._segmented = deque((_Segmented.of(by_age[str(age)]) for age in range(len(by_age))), KEPT_VIEWS)
+        self._segmented = deque((Segmented.of(by_age[str(age)]) for age in range(len(by_age))), KEPT_VIEWS)
         self._repeats.last_change = state["repeats"]["last_change"]
         self._repeats.in_a_row = state["repeats"]["in_a_row"]
         self._skipped = state.get("skipped", {}).get("image")
@@ -169,7 +140,7 @@ class AreaTracker:
         self.seen_until_s = frame.time_s
         whole = np.zeros(len(outlines), bool)
         whole[self._tracks.table.sighting[quality == WHOLE, 0]] = True
-        self._segmented.appendleft(_Segmented(frame.image, frame.time_s, outlines, whole, clump))
+        self._segmented.appendleft(Segmented(frame.image, frame.time_s, outlines, whole, clump))
         if self._tracks.lost_share > _MOST_LOST:
             raise SorterError(
                 "Items cannot be followed from one frame to the next, so they would be miscounted and missed. Check "
@@ -204,7 +175,7 @@ class AreaTracker:
             self._dropped_s = frame.time_s
         return is_repeat
 
-    def _blobs(self, segmented: _Segmented) -> Blobs:
+    def _blobs(self, segmented: Segmented) -> Blobs:
         centroid_px, area_px = centroids(segmented.outlines)
         return Blobs(segmented.time_s, self._travel.locate(centroid_px[segmented.whole]), area_px[segmented.whole])
 
@@ -254,7 +225,7 @@ class AreaTracker:
         return Sightings(centroid, (low + high) / 2, np.abs(high - low) / 2, area_px, quality, leaving)
 
     def _stride(self, period_s: float) -> int:
-        """Most of a frame was in the last one. While items ride steadily, skip as long as each is seen twice."""
+        """Most of a frame was in the last one. While items ride steadily, skip as long as each is seen enough."""
         table, flow, line = self._tracks.table, self.flow, self._line
         self._longest_mm = max(_SIZE_MEMORY * self._longest_mm, 2 * table.half[:, 1].max(initial=0))
         if not (flow.is_steady and self.may_skip):
@@ -262,7 +233,7 @@ class AreaTracker:
         fastest = math.sqrt(flow.velocity_mm_s[1] ** 2 + 2 * max(flow.acceleration_mm_s2, 0) * self._view_mm)
         fastest += 3 * flow.scatter_mm_s[1]
         usable_mm = min(self._view_mm, line.ejectors[0].distance_mm - fastest * line.reaction_s) - self._upstream_mm
-        for_views_s = (usable_mm - self._longest_mm) / fastest / max(self.views, 2)
+        for_views_s = (usable_mm - self._longest_mm) / fastest / max(self.views, self._least_sightings)
         for_identity_s = _STRAY_SHARE * self._longest_mm / flow.scatter_mm_s.max()
         in_view = int(np.count_nonzero(table.sighting[:, 0] >= 0)) or 1
         way_mm = self._view_mm - self._upstream_mm + self._longest_mm

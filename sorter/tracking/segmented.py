@@ -1,0 +1,37 @@
+"""A frame that an area tracker has segmented, kept until its items are settled."""
+
+from typing import NamedTuple
+
+from sorter.items import Flags, Pixels, State
+from sorter.vision.outlines import Outlines
+
+
+def read_only(image: Pixels) -> Pixels:
+    """So that a state need not copy it."""
+    view = image.view()
+    view.flags.writeable = False
+    return view
+
+
+class Segmented(NamedTuple):
+    image: Pixels
+    time_s: float
+    outlines: Outlines
+    whole: Flags
+    clump: Flags
+
+    @classmethod
+    def of(cls, state: State) -> "Segmented":
+        outlines = Outlines(state["points_px"], state["bounds"], state["inset_px"])
+        return cls(state["image"], state["time_s"], outlines, state["whole"], state["clump"])
+
+    def state(self) -> State:
+        return {
+            "image": read_only(self.image),
+            "time_s": self.time_s,
+            "points_px": self.outlines.points_px,
+            "bounds": self.outlines.bounds,
+            "inset_px": self.outlines.inset_px,
+            "whole": self.whole,
+            "clump": self.clump,
+        }
