@@ -84,7 +84,7 @@ class Calibration(Stored):
     change: str = ""
     values: dict[str, Measured] = {}  # by the line file's key, such as `ejectors.reject.open_lag_ms`
     background: str | None = None  # a file in the same folder
-    opposite_background: str | None = None
+    opposite_background: str | None = Field(None, exclude_if=lambda name: name is None)
     steps: dict[str, StepRecord] = {}
     products: dict[str, ProductResults] = {}
 
@@ -94,8 +94,7 @@ class Calibration(Stored):
 
     @property
     def identity(self) -> str:
-        content = self.model_dump_json(exclude=None if self.opposite_background else {"opposite_background"})
-        return f"{self.revision}-{hashlib.sha256(content.encode()).hexdigest()[:8]}"
+        return f"{self.revision}-{hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]}"
 
     @property
     def of_opposite(self) -> "Calibration":

@@ -3,7 +3,6 @@
 import csv
 from collections.abc import Iterable
 from pathlib import Path
-from zipfile import BadZipFile
 
 import cv2
 import numpy as np
@@ -13,6 +12,7 @@ from sorter.capture.frame import Frame
 from sorter.capture.recordings import OPPOSITE_FOLDER
 from sorter.config.line import load_line
 from sorter.config.product import ACCEPT_NAME, Product
+from sorter.config.stored import stored_arrays
 from sorter.errors import SorterError
 from sorter.items import ACCEPT, ITEM
 from sorter.simulation.change import BeltClock
@@ -68,15 +68,9 @@ def write_simulation(feed: Feed, folder: Path, frames: Iterable[Frame] | None = 
 
 
 def read_truth(folder: Path) -> Truth:
-    path = folder / "truth.npz"
-    try:
-        with path.open("rb") as file, np.load(file) as stored:
-            if stored["version"] > VERSION:
-                raise SorterError(f"{path} is of version {stored['version']}, which is too new. Update sorter.")
-            clock = BeltClock(*stored["belt_clock"].tolist()) if "belt_clock" in stored else BeltClock()
-            return Truth(stored["items"], tuple(stored["labels"].tolist()), float(stored["acceleration_mm_s2"]), clock)
-    except (OSError, ValueError, KeyError, EOFError, BadZipFile):
-        raise SorterError(f"{path} is missing or damaged. Give a folder that `sorter simulate` wrote.") from None
+    with stored_arrays(folder / "truth.npz", VERSION, "Give a folder that `sorter simulate` wrote.") as stored:
+        clock = BeltClock(*stored["belt_clock"].tolist()) if "belt_clock" in stored else BeltClock()
+        return Truth(stored["items"], tuple(stored["labels"].tolist()), float(stored["acceleration_mm_s2"]), clock)
 
 
 def score_replay(simulation: Path, replay: Path, product: Product) -> Score:
