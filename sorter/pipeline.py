@@ -18,6 +18,7 @@ from sorter.pairing.pairing import Pairing
 from sorter.tracking.settled import NOTHING_SETTLED, Settled
 from sorter.view import View
 from sorter.vision.belt.background import Background, Belts
+from sorter.vision.belt.hue import blue_items
 from sorter.vision.shapes import measure
 
 
@@ -154,6 +155,8 @@ class Pipeline:
         crops, graded_items = view.crops(settled, shapes, chosen, self.grader.crop), items[graded]
         thresholds = self._class_thresholds
         scores, novelty = self.grader.grade(graded_items, crops, owners, hurried=True, class_thresholds=thresholds)
+        if view.segmenter.has_blue_belt and (blue := blue_items(crops[: len(graded)])):
+            graded_items["grade"][blue], graded_items["reason"][blue] = self.grader.rules.foreign, Reason.NOVEL
         items[graded] = graded_items
         return GradedItems(items, settled.motion, graded, crops[: len(graded)], scores, novelty)
 

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import pytest
 
-from sorter.config.product import load_product
 from sorter.items import Outcome, Reason
 from tests.drawn import BLACK, SCAN, Seed, draw, film, make_line, make_pipeline, scan, sort, stream
 
@@ -30,12 +29,12 @@ def places(seeds):
 
 @CAMERAS
 @pytest.mark.parametrize("colour", [(190, 115, 30), (255, 170, 60), (210, 10, 40), (110, 70, 15)])
-def test_blue_plastic_of_another_hue_is_ejected(shoot, camera, colour):
+def test_blue_plastic_of_another_hue_is_ejected_whatever_the_product_goes_by(shoot, camera, colour):
     plastic = between(size_mm=8, colour=colour)
-    product = load_product("peanut-kernels").model_dump()
-    items, _ = sorted_on(shoot(plastic, belt=BELT), camera, product=product)
-    assert items["x_mm"] == places(plastic)
-    assert (items["outcome"] == Outcome.EJECTED).all()
+    anything = {"grades": [{"name": "any", "outlet": "accept"}]}
+    items, _ = sorted_on(shoot(KERNELS + plastic, belt=BELT), camera, product=anything)
+    assert items["x_mm"][items["outcome"] == Outcome.EJECTED] == places(plastic)
+    assert items["x_mm"][items["outcome"] == Outcome.PASSED] == places(KERNELS)
 
 
 @CAMERAS

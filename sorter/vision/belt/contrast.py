@@ -13,6 +13,7 @@ _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _SATURATED = ((0, 110, 40), (255, 255, 255))  # hue, saturation and value
 _BLUE = ((99, 140, 30), (130, 255, 255))
 _BLUE_SHARE = 0.7
+RED_WEIGHT = 1.4  # a colour is blue if its blue is over this many times its red
 _BLACKS, _MARGIN = (5, 16, 27), 0.15  # mould, as one camera or another shows it
 MOST_HIDING = 0.1
 
@@ -59,18 +60,18 @@ class NotBlue:
 
     name = "not-blue"
     blur_fattens = breaks_dark_items = False
-    _RED_WEIGHT, _NEUTRAL = 1.4, 128
+    _NEUTRAL = 128
     _BLUE_LEFT = 0.27  # belt keeps at least this share of its blueness
     _GLINT_BLUE, _GLINT_GREEN = 245, 22  # it adds light to the belt's: blue is clipped, and green stays above red
 
     def of(self, grid: Pixels) -> Pixels:
         blue, _, red = cv2.split(grid)
-        return np.asarray(cv2.addWeighted(red, self._RED_WEIGHT, blue, -1, self._NEUTRAL), np.uint8)
+        return np.asarray(cv2.addWeighted(red, RED_WEIGHT, blue, -1, self._NEUTRAL), np.uint8)
 
     def belt_range(self, colour: Pixels) -> tuple[Pixels, Pixels]:
         blue, _, red = cv2.split(colour)
         share = self._BLUE_LEFT
-        faded = cv2.addWeighted(red, share * self._RED_WEIGHT, blue, -share, self._NEUTRAL)
+        faded = cv2.addWeighted(red, share * RED_WEIGHT, blue, -share, self._NEUTRAL)
         high = np.asarray(cv2.dilate(cv2.max(faded, self.of(colour)), _NEIGHBOURS), np.uint8)
         return np.zeros_like(high), high
 

@@ -18,7 +18,7 @@ from sorter.vision.belt.hue import OffHue
 from sorter.vision.belt.small_pieces import SmallPieces
 from sorter.vision.outlines import Contour, Outlines
 from sorter.vision.scale import Scale
-from sorter.vision.touching.splitter import Splitter
+from sorter.vision.touching.splitter import Splitter, at_border
 
 _SMALL_SHARE, _MAX_SMALL_MM2 = (
     0.1,
@@ -80,6 +80,10 @@ class Segmenter:
     def region_colour(self) -> Pixels:
         """The part of `colour` that is looked at."""
         return self._seen
+
+    @property
+    def has_blue_belt(self) -> bool:
+        return self._off_hue is not None
 
     def state(self) -> State:
         return {
@@ -186,10 +190,13 @@ class Segmenter:
         self, contours: list[Contour], areas: Floats, small: Flags, mask: Pixels, grid: Pixels
     ) -> list[Contour]:
         self.fines = []
-        if not small.any():
+        # What the picture's edge cuts may be the tip of anything. A line camera's strip has only sides.
+        is_cut = at_border if self.background.height_px else _at_side
+        whole = [index for index in small.nonzero()[0].tolist() if not is_cut(contours[index], mask)]
+        if not whole:
             return []
-        blobs = list(compress(contours, small.tolist()))
-        items, self.fines = self._small.sift(blobs, areas[small], mask, grid, self._seen, self._contrast)
+        blobs = [contours[index] for index in whole]
+        items, self.fines = self._small.sift(blobs, areas[whole], mask, grid, self._seen, self._contrast)
         return items
 
     def _grid(self, image: Pixels) -> Pixels:
@@ -254,6 +261,11 @@ class Segmenter:
         self._buried.take_in(band, sample, stuck >= _STUCK_ROUNDS)
         limited = slice(None) if bands == 1 else band  # one row's limits may have been repeated
         self._low[limited], self._high[limited] = self._limits(colour)
+
+
+def _at_side(contour: Contour, mask: Pixels) -> bool:
+    left, _, width, _ = cv2.boundingRect(contour)
+    return bool(left == 0 or left + width == mask.shape[1])
 
 
 def trace(mask: Pixels) -> list[Contour]:

@@ -47,9 +47,6 @@ class SmallPieces:
         columns, rows = ((low + high) // 2).T
         levels = np.abs(grid[rows, columns].astype(int) - belt[rows % len(belt), columns]).max(axis=1)
         real = (length_mm >= _FINE_MM) & (levels >= _OPAQUE_LEVELS) & ~contrast.is_glint(edge_colour)
-        # What the picture's edge cuts may be the tip of anything.
-        inside = (low > 0) & (high < np.subtract(mask.shape[::-1], 1))
-        real &= inside[:, 0] & (inside[:, 1] | (len(belt) == 1))
         if contrast.breaks_dark_items:
             real[real] = self._lie_apart(low[real], high[real] + 1, mask)
         item = length_mm >= _ITEM_MM
