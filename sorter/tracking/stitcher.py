@@ -22,6 +22,7 @@ from sorter.vision.scale import Scale
 from sorter.vision.shapes import centroids, measure
 
 _LONGEST_MM, _LONGEST_CELLS = 300, 2000  # a longer blob is settled in pieces
+_STILL_LEVELS = 6  # of noise
 
 
 class _Ended(NamedTuple):
@@ -180,7 +181,7 @@ class Stitcher:
                 (each, Reason.CLUMP if clump else Reason.GRADE) for each, clump in zip(contours, clumps, strict=True)
             ]
         for blob in overlong:
-            pieces += self._shorten(blob, top)
+            pieces += [] if self._take_in_if_it_stood(blob, top) else self._shorten(blob, top)
         items = []
         for contour, reason in pieces:
             left, first, width, height = cv2.boundingRect(contour)
@@ -190,6 +191,18 @@ class Stitcher:
                 continue  # the tip of something
             items.append(_Ended(np.add(contour, (0, top)), Reason.NEVER_WHOLE if cut else reason, self._rows - 1))
         return items
+
+    def _take_in_if_it_stood(self, blob: Contour, top: int) -> bool:
+        """What has lain on the scan line since the pictures began is waiting for the belt to start."""
+        left, first, width, _ = cv2.boundingRect(blob)
+        if (top + first, 0, self._segmenter.columns) not in self._cuts or not self._line.vision.follow_drift:
+            return False
+        lanes = self._grid[top + first : self._cells, left : left + width]
+        if lanes.std(axis=0).mean() > _STILL_LEVELS:
+            return False
+        self._segmenter.take_in([np.array([[[left, 0]], [[left + width - 1, 0]]])], self._grid[self._cells - 1][None])
+        cv2.fillPoly(self._mask[top : self._cells], [blob], (0,))
+        return True
 
     def _shorten(self, blob: Contour, top: int) -> list[tuple[Contour, Reason]]:
         """A chain of touching items cannot wait for its end: settle and erase the links that are complete."""

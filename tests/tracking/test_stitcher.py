@@ -41,7 +41,7 @@ def test_a_chain_of_touching_items_does_not_wait_for_its_end():
 
 
 def test_an_endless_streak_is_rejected_in_pieces():
-    items, _ = sort(scan([Seed(80, 0.2, 2000)]), pipeline=make_pipeline(scan([]), LINE))
+    items, _ = sort(scan([Seed(80, 0.51, 2000)]), pipeline=make_pipeline(scan([]), LINE))
     assert len(items) == 3
     assert (items["reason"] == Reason.NEVER_WHOLE).all()
 

@@ -48,10 +48,11 @@ def test_an_area_camera_does_not_learn_it(belt, standing):
 
 
 @BELTS
-def test_a_line_camera_does_not_learn_it(belt):
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_a_line_camera_neither_learns_it_nor_keeps_counting_it(belt, calibrated):
     frames = standing_scan(belt, 20)
     assert np.abs(learn_background(frames, make_line(SCAN)).colour.astype(int) - belt).max() <= 8
-    items, _ = sort(frames, make_line(SCAN))
+    items, _ = sort(frames, pipeline=make_pipeline(scan([], belt=belt) if calibrated else frames, make_line(SCAN)))
     assert len(items) == len(SEEDS) + 2
     assert_all_graded(items[2:], SEEDS)
 

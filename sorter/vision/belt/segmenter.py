@@ -18,7 +18,7 @@ from sorter.vision.belt.hue import OffHue
 from sorter.vision.belt.small_pieces import SmallPieces
 from sorter.vision.outlines import Contour, Outlines
 from sorter.vision.scale import Scale
-from sorter.vision.touching.splitter import Splitter, at_border
+from sorter.vision.touching.splitter import Splitter
 
 _SMALL_SHARE, _MAX_SMALL_MM2 = (
     0.1,
@@ -27,6 +27,7 @@ _SMALL_SHARE, _MAX_SMALL_MM2 = (
 _MAX_SMALL_WITHOUT_ITEMS_MM2, _SMALL_CELLS = 4.0, 16
 BLOCKED = 0.6  # with more of the picture covered, items cannot be told from what they lie on
 _CROWDED, _BETTER_FIT, _MOST_GAIN = 0.22, 0.08, 2.0
+_EDGE_CELLS = 3
 _DRIFT_BANDS = 8
 _DRIFT_ROUND_S = 0.5  # each pixel may move by one level in this time
 _STUCK_ROUNDS = 10  # what covers a pixel unchanged for this long is dirt on the window
@@ -168,7 +169,7 @@ class Segmenter:
         return spared + examined, np.concatenate((np.zeros(len(spared), bool), clumps))
 
     def take_in(self, dirt: list[Contour], grid: Pixels) -> None:
-        """Make these blobs of an area camera's last frame a part of the background, until they go."""
+        """Make these blobs of the last frame, or last row, a part of the background until they go."""
         if self._vision.follow_drift:
             cells = np.zeros(grid.shape[:2], np.uint8)
             cv2.drawContours(cv2.fillPoly(cells, dirt, (1,)), dirt, -1, (1,), thickness=3)  # with their blurred rims
@@ -191,8 +192,8 @@ class Segmenter:
     ) -> list[Contour]:
         self.fines = []
         # What the picture's edge cuts may be the tip of anything. A line camera's strip has only sides.
-        is_cut = at_border if self.background.height_px else _at_side
-        whole = [index for index in small.nonzero()[0].tolist() if not is_cut(contours[index], mask)]
+        axes = (0, 1) if self.background.height_px else (0,)
+        whole = [index for index in small.nonzero()[0].tolist() if not _near_edge(contours[index], mask, axes)]
         if not whole:
             return []
         blobs = [contours[index] for index in whole]
@@ -263,9 +264,9 @@ class Segmenter:
         self._low[limited], self._high[limited] = self._limits(colour)
 
 
-def _at_side(contour: Contour, mask: Pixels) -> bool:
-    left, _, width, _ = cv2.boundingRect(contour)
-    return bool(left == 0 or left + width == mask.shape[1])
+def _near_edge(contour: Contour, mask: Pixels, axes: tuple[int, ...]) -> bool:
+    box = cv2.boundingRect(contour)
+    return any(min(box[axis], mask.shape[1 - axis] - box[axis] - box[axis + 2]) < _EDGE_CELLS for axis in axes)
 
 
 def trace(mask: Pixels) -> list[Contour]:
