@@ -6,6 +6,8 @@ import numpy as np
 
 from sorter.items import Floats, Ints
 
+_WIDEST_HALF_MM = 30  # so that a spill does not make every pair a candidate
+
 
 class Candidates(NamedTuple):
     """Pairs within the gate, best first."""
@@ -29,7 +31,9 @@ def find_candidates(
     centre: Floats, half: Floats, gate_mm: Floats, seen_centre: Floats, seen_half: Floats
 ) -> Candidates:
     """The gap is nought where one box holds the other, so that an item cut by the picture's edge still matches."""
-    track, sighting = neighbours_across(centre[:, 0], gate_mm + half[:, 0], seen_centre[:, 0])
+    # The tip of a slanting item enters well to one side of its centre.
+    widest_mm = min(seen_half[:, 0].max(initial=0), _WIDEST_HALF_MM)
+    track, sighting = neighbours_across(centre[:, 0], gate_mm + np.maximum(half[:, 0], widest_mm), seen_centre[:, 0])
     offset = np.abs(centre.take(track, axis=0) - seen_centre.take(sighting, axis=0))
     gap = np.maximum(offset - np.abs(half.take(track, axis=0) - seen_half.take(sighting, axis=0)), 0)
     gap_mm = np.hypot(gap[:, 0], gap[:, 1])

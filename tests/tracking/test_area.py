@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,7 +11,7 @@ from sorter.errors import SorterError
 from sorter.items import Outcome, Reason
 from sorter.tracking.frame_rate import estimate_frames_per_s
 from sorter.tracking.matching import Candidates, assign
-from tests.drawn import BY_SIZE, Seed, draw, film, make_line, make_pipeline, sort, stream
+from tests.drawn import BY_SIZE, CREAM, Seed, draw, film, make_line, make_pipeline, sort, stream
 
 TURNED = {
     "down": lambda image: image,
@@ -68,6 +69,13 @@ def test_what_is_never_seen_whole_goes_to_the_fallback_once(seed):
     items, _ = sort(film([seed]), pipeline=make_pipeline(film([])))
     assert items[["reason", "outlet", "outcome"]].tolist() == [(Reason.NEVER_WHOLE, 0, Outcome.EJECTED)]
     assert items["arrives_s"][0] == pytest.approx(seed.arrives_s(), abs=0.005)
+
+
+def test_a_slanting_item_whose_tip_enters_first_is_one_item():
+    frames = film([], 0.15)
+    for frame in frames:
+        cv2.ellipse(frame.image, (160, 50 * frame.sequence - 126), (56, 12), 30, 0, 360, CREAM, cv2.FILLED)
+    assert len(sort(frames, pipeline=make_pipeline(film([])))[0]) == 1
 
 
 def test_items_that_meet_and_part_stay_two():
