@@ -24,22 +24,27 @@ def report(
     product: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="Take tolerances and grams_per_mm2 from this product.")
     ] = None,
-    data: Data = None,
+    data: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="The daemon's data folder. Repeat it to join a lot from several lines."),
+    ] = None,
 ) -> None:
     """Write a lot's report, as CSV and as one HTML page."""
     from sorter.config.product import load_product
     from sorter.config.records import find_data_folder
     from sorter.records.figures import report_json
+    from sorter.records.joined import joined_report
     from sorter.records.report import lot_report
 
-    folder = find_data_folder(data)
-    found = lot_report(folder, lot, load_product(product) if product else None)
+    folders = [find_data_folder(each) for each in data] if data else [find_data_folder()]
+    judge = load_product(product) if product else None
+    found = joined_report(folders, lot, judge) if len(folders) > 1 else lot_report(folders[0], lot, judge)
     if as_json:
         print(json.dumps(report_json(found), indent=2))
     else:
         show_verdict(found)
     if out or items or not as_json:
-        for written in _write_files(folder, found, out or Path(), items):
+        for written in _write_files(folders[0], found, out or Path(), items):
             typer.echo(written, err=as_json)
 
 
@@ -48,6 +53,8 @@ def show_verdict(report: "LotReport") -> None:
 
     entry, evidence = report.lot, report.evidence
     print(f"Lot {entry.name}: {report.verdict}. {entry.items} items, {entry.ejected} ejected, {entry.escaped} escaped.")
+    for folder, line in report.lines.items():
+        print(f"  {folder}: {line.verdict}. {line.lot.items} items.")
     if (defects := evidence.accepted_defects(report.by)) is not None:
         print(f"  Defects in the accepted product: {spoken(defects)}, from {evidence.rests_on(True)}.")
         print(f"  Good product lost: {spoken(evidence.good_lost(report.by))}; rejects: {evidence.rests_on(False)}.")
@@ -73,11 +80,14 @@ def _write_files(folder: Path, found: "LotReport", out: Path, items: bool) -> It
     for path, text in texts.items():
         path.write_text(text, "utf-8", newline="")
 
-    entry = found.lot
     yield "Wrote " + " and ".join(map(str, texts))
-    if items:
-        with (path := out / f"{stem}.items.csv").open("w", encoding="utf-8", newline="") as file:
-            written = write_items(folder, entry.name, file)
+    if not items:
+        return
+    for number, (source, line) in enumerate((found.lines or {folder: found}).items(), 1):
+        entry = line.lot
+        path = out / (f"{stem}.line-{number}.items.csv" if found.lines else f"{stem}.items.csv")
+        with path.open("w", encoding="utf-8", newline="") as file:
+            written = write_items(source, entry.name, file)
         short = f"; the disk cap removed the other {entry.items - written}" if written < entry.items else ""
         yield f"Wrote {written} items to {path}{short}"
 

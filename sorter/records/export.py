@@ -80,6 +80,9 @@ def _groups(report: LotReport) -> Iterator[Group]:
         "items_per_s": report.items_per_s,
     }
     yield "lot", "", lot.name, summary
+    for folder, line in report.lines.items():
+        counts = {name: getattr(line.lot, name) for name in ("items", "ejected", "escaped")}
+        yield "line", "", str(folder), {"verdict": line.verdict, **counts}
     for warning in report.warnings:
         yield "warning", "", lot.name, {"text": warning}
     for totals, checks in report.products:

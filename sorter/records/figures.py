@@ -63,6 +63,7 @@ def report_json(report: LotReport) -> dict[str, Any]:
     return summary_json(report) | {
         "products": [_product_json(totals) for totals, _ in report.products],
         "in_force": [setup._asdict() for setup in report.in_force],
+        "lines": [{"data": str(folder)} | summary_json(line) for folder, line in report.lines.items()],
     }
 
 

@@ -2,8 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ from sorter.records.verdict import ToleranceCheck, Verdict, check_product, verdi
 REPORT_VERSION = 1
 MAX_EVENTS = 100_000
 _SAMPLED_PICTURES_A_GRADE = 24
-_MAX_STEPS = 300
+MAX_STEPS = 300
 _STEPS_S = (SLOT_S, 10, 30, 60, 120, 300, 600, 1800, 3600)
 
 
@@ -72,6 +72,7 @@ class LotReport:
     pruned_pictures: int
     pruned_details: bool  # sizes, throughput and events
     judged_by: str | None  # a product given in place of the recorded one
+    lines: Mapping[Path, "LotReport"] = field(default_factory=dict)  # by data folder, where several are joined
 
     @property
     def verdict(self) -> Verdict:
@@ -118,6 +119,11 @@ class LotReport:
     def _warnings(self) -> Iterator[str]:
         if self.lot.simulated:
             yield "This lot was simulated. Its figures say nothing about real product."
+        for folder, line in self.lines.items():
+            if line.verdict == "fail":
+                yield f"By itself, the product from {folder} fails. This report is of all lines' product, mixed."
+            if line.lot.items and not line.evidence.is_checked:
+                yield f"The product from {folder} has not been checked, and no other line's sample speaks for it."
         if self.lot.ended_at is None:
             yield "The lot is still open, so these are its figures so far."
         if any(self.missing):
@@ -166,12 +172,10 @@ def lot_report(folder: Path, name: str | None = None, judge: Product | None = No
             (lot["id"],),
         ).fetchall()
         sorting_s, unsorted = read_periods(database, lot, writer)
-        lengths_s = [period.seconds for period in unsorted if period.seconds is not None]
         products = list(_read_products(database, entry, setups, judge))
-        interruptions = len(unsorted) - len(lengths_s)
         return LotReport(
             lot=entry,
-            products=[(each, check_product(each, sum(lengths_s), interruptions, entry.unseen)) for each in products],
+            products=judged(products, unsorted, entry.unseen),
             in_force=[_in_force(setup, entry.started_at) for setup in setups],
             sorting_s=sorting_s,
             unsorted=unsorted,
@@ -184,6 +188,14 @@ def lot_report(folder: Path, name: str | None = None, judge: Product | None = No
             pruned_details=bool(lot["pruned_details"]),
             judged_by=judge.name if judge else None,
         )
+
+
+def judged(
+    products: list[ProductTotals], unsorted: list[Unsorted], unseen: int
+) -> list[tuple[ProductTotals, list[ToleranceCheck]]]:
+    lengths_s = [period.seconds for period in unsorted if period.seconds is not None]
+    interruptions = len(unsorted) - len(lengths_s)
+    return [(each, check_product(each, sum(lengths_s), interruptions, unseen)) for each in products]
 
 
 def _evidence_warnings(totals: ProductTotals) -> Iterator[str]:
@@ -230,7 +242,7 @@ def _read_throughput(database: sqlite3.Connection, lot_id: int) -> Throughput | 
     ).fetchone()
     if first_at is None:
         return None
-    shortest_s = (last_at - first_at) / _MAX_STEPS
+    shortest_s = (last_at - first_at) / MAX_STEPS
     step_s = next((step for step in _STEPS_S if step > shortest_s), 3600 * (int(shortest_s) // 3600 + 1))
     first_at -= first_at % step_s
     items = np.zeros(((last_at - first_at) // step_s + 1, len(Outcome)), np.intp)

@@ -53,7 +53,12 @@ class ProductTotals:
     saleable: Amount = field(default_factory=Amount)
     unsaleable_grades: set[str] = field(default_factory=set)
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)  # by outcome and reason
-    sizes: dict[str, Histogram] = field(default_factory=dict)  # of length and width
+    size_counts: dict[str, Counter[tuple[str, int]]] = field(default_factory=dict)  # by grade and tenths of a mm
+
+    @property
+    def sizes(self) -> dict[str, Histogram]:
+        """Of length and width."""
+        return {size: _histogram(counts, self.grades) for size, counts in self.size_counts.items() if counts}
 
     @property
     def total(self) -> Amount:
@@ -86,8 +91,8 @@ def read_totals(
         grams_per_mm2=(judge and judge.grams_per_mm2) or settings["grams_per_mm2"],
         is_opinion=any(Vocabulary(setup).is_opinion for setup in setups),
         checked=checked,
+        size_counts={"length": Counter(), "width": Counter()},
     )
-    sizes: dict[str, Counter[tuple[str, int]]] = {"length": Counter(), "width": Counter()}
     for setup in reversed(setups):
         grades = json.loads(setup["grades"])
         saleable = {name for name, _, is_saleable in grades if is_saleable}
@@ -106,8 +111,7 @@ def read_totals(
         for _, is_width, number, tenths, items in database.execute(
             "SELECT * FROM sizes WHERE setup = ?", (setup["id"],)
         ):
-            sizes["width" if is_width else "length"][grades[number][0], tenths] += items
-    totals.sizes = {size: _histogram(counts, totals.grades) for size, counts in sizes.items() if counts}
+            totals.size_counts["width" if is_width else "length"][grades[number][0], tenths] += items
     return totals
 
 

@@ -18,6 +18,7 @@ from starlette.staticfiles import StaticFiles
 
 from sorter.errors import CodedError, SorterError
 from sorter.plant.gateway import Busy, Gateway, Shared, state_of
+from sorter.plant.lot_verdicts import LotVerdicts
 from sorter.plant.metrics import exposition
 from sorter.runtime.control import NoAnswer, NoDaemon
 from sorter.web.page import STATIC, page_response
@@ -67,7 +68,7 @@ class _Pages:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._lists: dict[str, Shared[Any]] = {name: getattr(gateway, name) for name in ("trend", "lots", "products")}
-        self._metrics = Shared(lambda: exposition(gateway), 0.2)
+        self._metrics = Shared(partial(exposition, gateway, LotVerdicts()), 0.2)
         self._once = Once()
 
     async def data_folder(self) -> Path:
