@@ -191,3 +191,10 @@ def test_a_check_shows_both_sides_and_teaches_no_clean_side_as_bad(recorded, tmp
     (answers := tmp_path / "answers.csv").write_text(f"id,class\n{good['id']},sound\n{bad['id']},dark\n")
     sorter("check", "--data", out, "--answers", answers)
     assert teach_checked(out, "frames", tmp_path / "set")[1] == {"sound": 2, "sides to label": 2}
+
+
+def test_blue_plastic_stays_foreign_matter_when_both_sides_are_judged():
+    line = make_line({"frames_per_s": 80}, opposite_camera={"kind": "area", "mm_per_px": 0.5, "frames_per_s": 80})
+    frames = film([Seed(40, 0.1), Seed(100, 0.15, colour=(210, 140, 40))], belt=BLUE)
+    items, _, _ = sorted_by(BothSides((frames, frames), line), line, {"grades": [{"name": "any", "outlet": "accept"}]})
+    assert items[["reason", "outlet"]].tolist() == [(Reason.GRADE, ACCEPT), (Reason.NOVEL, 0)]

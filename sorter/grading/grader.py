@@ -16,7 +16,7 @@ from sorter.grading.card import BlurLimit, Scores
 from sorter.grading.classifier import Classifier
 from sorter.grading.rules import Rules
 from sorter.grading.surface import SurfaceMeter
-from sorter.items import Ints, Pixels, Rows
+from sorter.items import Ints, Pixels, Reason, Rows
 from sorter.vision.crop import CropSpec
 from sorter.vision.shapes import Shapes
 
@@ -140,7 +140,9 @@ class Grader:
 
         Gives those views, their scores and their novelty.
         """
+        foreign = views["grade"] == self.rules.foreign  # already, perhaps by what the scores do not show
         self._judge(views, scores, novelty, class_thresholds)
+        views["grade"][foreign], views["reason"][foreign] = self.rules.foreign, Reason.NOVEL
         order = np.lexsort((-self.rules.badness(views["grade"], scores), owners))
         worst = order[owners[order].searchsorted(np.arange(len(items)))]
         for name in (*SURFACE, "grade", "confidence", "reason"):
