@@ -58,8 +58,9 @@ def test_miscounts_do_not_spoil_the_timing_and_a_wrong_timing_shows_in_the_hit_r
     assert hidden_trial._sort(machine, session)["hit_rate"] < 0.5
 
 
-def test_a_hidden_machine_with_two_cameras_pairs_and_hits(tmp_path):
-    report = run_trial(HiddenTruth.draw(1, cameras=2), tmp_path / "line.yaml", step="opposite")
+def test_a_hidden_machine_with_two_cameras_pairs_and_hits():
+    command = ["calibrate", "opposite", "--simulate", "1", "--cameras", "2", "--json"]
+    report = json.loads(CliRunner().invoke(app, command, catch_exceptions=False).stdout)
     assert report["good"] and report["hit_rate"] >= 0.995 and report["one_side"] == 0
     assert report["measured"]["opposite_mirrored"] == report["true"]["opposite_mirrored"]
 
