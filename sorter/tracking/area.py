@@ -15,7 +15,7 @@ from sorter.tracking.fines import Fines, Gate
 from sorter.tracking.flow import Flow
 from sorter.tracking.matching import neighbours_across
 from sorter.tracking.repeats import Repeats
-from sorter.tracking.segmented import Segmented, read_only
+from sorter.tracking.segmented import SegmentedFrame, read_only
 from sorter.tracking.settled import Motion, Settled
 from sorter.tracking.speed_error import SpeedError, speed_tolerance
 from sorter.tracking.tracks import (
@@ -58,7 +58,7 @@ class AreaTracker:
         ahead_mm = max(line.ejectors[-1].distance_mm - self._view_mm, self._view_mm / 2)
         self.flow = Flow(line.transport, noise_mm=0.2 * segmenter.step * line.camera.mm_per_px)
         self._tracks = Tracks(self.flow, self._view_mm, motion_memory_mm(ahead_mm))
-        self._segmented: deque[Segmented] = deque(maxlen=KEPT_VIEWS)
+        self._segmented: deque[SegmentedFrame] = deque(maxlen=KEPT_VIEWS)
         self._periods_s = deque([1 / (line.sensor.rate_per_s or 60)], maxlen=5)
         self._frame_s = self._skip_until_s = self._dropped_s = -np.inf
         self._longest_mm = 0.0
@@ -112,7 +112,7 @@ class AreaTracker:
         self.flow.restore(state["flow"])
         self._tracks.restore(state["tracks"])
         by_age = state.get("segmented", {})
-        self._segmented = deque((Segmented.of(by_age[str(age)]) for age in range(len(by_age))), KEPT_VIEWS)
+        self._segmented = deque((SegmentedFrame.of(by_age[str(age)]) for age in range(len(by_age))), KEPT_VIEWS)
         self._repeats.last_change = state["repeats"]["last_change"]
         self._repeats.in_a_row = state["repeats"]["in_a_row"]
         self._skipped = state.get("skipped", {}).get("image")
@@ -140,7 +140,7 @@ class AreaTracker:
         self.seen_until_s = frame.time_s
         whole = np.zeros(len(outlines), bool)
         whole[self._tracks.table.sighting[quality == WHOLE, 0]] = True
-        self._segmented.appendleft(Segmented(frame.image, frame.time_s, outlines, whole, clump))
+        self._segmented.appendleft(SegmentedFrame(frame.image, frame.time_s, outlines, whole, clump))
         if self._tracks.lost_share > _MOST_LOST:
             raise SorterError(
                 "Items cannot be followed from one frame to the next, so they would be miscounted and missed. Check "
@@ -175,7 +175,7 @@ class AreaTracker:
             self._dropped_s = frame.time_s
         return is_repeat
 
-    def _blobs(self, segmented: Segmented) -> Blobs:
+    def _blobs(self, segmented: SegmentedFrame) -> Blobs:
         centroid_px, area_px = centroids(segmented.outlines)
         return Blobs(segmented.time_s, self._travel.locate(centroid_px[segmented.whole]), area_px[segmented.whole])
 

@@ -13,7 +13,7 @@ def read_only(image: Pixels) -> Pixels:
     return view
 
 
-class Segmented(NamedTuple):
+class SegmentedFrame(NamedTuple):
     image: Pixels
     time_s: float
     outlines: Outlines
@@ -21,7 +21,7 @@ class Segmented(NamedTuple):
     clump: Flags
 
     @classmethod
-    def of(cls, state: State) -> "Segmented":
+    def of(cls, state: State) -> "SegmentedFrame":
         outlines = Outlines(state["points_px"], state["bounds"], state["inset_px"])
         return cls(state["image"], state["time_s"], outlines, state["whole"], state["clump"])
 
