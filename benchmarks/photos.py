@@ -11,7 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from touching import COPIES, PODS_AREA, altered, count_found
+from touching import COPIES, PODS_AREA, altered, count_found, is_one_item
 
 from sorter.capture.pictures import list_pictures, read_picture
 from sorter.errors import SorterError
@@ -77,7 +77,7 @@ def crops(data):
         started_s = time.process_time()
         outlined = sum(bool(find_largest(photo)) for photo in photos)
         each_ms = 1000 * (time.process_time() - started_s) / len(photos)
-        single = sum(find_objects(photo).clump.tolist() == [False] for photo in photos)
+        single = sum(map(is_one_item, photos))
         print(f"{folder}: of {len(photos)}, {outlined} outlined at {each_ms:.1f} ms each, {single} counted as one item")
 
 

@@ -17,6 +17,7 @@ from sorter.capture.frame import Frame
 from sorter.capture.pictures import list_pictures, read_picture
 from sorter.config.line import Line, load_line
 from sorter.config.product import load_product
+from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.items import Reason
 from sorter.pipeline import Pipeline
@@ -173,7 +174,10 @@ def on_black(sprite):
 
 
 def is_one_item(photo):
-    return find_objects(photo).clump.tolist() == [False]
+    try:
+        return find_objects(photo).clump.tolist() == [False]
+    except SorterError:
+        return False
 
 
 def line_with(camera, speed_m_s):

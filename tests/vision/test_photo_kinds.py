@@ -48,6 +48,13 @@ def test_seeds_on_a_sheet_with_the_table_showing(sheet):
     assert_each_found_once(look_alikes.sheet_on_table(0, **sheet))
 
 
+def test_a_pod_among_kernels_is_not_taken_for_two_of_them():
+    photo = look_alikes.bent_pod(0, 20, 0.8).photo // 2
+    for number in range(5):
+        cv2.ellipse(photo, (40 + 70 * number, 360), (30, 38), 0, 0, 360, (75, 102, 100), cv2.FILLED)
+    assert find_objects(photo).clump.tolist() == [False] * 6
+
+
 def test_a_large_label_beside_the_seeds_is_not_taken_for_their_sheet():
     photo = photograph([(50 + 60 * (n % 3), 60 + 80 * (n // 3), 40, 24, 30 * n) for n in range(9)])
     photo[40:320, 280:450] = WHITE
@@ -74,7 +81,7 @@ def test_a_soft_shadow_is_no_part_of_its_bean(look):
 
 
 @pytest.mark.parametrize("ground", [look_alikes.machine_parts, look_alikes.checked_cloth, look_alikes.wood])
-@pytest.mark.parametrize("seed", [0, 2])
+@pytest.mark.parametrize("seed", [0, 2, 4])
 def test_a_background_that_is_not_plain_is_refused(ground, seed):
     with pytest.raises(SorterError, match="background is not plain"):
         find_objects(look_alikes.on_clutter(seed, ground).photo)

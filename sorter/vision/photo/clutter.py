@@ -13,12 +13,12 @@ from sorter.vision.touching.splitter import at_border
 _MOST_SPECKS = 50_000  # objects and dust
 _MOST_STRAY = 16  # grey levels
 _MOST_BORDER_COVERED = 0.5
-_SMOOTH = 0.93  # of its convex hull
+_SMOOTH = 0.85  # of its convex hull
 _THIN = 7  # length over width
-_SQUARE = 0.92  # of the least rectangle around it
+_SQUARE, _SQUARE_CROP = 0.92, 0.95  # of the least rectangle around it
 _RAGGED = 0.7  # of its convex hull
 _LEAST_PATTERN = 0.03  # of the photo
-_HOLLOW = 0.8  # of what lies within the outlines
+_HOLLOW, _SOLID = 0.8, 0.93  # of what lies within the outlines
 _TANGLED = 0.75  # of all that stands out
 _MOST_CLUTTER = 0.6  # of the photo
 _MANY_SCRAPS, _SCRAPS_AT_BORDER = 8, 3
@@ -63,13 +63,14 @@ def _border_covered(mask: Pixels) -> float:
 
 
 def _is_tight_crop(mask: Pixels) -> bool:
-    """One smooth item, which leaves the corners free."""
-    if np.count_nonzero(mask[[0, 0, -1, -1], [0, -1, 0, -1]]) > 1:
-        return False
+    """One smooth, solid item, which leaves the corners of its box free."""
     item = max(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea)
     area_px = cv2.contourArea(item)
-    hollow = cv2.countNonZero(mask) < _SMOOTH * area_px
-    return area_px > mask.size / 2 and solidity(item, area_px) > _SMOOTH and not hollow
+    left, top, width, height = cv2.boundingRect(item)
+    corners = mask[top : top + height, left : left + width][[0, 0, -1, -1], [0, -1, 0, -1]]
+    rounded = np.count_nonzero(corners) <= 1 and area_px < _SQUARE_CROP * width * height
+    solid = cv2.countNonZero(mask) > _SOLID * area_px
+    return bool(rounded) and solid and area_px > mask.size / 2 and solidity(item, area_px) > _SMOOTH
 
 
 def _not_plain(sign: str) -> SorterError:

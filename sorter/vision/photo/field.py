@@ -10,7 +10,7 @@ from sorter.items import Flags, Pixels
 from sorter.vision.levels import above, unlikeness
 from sorter.vision.touching.pieces import solidity
 
-_LEAST_FIELD = 0.15  # of the photo
+_LEAST_FIELD, _MAIN_PART = 0.15, 0.5  # of the photo
 _WIDEST_CUT = 0.05  # of the photo
 _LEAST_UNCUT = 0.3  # of the bare part
 _LEAST_BARE = 0.4  # of the field
@@ -40,6 +40,8 @@ def find_field(sketch: Pixels, regions: Regions, margins: Flags) -> Flags | None
     (hull,) = cv2.findContours(extent, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     square = cv2.contourArea(hull) > _SQUARENESS * math.prod(cv2.minAreaRect(hull)[1])
     if not square and _count_things(stray, inside) < _MANY_THINGS:
+        return None
+    if inside.mean() < _MAIN_PART and not _is_one_colour(sketch[extent == 0]):  # one part of a machine, among others
         return None
     if margins.sum() > inside.sum():  # it may be a label or a printed target, beside the items
         outside = np.pad(extent[1:-1, 1:-1] == 0, 1)
@@ -71,6 +73,11 @@ def _is_one_piece(bare: Flags) -> bool:
     closed = cv2.morphologyEx(np.pad(bare.view(np.uint8), reach + 1), cv2.MORPH_CLOSE, _SQUARE, iterations=reach)
     largest = max(cv2.findContours(closed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea)
     return bool(cv2.contourArea(largest) > 0.8 * bare.sum())
+
+
+def _is_one_colour(pixels: Pixels) -> bool:
+    """Roughly, as a table is."""
+    return not len(pixels) or bool(np.median(np.abs(pixels - np.median(pixels, axis=0)).max(axis=1)) < _SPREAD)
 
 
 def _count_things(stray: Pixels, within: Flags) -> int:

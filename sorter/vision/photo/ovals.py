@@ -1,4 +1,4 @@
-"""Splitting a heap of dark, glossy beans by laying ovals of the photo's usual size on it.
+"""Splitting a heap of dark, glossy or blurred beans by laying ovals of the photo's usual size on it.
 
 Their shadows fill the notches between them, and a crease is as dark as a seam. But each brightens from its rim inwards,
 all the way round, and half a bean or two beans do not.
@@ -21,6 +21,7 @@ _WORKING_WIDTH_PX = 18  # of an oval
 _SIZES = (0.78, 0.88, 1.0, 1.13, 1.28)  # times the usual
 _TURNS_DEG = range(0, 180, 20)
 _WELL_FORMED, _LONGEST = 0.93, 2.2  # solidity; length over width
+_SQUARE = 0.88  # of the least rectangle around it, as a colour chart's patches are
 _USUAL_AREAS = (0.55, 1.5)
 _LEAST_SCORE = 0.3  # 1 is a rim that brightens steeply all round
 _STEEP = 0.04  # change in the log of brightness a pixel
@@ -47,13 +48,18 @@ class Oval(NamedTuple):
 
 def usual_oval(pieces: list[Contour]) -> Oval | None:
     """None unless many of the pieces are plump and alike."""
-    formed = [piece for piece in pieces if solidity(piece, cv2.contourArea(piece)) > _WELL_FORMED]
+    formed = [piece for piece in pieces if _is_rounded(piece)]
     if not formed:
         return None
     width_px, length_px = np.median([sorted(cv2.minAreaRect(piece)[1]) for piece in formed], axis=0).tolist()
     oval = Oval(length_px, width_px)
     plump = width_px > _WORKING_WIDTH_PX / 2 and length_px < _LONGEST * width_px
     return oval if plump and sum(map(oval.describes, formed)) >= max(2, len(pieces) / 4) else None
+
+
+def _is_rounded(piece: Contour) -> bool:
+    area_px = cv2.contourArea(piece)
+    return solidity(piece, area_px) > _WELL_FORMED and area_px < _SQUARE * math.prod(cv2.minAreaRect(piece)[1])
 
 
 def split_into_ovals(pieces: list[Contour], picture: Pixels, usual: Oval) -> list[Contour]:
@@ -66,7 +72,7 @@ def split_into_ovals(pieces: list[Contour], picture: Pixels, usual: Oval) -> lis
     laid = _lay_ovals(small_heap, _convergence(small, small_heap), usual.length_px / usual.width_px)
     if not laid:
         return []
-    nearest, radii = np.zeros(heap.shape, np.int32), np.full(heap.shape, _REACH, np.float32)
+    nearest, radii = np.zeros(heap.shape, np.int32), np.full(heap.shape, np.inf, np.float32)
     for number, (centre, axes, turn_deg) in enumerate(laid, 1):
         middle = (np.array(centre) - _WORKING_WIDTH_PX + 0.5) / zoom - 0.5
         low = np.maximum(middle - axes[0] / zoom, 0).astype(int)
@@ -76,8 +82,9 @@ def split_into_ovals(pieces: list[Contour], picture: Pixels, usual: Oval) -> lis
         own = _radii(columns - middle[0], rows - middle[1], (axes[0] / zoom, axes[1] / zoom), turn_deg)
         nearest[near][(own < radii[near]) & (heap[near] > 0)] = number
         radii[near] = np.minimum(own, radii[near])
-    if np.mean(nearest[heap > 0] > 0) < _LEAST_COVER or not _seams_are_dark(nearest, radii, brightness):
+    if np.mean(radii[heap > 0] < _REACH) < _LEAST_COVER or not _seams_are_dark(nearest, radii, brightness):
         return []
+    nearest[radii >= _REACH] = 0
     outlines = []
     for number in range(1, len(laid) + 1):
         own_mask = (nearest == number).view(np.uint8)
