@@ -18,7 +18,7 @@ from sorter.config.line import Line
 from sorter.recording.files import FrameWriter
 from sorter.records.database import FILE_NAME
 from sorter.records.lots import list_lots
-from sorter.simulation.feed.live import SimulatedFeed
+from sorter.simulation.feed.live import SimulatedBelt, SimulatedFeed
 from tests.daemon.injections import INJECTIONS, launch_hindered
 from tests.daemon.rig import BY_SIZE, LINE, Rig, codes, merged, wait_for
 
@@ -79,7 +79,7 @@ def kills(folder: Path, count: int = 50) -> dict:
 def ready(folder: Path) -> dict:
     with Rig(folder, "peanut-kernels", QUICK_LINE, camera={"source": "recording:film"}) as rig:
         with FrameWriter(folder / "film") as film:
-            feed = SimulatedFeed(Line.model_validate(QUICK_LINE), folder, lambda: True)
+            feed = SimulatedFeed(SimulatedBelt(Line.model_validate(QUICK_LINE), folder, lambda: True), 0)
             for _, frame in zip(range(60), feed, strict=False):
                 film.add(frame, hurry=True)
         launched_s = time.monotonic()

@@ -97,5 +97,7 @@ class Runs:
         pipeline = checks.prepare(
             self._machine, self.product.grader, self._cameras, lambda side: closing(self._frames.sample(side)), drifted
         )
+        for view, earlier in zip(pipeline.views, last.runner.pipeline.views if last else (), strict=False):
+            view.blur.go_on_from(earlier.blur)
         self._belts = [view.reference for view in pipeline.views]
         return pipeline

@@ -9,6 +9,7 @@ from sorter.view import View
 _WINDOW_S, _LEAST_FRAMES = 0.5, 3
 _LEAST_TAKEN, _LEAST_DELIVERED = 0.6, 0.4  # shares of an area camera's usual rate
 _ROW_RATE_TOLERANCE = 0.1
+_BEHIND_FRAMES = 4
 
 
 class FrameRate(Monitor):
@@ -22,6 +23,7 @@ class FrameRate(Monitor):
         self._last: Frame | None = None
         self._began_s = 0.0
         self._frames = self._delivered = self._taken = 0  # the last two count exposures
+        self._was_behind = False  # so frames were dropped here, and not by the camera
         self._wrong_since_s: float | None = None
         self._notice: Notice | None = None
 
@@ -32,11 +34,13 @@ class FrameRate(Monitor):
             return None
         exposures = self._sensor.exposures(len(last.image))
         self._frames += 1
+        self._was_behind |= seen.frame.conditions.age_s > _BEHIND_FRAMES * self._sensor.step_s
         self._delivered += exposures
         self._taken += exposures * (seen.frame.sequence - last.sequence)
         if seen.time_s - self._began_s >= _WINDOW_S and self._frames >= _LEAST_FRAMES:
             self._judge(seen.time_s - self._began_s)
             self._began_s, self._frames, self._delivered, self._taken = seen.time_s, 0, 0, 0
+            self._was_behind = False
         return self._notice
 
     def _judge(self, seconds: float) -> None:
@@ -53,6 +57,6 @@ class FrameRate(Monitor):
 
     def _is_right(self, delivered: float, taken: float) -> bool:
         if self._sensor.shows_speed:
-            return delivered >= _LEAST_DELIVERED and taken >= _LEAST_TAKEN
+            return (delivered >= _LEAST_DELIVERED or self._was_behind) and taken >= _LEAST_TAKEN
         # A gap in the numbers does not say how many rows it held. `LostFrames` judges those.
         return self._taken != self._delivered or abs(delivered - 1) <= self._row_tolerance

@@ -80,6 +80,7 @@ class Runner:
         started_s = self._clock()
         settled = self.pipeline.track(frame)
         decided, conditions = self._decide(settled, frame.conditions, started_s) if settled else (None, None)
+        frame = replace(frame, conditions=conditions) if conditions else frame
         if self.link:
             self.link.heartbeat()
         self.frames += 1
@@ -88,7 +89,6 @@ class Runner:
         health = self.monitors.observe(frame, settled_items=settled is not None)
         self.blocked_frames += health.covered > BLOCKED
         self.compute_s += self._clock() - started_s
-        frame = replace(frame, conditions=conditions) if conditions else frame
         return Step(frame, decided, final, settled, self.pipeline.sighted)
 
     def pass_over(self, frame: Frame) -> Step:

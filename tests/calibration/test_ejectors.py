@@ -48,8 +48,8 @@ def test_a_machine_fed_by_hand_is_warned_of(tmp_path):
 
 def test_times_that_no_clock_fits_are_blamed_and_the_air_is_not(tmp_path):
     class Erratic(HiddenMachine):
-        def _stream(self):
-            for frame in super()._stream():
+        def _stream(self, side):
+            for frame in super()._stream(side):
                 yield replace(frame, time_s=frame.time_s + self.rng.uniform(-0.007, 0.007))
 
     truth = plain_truth()

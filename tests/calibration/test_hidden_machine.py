@@ -100,7 +100,7 @@ def test_nozzles_too_near_for_the_camera_are_reported_and_nothing_is_saved(tmp_p
 
 @pytest.mark.parametrize("blue", [True, False])
 def test_a_black_belt_is_warned_of(tmp_path, blue):
-    assert ("vanish" in problems(run(typed_right(tmp_path, plain_truth(blue_belt=blue)), "background"))) != blue
+    assert ("dark defect" in problems(run(typed_right(tmp_path, plain_truth(blue_belt=blue)), "background"))) != blue
 
 
 def test_margins_and_threshold_can_be_adjusted(tmp_path):
@@ -116,8 +116,8 @@ def test_margins_and_threshold_can_be_adjusted(tmp_path):
 
 def test_flicker_is_found(tmp_path):
     class Flickering(HiddenMachine):
-        def _stream(self):
-            for frame in super()._stream():
+        def _stream(self, side):
+            for frame in super()._stream(side):
                 rows_s = frame.time_s + np.arange(len(frame.image)) / self.truth.lines_per_s
                 light = 0.95 + 0.05 * np.sin(2 * np.pi * 100 * rows_s)
                 yield replace(frame, image=(frame.image * light[:, None, None]).astype(np.uint8))

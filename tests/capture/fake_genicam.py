@@ -10,7 +10,7 @@ import numpy as np
 
 from sorter.cli.app import main
 from sorter.config.line import load_line
-from sorter.simulation.feed.live import SimulatedFeed
+from sorter.simulation.feed.live import SimulatedBelt, SimulatedFeed
 
 gi.require_version("Aravis", "0.8")
 from gi.repository import Aravis  # noqa: E402
@@ -70,7 +70,7 @@ class Belt:
     """A rendered feed, whose items come while the file $FEEDING exists."""
 
     def __init__(self, line):
-        self._pictures = SimulatedFeed(line, Path(), Path(os.environ["FEEDING"]).exists)._exposed()
+        self._pictures = SimulatedFeed(SimulatedBelt(line, Path(), Path(os.environ["FEEDING"]).exists), 0)._exposed(0)
         self._frames_per_s, self._number = line.camera.frames_per_s, None
 
     def draw(self, stamp_s):

@@ -17,7 +17,7 @@ from sorter.capture.recordings import open_recording
 from sorter.config.camera import Camera
 from sorter.config.line import Line
 from sorter.recording.files import FrameWriter
-from sorter.simulation.feed.live import SimulatedFeed
+from sorter.simulation.feed.live import SimulatedBelt, SimulatedFeed
 from sorter.simulation.feed.stamps import Stamps
 from sorter.simulation.recording import write_frames
 from tests.capture.coarse_feeds import BANK, coarse_feed, sort_live, sort_raw, sort_stored
@@ -180,7 +180,7 @@ def test_the_simulated_camera_can_be_coarse_and_drop_frames():
     simulation = {"items": "corn", "items_per_s": 0, "lap_s": 0.1, "dropped": 0.1, "stamp_grid_ms": 4}
     camera = {"kind": "area", "mm_per_px": 2, "frames_per_s": 120, "simulation": simulation}
     line = Line(camera=camera, transport={"speed_m_s": 2}, ejectors=[BANK])
-    frames = list(islice(SimulatedFeed(line, Path(), lambda: True), 60))
+    frames = list(islice(SimulatedFeed(SimulatedBelt(line, Path(), lambda: True), 0), 60))
     late_ms = [1000 * (frame.time_s - frame.sequence / 120) for frame in frames]
     assert frames[-1].sequence > 60 and np.ptp(late_ms[:7]) > 1.5 and np.ptp(late_ms[-15:]) < 0.6
 

@@ -31,7 +31,12 @@ KERNELS = {
     "novelty_threshold": 1e6,
     "grades": [
         {"name": "sound", "outlet": "accept"},
-        {"name": "bad", "outlet": "reject", "classes": ["mouldy", "skin-on", "sprouted", "blistered", "spotted"]},
+        {
+            "name": "bad",
+            "outlet": "reject",
+            "classes": ["mouldy", "skin-on", "sprouted", "blistered", "spotted"],
+            "dark": False,
+        },
     ],
 }
 SIMULATED = {"source": "simulator", "simulation": {"items": "kernels", "items_per_s": 40}}

@@ -93,7 +93,7 @@ def test_the_encoder_tells_of_a_stopped_belt_only_once_it_has_turned(tmp_path):
         assert codes(rig.until(lambda status: status["alarms"])["alarms"]) == ["belt-stopped"]
 
 
-def test_a_line_camera_tells_of_a_stopped_belt_without_an_encoder(tmp_path):
+def test_a_line_camera_tells_of_a_jammed_chute_without_an_encoder(tmp_path):
     held, random = [], np.random.default_rng(0)
 
     def same_row(image):
@@ -101,7 +101,8 @@ def test_a_line_camera_tells_of_a_stopped_belt_without_an_encoder(tmp_path):
             held.append(image[0])
         return held[0] ^ random.integers(0, 4, image.shape, np.uint8) if held else image
 
-    with Rig(tmp_path, camera={"kind": "line", "lines_per_s": 1250, "frames_per_s": None, "height_px": 6}) as rig:
+    camera = {"kind": "line", "lines_per_s": 1250, "frames_per_s": None, "height_px": 6}
+    with Rig(tmp_path, camera=camera, transport={"acceleration_m_s2": 0.01}) as rig:  # a chute needs no encoder
         rig.launch().start_sorting()
         rig.until(lambda status: status["items"] > 60)
         rig.camera.alter = same_row
