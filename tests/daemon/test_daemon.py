@@ -254,7 +254,7 @@ def test_with_a_real_camera_only_a_model_that_was_tried_here_fires(tmp_path):
         with pytest.raises(SorterError, match="not passed a trial"):
             rig.ask("product", name="kernels")
         rig.kill()
-        assert rig.launch().status["product"]["grades"][1]["sensitivity"] == 3
+        assert rig.launch().ask("product", name="kernels")["product"]["grades"][1]["sensitivity"] == 3
 
 
 def test_a_name_that_is_not_unicode_comes_through_the_typed_status(tmp_path):

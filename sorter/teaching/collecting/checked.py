@@ -46,7 +46,7 @@ def teach_checked(data: Path, lot_name: str, folder: Path | None = None) -> tupl
         label = vocabulary.class_of(row["answer"], item.scores) if vocabulary.classes else row["answer"]
         spec = CropSpec.model_validate_json(row["crop"])
         picture = np.asarray(cv2.imdecode(np.frombuffer(row["png"], np.uint8), cv2.IMREAD_COLOR), np.uint8)
-        sides = np.split(picture, len(picture) // spec.height_px)
+        sides = np.split(picture, 2 if len(picture) == 2 * spec.height_px else 1)
         # A bad item may have a clean side, so each of its two waits for a label of its own.
         is_of_each_side = len(sides) == 1 or row["answer"] == vocabulary.sound
         for crop, own_name in zip(sides, (name, f"{name}-back"), strict=False):
