@@ -23,7 +23,7 @@ from sorter.runtime.playback import Playback
 from sorter.simulation.feed import Feed
 from sorter.simulation.feed.opposite import OppositeFeed, opposite_scene
 from sorter.simulation.produce import render_sprites
-from sorter.simulation.recording import write_simulation
+from sorter.simulation.recording import write_frames, write_simulation
 from sorter.simulation.scene import Scene
 from sorter.simulation.scoring import Valves, score
 from sorter.teaching.collecting.checked import teach_checked
@@ -170,6 +170,15 @@ def test_calibration_finds_the_opposite_camera_and_replay_then_pairs_all(recorde
     with (tmp_path / "out" / "items.csv").open(encoding="utf-8-sig") as file:
         assert [row["reason"] for row in csv.DictReader(file)] == ["grade"] * count
     assert (tmp_path / "out" / "annotated-opposite.mp4").stat().st_size
+
+
+def test_calibration_refuses_recordings_of_different_product(recorded, tmp_path):
+    folder, settings, _ = recorded
+    other = Feed(Line.model_validate(settings), kernels(), feed_of(settings).scene, 1, seed=5)
+    write_frames(OppositeFeed(other), tmp_path / "other")
+    sources = "--from", folder / "frames", "--opposite", tmp_path / "other", "--line", folder / "line.yaml"
+    ran = sorter("calibrate", "opposite", *sources, "--yes", "--json")
+    assert ran.exit_code == 1 and not json.loads(ran.stdout)["saved"] and "little in common" in ran.stdout
 
 
 def test_each_side_is_taught_for_itself(recorded, tmp_path):

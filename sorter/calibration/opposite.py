@@ -29,6 +29,7 @@ _LEAST_CELL_MM, _CELL_SHARE = 2.0, 0.3  # of an item's size
 _REACH_CELLS, _ROUNDS = 1.5, 4
 _WELL_PAIRED, _LEAST_PAIRED = 0.9, 0.7
 _CLOSE_CELLS = 0.5
+_NO_PATTERN = "The two cameras' items have little in common. Check that both see all of the stream, and feed it thinly."
 
 
 class _Fed(NamedTuple):
@@ -115,11 +116,13 @@ def _register(line: Line, views: Sequence[View], first: _Fed, other: _Fed, value
             fit(spots, own, one, two, math.copysign(1, found.slope), spread) if len(one) >= _LEAST_ITEMS // 2 else None
         )
     if found is None:
-        raise NotSeen("The two cameras' items have no pattern in common. Check that both see the same stream.")
+        raise NotSeen(_NO_PATTERN)
 
     placed = found.apply(own)
     _, _, gaps_mm = nearest_pairs(spots, placed, speed_mm_s, _REACH_CELLS * cell_mm)
-    paired, miss_mm = len(gaps_mm) / min(len(spots.time_s), len(own.time_s)), float(np.median(gaps_mm))
+    paired, miss_mm = 2 * len(gaps_mm) / (len(spots.time_s) + len(own.time_s)), float(np.median(gaps_mm))
+    if paired < _LEAST_PAIRED:
+        raise NotSeen(_NO_PATTERN)
     measured = _placement(line, views[1], found)
     figures = measured | {"offset_px": _offset_px(views[1], found, own), "paired": paired, "miss_mm": miss_mm}
     values = values | {f"opposite_camera.{name}": value for name, value in measured.items()}
@@ -151,7 +154,7 @@ def _checks(figures: dict[str, Any], pairs: int, cell_mm: float, spread: bool, l
             f"{pairs} items were seen by both cameras, which is {paired:.0%} of them.",
             paired >= _WELL_PAIRED,
             "Feed more thinly, and check that both see the whole stream.",
-            "warning" if paired >= _LEAST_PAIRED else "bad",
+            "warning",
         ),
         check(
             f"The two usually place an item {figures['miss_mm']:.1f} mm apart.",
