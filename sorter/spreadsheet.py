@@ -10,6 +10,7 @@ import numpy as np
 
 from sorter.errors import SorterError
 
+FOR_EXCEL = "utf-8-sig"  # its byte-order mark is what makes Excel read a file as UTF-8
 _MAX_TITLE_LINES = 20
 
 NumberedRow = tuple[int, dict[str, str]]  # its line, and its cells by their columns' names in lower case
@@ -32,9 +33,9 @@ def write_table(path: Path, rows: Sequence[Mapping[str, object]], if_empty: Sequ
 
 @contextmanager
 def table_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterable[Iterable[object]]], None]]:
-    """Gives a function that writes rows. The byte-order mark is what makes Excel read the file as UTF-8."""
+    """Gives a function that writes rows."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", newline="", encoding="utf-8-sig", errors="replace") as file:
+    with path.open("w", newline="", encoding=FOR_EXCEL, errors="replace") as file:
         writer = csv.writer(file)
 
         def write(rows: Iterable[Iterable[object]]) -> None:

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 if TYPE_CHECKING:
     from sorter.records.report import LotReport
+    from sorter.translation import Language
 
 commands = typer.Typer()
 
@@ -24,6 +25,7 @@ def report(
     product: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="Take tolerances and grams_per_mm2 from this product.")
     ] = None,
+    language: Annotated[Literal["en", "zh"], typer.Option(help="Of the HTML page: English or Chinese.")] = "en",
     data: Annotated[
         list[Path] | None,
         typer.Option(metavar="DIR", help="The daemon's data folder. Repeat it to join a lot from several lines."),
@@ -44,7 +46,7 @@ def report(
     else:
         show_verdict(found)
     if out or items or not as_json:
-        for written in _write_files(folders[0], found, out or Path(), items):
+        for written in _write_files(folders[0], found, out or Path(), items, language):
             typer.echo(written, err=as_json)
 
 
@@ -69,24 +71,25 @@ def show_verdict(report: "LotReport") -> None:
         print(f"  {warning}")
 
 
-def _write_files(folder: Path, found: "LotReport", out: Path, items: bool) -> Iterator[str]:
+def _write_files(folder: Path, found: "LotReport", out: Path, items: bool, language: "Language") -> Iterator[str]:
     """Says what it has written."""
     from sorter.records.export import file_stem, report_csv, write_items
     from sorter.records.page import report_html
+    from sorter.spreadsheet import FOR_EXCEL
 
     stem = file_stem(found.lot.name)
     out.mkdir(parents=True, exist_ok=True)
-    texts = {out / f"{stem}.html": report_html(found), out / f"{stem}.csv": report_csv(found)}
-    for path, text in texts.items():
-        path.write_text(text, "utf-8", newline="")
+    page, table = out / f"{stem}.html", out / f"{stem}.csv"
+    page.write_text(report_html(found, language), "utf-8", newline="")
+    table.write_text(report_csv(found), FOR_EXCEL, newline="")
 
-    yield "Wrote " + " and ".join(map(str, texts))
+    yield f"Wrote {page} and {table}"
     if not items:
         return
     for number, (source, line) in enumerate((found.lines or {folder: found}).items(), 1):
         entry = line.lot
         path = out / (f"{stem}.line-{number}.items.csv" if found.lines else f"{stem}.items.csv")
-        with path.open("w", encoding="utf-8", newline="") as file:
+        with path.open("w", encoding=FOR_EXCEL, newline="") as file:
             written = write_items(source, entry.name, file)
         short = f"; the disk cap removed the other {entry.items - written}" if written < entry.items else ""
         yield f"Wrote {written} items to {path}{short}"

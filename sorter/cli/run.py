@@ -95,6 +95,8 @@ def product(
     if name is None:
         current = _status(data).product.name
         print("\n".join(f"{'*' if each == current else ' '} {each}" for each in _ask(data, "products")))
+        for unusable in _ask(data, "unusable_products"):
+            typer.echo(f"{unusable['name']} cannot be used. {unusable['problem']}", err=True)
         return
     path = Path(name).expanduser()
     chosen = {"file": str(path.resolve())} if path.is_file() or "/" in name else {"name": name}

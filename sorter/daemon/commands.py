@@ -60,11 +60,12 @@ class Commands:
         by: Who = _ANYONE,
         asked_s: float | None = None,
         product: str | None = None,
+        feeds: bool = True,
     ) -> Status:
         """`asked_s` is on the status's `clock_s`. `product` is the one that the operator confirmed."""
         states = self._states
         with states.changed:
-            states.start(by, dry, asked_s, product)
+            states.start(by, dry, asked_s, product, feeds)
             if wait and not states.changed.wait_for(lambda: states.state != State.STARTING, _WAIT_S):
                 states.stop("sorter")
                 raise SorterError("The camera and the board were not ready in time. `sorter status` shows which.")
@@ -89,7 +90,10 @@ class Commands:
         return self._status.refresh()
 
     def products(self) -> list[str]:
-        return sorted(self._products.offered())
+        return sorted(self._products.offered().usable)
+
+    def unusable_products(self) -> list[dict[str, str]]:
+        return [{"name": name, "problem": problem} for name, problem in self._products.offered().problems.items()]
 
     def product(self, name: str | None = None, file: Path | None = None, by: Who = _ANYONE) -> Status:
         if file is not None:
@@ -126,8 +130,13 @@ class Commands:
         self._products.set_thresholds(values, made_for, by)
         return self._status.refresh()
 
-    def undo(self, by: Who = _ANYONE) -> Status:
-        self._products.undo(by, self._states.admitting)
+    def preview_undo(self) -> dict[str, Any]:
+        step, changes = self._products.undoing()
+        return {"step": step, "changes": [change._asdict() for change in changes]}
+
+    def undo(self, step: int | None = None, by: Who = _ANYONE) -> Status:
+        """`step` is that of the preview which the operator confirmed."""
+        self._products.undo(by, self._states.admitting, step)
         return self._status.refresh()
 
     def picture(self) -> dict[str, Any]:
@@ -137,9 +146,19 @@ class Commands:
         return self._review.recent(grade, limit)
 
     def relabel(self, id: int, label: str, by: Who = _ANYONE) -> dict[str, Any]:
-        before, path = self._review.relabel(id, label)
+        before, path = self._review.relabel(id, label, self._products.current.grader)
         self._records.change(f"label of {path.name}", before, label, by)
         return {"id": id, "label": label, "path": str(path)}
+
+    def labelled(
+        self, skip: Annotated[int, Field(ge=0)] = 0, limit: Annotated[int, Field(ge=1, le=200)] = 60
+    ) -> dict[str, Any]:
+        return self._review.labels(self._products.current.name).page(skip, limit)
+
+    def unlabel(self, id: int, by: Who = _ANYONE) -> dict[str, Any]:
+        path = self._review.unlabel(id, self._products.current.name)
+        self._records.change(f"label of {path.name}", path.parent.name, None, by)
+        return {"id": id}
 
     def teaching(self) -> dict[str, Any]:
         return self._review.running(self._products.current).model_dump(mode="json")

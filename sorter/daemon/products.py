@@ -2,13 +2,12 @@
 
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -17,8 +16,10 @@ from sorter.config.line import Grading
 from sorter.config.product import Grade, Product, Rgb, load_product
 from sorter.config.tuning import TunedThresholds
 from sorter.daemon.chosen_product import ChosenProduct
+from sorter.daemon.differences import Difference, differences
 from sorter.daemon.kept_tuning import KeptTuning, sensitivities_of
 from sorter.daemon.limits import limit_values, limits_of, with_limits
+from sorter.daemon.product_files import ProductFiles, find_products
 from sorter.daemon.taught_models import TaughtModels, with_model
 from sorter.errors import CodedError, SorterError
 from sorter.grading.grader import Grader
@@ -44,6 +45,7 @@ class Products:
         self._kept, self._lots_begun = KeptTuning(data), 0
         self._taught = TaughtModels(data)
         self._earlier: deque[LoadedProduct] = deque(maxlen=_UNDO_STEPS)
+        self._step = time.time_ns() // 1_000_000  # moves on with each change; never one of an earlier daemon's
         given = shipped.find_file(name_or_path, shipped.PRODUCTS, ".yaml")
         self._chosen = ChosenProduct(data, given)
         self.current = self._load_chosen() or self._load(given, [])
@@ -55,19 +57,16 @@ class Products:
     def can_undo(self) -> bool:
         return bool(self._earlier)
 
-    def offered(self) -> dict[str, Path]:
-        """Those that fit this line's banks: shipped, or beside the line's file or the first product's."""
-        outlets = {"accept", *(bank.name.casefold() for bank in self._machine.line.ejectors)}
-        found = {}
-        for path in (path for folder in dict.fromkeys(self._folders) for path in sorted(folder.glob("*.y*ml"))):
-            with suppress(OSError):
-                name, used = _name_and_outlets(path, path.stat().st_mtime_ns)
-                if name and used <= outlets:
-                    found[name] = path
-        return found | {self.current.name: self.current.path}
+    def offered(self) -> ProductFiles:
+        """Those that are shipped, or lie beside the line's file or the first product's."""
+        usable, problems = find_products(self._folders, self._machine.line)
+        usable |= {self.current.name: self.current.path}
+        return ProductFiles(usable, {name: problem for name, problem in problems.items() if name not in usable})
 
     def choose(self, name: str, by: str, admit: Admission) -> None:
-        offered = self.offered()
+        offered, problems = self.offered()
+        if problem := next((text for known, text in problems.items() if known.casefold() == name.casefold()), None):
+            raise SorterError(problem)
         path = next((path for known, path in offered.items() if known.casefold() == name.casefold()), None)
         if path is None:
             raise SorterError(f"No product called {name} fits this line. Give a file, or one of: {', '.join(offered)}.")
@@ -130,14 +129,25 @@ class Products:
                 grader = now.grader.with_rules_of(now.grader.product.model_copy(update=renewed))
                 self._put_in_force(replace(now, grader=grader), "sorter")
 
-    def undo(self, by: str, admit: Admission) -> None:
+    def undoing(self) -> tuple[int, list[Difference]]:
+        """What `undo` would do, and the step to give it."""
         with self._lock:
-            if not self._earlier:
-                raise SorterError("There is no change to undo.")
-            with admit(self._earlier[-1]):
+            return self._step, differences(self.current, self._before_last_change())
+
+    def undo(self, by: str, admit: Admission, step: int | None = None) -> None:
+        with self._lock:
+            if step not in (None, self._step):
+                raise CodedError("Something else was changed meanwhile. Check it, and try again.", "other-change")
+            with admit(self._before_last_change()):
                 self._put_in_force(self._earlier.pop(), by)
+            self._step += 1
             self._kept.keep(self.current)
             self._chosen.keep(self.current.path)
+
+    def _before_last_change(self) -> LoadedProduct:
+        if not self._earlier:
+            raise SorterError("There is no change to undo.")
+        return self._earlier[-1]
 
     def _load_chosen(self) -> LoadedProduct | None:
         """The operator's choice holds for as long as a lot is open."""
@@ -189,6 +199,7 @@ class Products:
         old = self.current
         self._put_in_force(new, by)
         self._earlier.append(old)
+        self._step += 1
 
     def _tell_records(self, product: LoadedProduct) -> None:
         line = self._machine.line
@@ -198,14 +209,9 @@ class Products:
         self._taught.keep(new.untaught, new.taught)
         self._tell_records(new)
         old, self.current = self.current, new
-        changes: list[tuple[str, Any, Any]] = [("product", _described(old), _described(new))]
-        if (old.path, old.typed, old.grader.classifier) == (new.path, new.typed, new.grader.classifier):
-            before, after = _tuning_of(old), _tuning_of(new)
-            changes = [(what, before[what], after[what]) for what in after]
-        for what, was, now in changes:
-            if was != now or what == "product":
-                self._records.change(what, was, now, by)
-                log.info("%s changed the %s from %s to %s", by, what, was, now)
+        for what, was, now in differences(old, new):
+            self._records.change(what, was, now, by)
+            log.info("%s changed the %s from %s to %s", by, what, was, now)
 
 
 def with_sensitivity(now: LoadedProduct, grade: str, value: float) -> LoadedProduct:
@@ -234,20 +240,6 @@ def with_limit(now: LoadedProduct, name: str, value: float | None, usual_rgb: Ca
     return replace(now, grader=now.grader.with_rules_of(changed))
 
 
-def _tuning_of(loaded: LoadedProduct) -> dict[str, Any]:
-    """As the lot's record names it."""
-    product = loaded.grader.product
-    sensitivities = sensitivities_of(product)
-    tuning: dict[str, Any] = {f"sensitivity of {rule.name}": sensitivities[rule.name] for rule in loaded.typed.grades}
-    for name, value in limit_values(loaded.typed, product).items():
-        tuning[f"limit {name}"] = "off" if value is None else value
-    for rule in loaded.typed.grades:
-        tuning[f"threshold of {rule.name}"] = product.grade_thresholds.get(rule.name, "usual")
-    tuning["novelty threshold"] = "usual" if product.novelty_threshold is None else product.novelty_threshold
-    tuning["sorting to grade"] = "on" if product.sort_to_grade and not loaded.grader.lacks_evidence else "off"
-    return tuning | {"usual colour": str(product.usual_rgb or "none")}
-
-
 def is_adjustable(grader: Grader, grade: Grade) -> bool:
     """Whether the grade takes some class that is a defect. Sensitivity does not move a limit on size."""
     if grader.classifier is None or grade.is_saleable:
@@ -255,16 +247,6 @@ def is_adjustable(grader: Grader, grade: Grade) -> bool:
     classes = zip(grader.classifier.card.classes, grader.rules.good_classes, strict=True)
     defects = {name.casefold() for name, good in classes if not good}
     return any(name.casefold() in defects for name in grade.classes or (grade.name,))
-
-
-@lru_cache(maxsize=1000)
-def _name_and_outlets(path: Path, _modified_ns: int) -> tuple[str | None, set[str]]:
-    """Remembered, since parsing YAML holds the frame thread up."""
-    try:
-        product = load_product(path)
-    except SorterError:
-        return None, set()
-    return product.name, {name.casefold() for name in (product.fallback, *(rule.outlet for rule in product.grades))}
 
 
 def _tuned(product: Product, sensitivities: dict[str, float]) -> Product:
@@ -277,7 +259,3 @@ def _tuned(product: Product, sensitivities: dict[str, float]) -> Product:
         problem = error.errors()[0]
         raise SorterError(f"{problem['msg'].replace('Input', 'A sensitivity')}, not {problem['input']}.") from None
     return product.model_copy(update={"grades": grades})
-
-
-def _described(product: LoadedProduct) -> str:
-    return f"{product.name} (model {digest[:12]})" if (digest := product.grader.digest) else product.name

@@ -13,6 +13,7 @@ import numpy as np
 
 from sorter.config.product import ACCEPT_NAME, Rgb
 from sorter.daemon.live_picture import jpeg_text
+from sorter.daemon.review_labels import ReviewLabels, picture_name
 from sorter.errors import SorterError
 from sorter.grading.grader import Grader
 from sorter.items import ACCEPT, Decisions, Pixels, Reason, Rows, joined
@@ -156,18 +157,30 @@ class Review:
                 self._shown.popitem(last=False)
         return [_described(picture) for picture in chosen]
 
-    def relabel(self, picture_id: int, label: str) -> tuple[str, Path]:
+    def labels(self, product: str) -> ReviewLabels:
+        return ReviewLabels(product_folder(self._folder, product))
+
+    def unlabel(self, picture_id: int, product: str) -> Path:
+        with self._teaching:
+            path = self.labels(product).remove(picture_id)
+            if picture := self._shown.get(picture_id):
+                picture.label = None
+        return path
+
+    def relabel(self, picture_id: int, label: str, in_force: Grader) -> tuple[str, Path]:
         """Gives what it was called before, and where its picture now is."""
-        if (picture := self._shown.get(picture_id)) is None:
-            raise SorterError("That item is no longer kept. Choose a more recent one.")
-        grader, line = picture.grader, self._machine.line
+        picture = self._shown.get(picture_id)
+        grader, line = picture.grader if picture else in_force, self._machine.line
         if label not in (labels := labels_of(grader)):
             raise SorterError(f"{grader.product.name} has no class {label}. Choose from: {', '.join(labels)}.")
+        if picture is None:
+            with self._teaching:
+                return self.labels(grader.product.name).move(picture_id, label)
         mm_per_px = grader.crop.mm_per_px or filling_mm_per_px(picture.item["area_mm2"], picture.alone)
         folder = product_folder(self._folder, grader.product.name)
         with self._teaching:
             teaching = TeachingSet.open(folder, line.camera.mm_per_px, self._machine.identity, self._simulated)
-            path = teaching.add(label, picture.alone, f"review-{picture.id}", mm_per_px, rimmed=picture.crop)
+            path = teaching.add(label, picture.alone, picture_name(picture.id), mm_per_px, rimmed=picture.crop)
             before, picture.label = picture.label or picture.grade, label
         return before, path
 

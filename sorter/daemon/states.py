@@ -63,7 +63,7 @@ class StateMachine:
         self._records, self._latch, self._clock, self._before_sorting = records, latch, clock, before_sorting
         self._starts = StartRequests(clock)
         self._start: StartRequest | None = None
-        self._dry = self._accepting = False
+        self._dry = self._feeds = self._accepting = False
         self._checking: Future[Pipeline] | None = None
         self._ticked_s = clock()
         if kept := latch.kept_alarm():
@@ -74,7 +74,14 @@ class StateMachine:
         elif latch.is_set:
             self.fault(Notice.of("interrupted"))
 
-    def start(self, by: str, dry: bool = False, asked_s: float | None = None, product: str | None = None) -> None:
+    @property
+    def reasons_not_to_sort(self) -> list[Notice]:
+        return self._runs.reasons_not_to_sort(self._runs.product)
+
+    def start(
+        self, by: str, dry: bool = False, asked_s: float | None = None, product: str | None = None, feeds: bool = True
+    ) -> None:
+        """Without `feeds` it does not arm even if it may, since the operator was told that the feeder stays off."""
         with self.changed:
             request = self._starts.admit(asked_s, product, self._runs.product.name)
             if self.alarm:
@@ -82,7 +89,7 @@ class StateMachine:
             if self.stopping_since_s:
                 raise SorterError("The line is stopping. Start it when it has stopped.")
             if self.state == State.STOPPED:
-                self._dry, self._checking, self.stop_warning = dry, None, None
+                self._dry, self._feeds, self._checking, self.stop_warning = dry, feeds, None, None
                 self._enter(State.STARTING, by)
             elif dry != self._dry:
                 raise SorterError(f"The line is in a {'dry' if self._dry else 'real'} run. Stop it first.")
@@ -171,7 +178,7 @@ class StateMachine:
         assert self._start is not None
         product = self._runs.product
         self._starts.confirm(self._start, product.name)
-        armed = may_arm(self._runs.reasons_not_to_sort(product), self._dry)
+        armed = self._feeds and may_arm(self._runs.reasons_not_to_sort(product), self._dry)
         run = self._runs.make(pipeline, self._board if armed else None, self._dry)
         self._before_sorting()
         if armed:

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from sorter.config.line import Line
+from sorter.daemon.present_counts import PresentCounts
 from sorter.daemon.run import Run
+from sorter.grading.grader import Grader
 from sorter.items import Decisions
 from sorter.monitors.counts import Counts, RecentCounts, shots_by_channel
 from sorter.records.recorder import Recorder
@@ -27,6 +29,7 @@ class Statistics:
         self.tally, self.latency = Tally(), LatencyHistogram()  # each run's Runner adds to these
         self.unseen_items = 0.0  # estimated, from the rate and the time for which frames were missing
         self.shots = np.zeros(line.channels, np.int64)
+        self.present = PresentCounts(line)
         self.trend: deque[dict[str, Any]] = deque(maxlen=_TREND_POINTS)
         self._lately, self._untrended = RecentCounts(_RATE_S), Counts()
         self._latency_marks = deque([self.latency.counts.copy()], maxlen=2)
@@ -52,6 +55,9 @@ class Statistics:
         if self._untrended.seconds >= _TREND_S:
             self._add_trend_point(grams_per_mm2)
 
+    def add_to_present(self, run: Run | None, final: Sequence[Decisions], grader: Grader, dropped: int) -> None:
+        self.present.add(final, self._records.lot, bool(run and run.dry), grader, dropped)
+
     def recent_latency_ms(self) -> Percentiles:
         return self._latency_since(self._latency_marks[0])
 
@@ -71,6 +77,7 @@ class Statistics:
         counts, self._untrended = self._untrended, Counts()
         point = {
             "time": time.time(),
+            "seconds": round(counts.seconds, 2),
             "items_per_s": round(counts.items_per_s, 1),
             "kg_per_h": kg_per_h(counts, grams_per_mm2),
             "reject_share": round(counts.reject_share, 4),

@@ -9,6 +9,7 @@ from pathlib import Path
 from sorter.daemon.camera import ReconnectingCamera
 from sorter.daemon.frames import FrameLoop
 from sorter.daemon.limits import limits_of
+from sorter.daemon.present_counts import by_nozzle
 from sorter.daemon.products import Products, is_adjustable
 from sorter.daemon.review import labels_of
 from sorter.daemon.states import StateMachine
@@ -19,6 +20,7 @@ from sorter.runtime.arming import EjectorBoard
 from sorter.runtime.loaded_product import LoadedProduct
 from sorter.runtime.machine import Machine
 from sorter.runtime.status import CameraStatus, GradeStatus, LinkStatus, ProductStatus, RecordsStatus, Status
+from sorter.runtime.trust import may_arm
 
 
 class StatusKeeper:
@@ -57,6 +59,7 @@ class StatusKeeper:
         records = RecordsStatus(**self._records.status())
         if self._product[0] is not product:
             self._product = product, _product_status(product)
+        reasons = states.reasons_not_to_sort
         return Status(
             state=states.state.value,
             stopping=states.stopping_since_s is not None,
@@ -76,7 +79,10 @@ class StatusKeeper:
             frames=self._frames.frames,
             dropped_frames=self._frames.dropped,
             unseen_items=math.ceil(statistics.unseen_items),
-            shots_by_nozzle=self._shots_by_nozzle(),
+            shots_by_nozzle=by_nozzle(self._line, statistics.shots),
+            present=statistics.present.status,
+            may_sort=may_arm(reasons, dry=False),
+            may_feed_dry=may_arm(reasons, dry=True),
             product=self._product[1],
             can_undo=self._products.can_undo,
             lot=records.lot,
@@ -87,11 +93,6 @@ class StatusKeeper:
             board=LinkStatus.model_validate(self._board.status, from_attributes=True),
             data_folder=str(self._data),
         )
-
-    def _shots_by_nozzle(self) -> dict[str, list[int]]:
-        shots = self._statistics.shots.tolist()
-        banks = zip(self._line.ejectors, self._line.first_channels, strict=True)
-        return {bank.name: shots[first : first + bank.nozzles] for bank, first in banks}
 
 
 def _camera_status(camera: ReconnectingCamera) -> CameraStatus:

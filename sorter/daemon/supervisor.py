@@ -58,6 +58,7 @@ class Supervisor:
         final = [self._final.popleft() for _ in range(len(self._final))]
         grader = self._runs.product.grader
         self._statistics.add(self._frames.run, final, now_s - self._counted_s, grader.product.grams_per_mm2)
+        self._statistics.add_to_present(self._frames.run, final, grader, self._frames.dropped)
         self._review.add(final, grader)
         self._counted_s = now_s
         self._status.refresh()

@@ -88,18 +88,20 @@ _ALARMS = {board_code(fault): texts for fault, texts in CAUSES_AND_REMEDIES.item
     "timing": ("There is no time to fire. {detail}", "Then restart the daemon."),
     "cannot-arm": ("The line could not start. {detail}", "Then reset and start again."),
 }
+_ONLY_DRY = "The feeder stays off, except in a dry run, which feeds all product to rework."
 _WARNINGS = {
     "dry-run": ("This is a dry run: nothing is ejected, and all product goes to rework.", "Stop, and start to sort."),
     "model-untried": (
-        "The model of {product} has not passed a trial on this machine as it is now calibrated, so it runs dry.",
+        "The model of {product} has not passed a trial on this machine as it is now calibrated, so it may not sort. "
+        + _ONLY_DRY,
         "Pass a labelled sample with `sorter calibrate sensitivity`.",
     ),
     "model-simulated": (
-        "The model of {product} knows only rendered items, so it runs dry, with the feeder off.",
+        "The model of {product} knows only rendered items, so it only grades, with the feeder off.",
         "Teach one on real items with `sorter teach`.",
     ),
     "model-unscored": (
-        "The model of {product} was imported without labelled pictures, so it runs dry, with the feeder off.",
+        "The model of {product} was imported without labelled pictures, so it only grades, with the feeder off.",
         "Import it again with `sorter import --pictures`.",
     ),
     "belt-hides-black": (
@@ -111,11 +113,11 @@ _WARNINGS = {
         "Set `camera.source` to a camera, or `board.port` to `virtual`.",
     ),
     "ejectors-unmeasured": (
-        "The ejectors have not been measured ({banks}), so the line runs dry.",
+        "The ejectors have not been measured ({banks}), so the line may not sort. " + _ONLY_DRY,
         "Run `sorter calibrate ejectors`.",
     ),
     "encoder-needed": (
-        "A line camera cannot keep its aim on a belt without an encoder, so the line runs dry.",
+        "A line camera cannot keep its aim on a belt without an encoder, so the line may not sort. " + _ONLY_DRY,
         "Fit one, and set `board.encoder_mm_per_count` or let it trigger the camera's rows.",
     ),
     "camera-simulated": ("The pictures are not from a camera.", "Set `camera.source` before sorting real product."),

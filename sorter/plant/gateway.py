@@ -124,6 +124,7 @@ class Gateway:
         self.trend: Shared[list[dict[str, Any]]] = Shared(partial(self._read, "trend"), 4)
         self.lots: Shared[list[dict[str, Any]]] = Shared(partial(self.query, "lots", limit=200), 2)
         self.products: Shared[list[str]] = Shared(partial(self.query, "products"), 5)
+        self.unusable_products: Shared[list[dict[str, str]]] = Shared(partial(self.query, "unusable_products"), 5)
         self.problems: dict[str, str | None] = {}  # by signal; None while it works
 
     async def query(self, command: str, **arguments: Any) -> Any:

@@ -48,6 +48,19 @@ class ProductStatus(Part):
     forecast: dict[str, float | None]
 
 
+class PresentStatus(Part):
+    """Counts since the lot, the product or its model last changed, or the line went between dry runs and sorting."""
+
+    since: float  # seconds since 1970
+    dry: bool
+    items: int
+    grades: dict[str, int]
+    outcomes: dict[str, int]
+    reasons: dict[str, int]
+    dropped_frames: int
+    shots_by_nozzle: dict[str, list[int]]
+
+
 class RecordsStatus(Part):
     lot: str | None
     problem: str | None
@@ -104,6 +117,9 @@ class Status(Part):
     dropped_frames: int
     unseen_items: int
     shots_by_nozzle: dict[str, list[int]]
+    present: PresentStatus
+    may_sort: bool  # a Start would run the feeder and the valves
+    may_feed_dry: bool  # a dry Start would run the feeder
     product: ProductStatus
     can_undo: bool
     lot: str | None

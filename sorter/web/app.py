@@ -16,28 +16,35 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from sorter.errors import CodedError, SorterError
-from sorter.plant.gateway import Busy, Gateway, Shared, state_of
+from sorter.errors import SorterError
+from sorter.plant.gateway import Gateway, Shared, state_of
 from sorter.plant.lot_verdicts import LotVerdicts
 from sorter.plant.metrics import exposition
-from sorter.runtime.control import NoAnswer, NoDaemon
 from sorter.web.page import STATIC, page_response
 from sorter.web.record_routes import record_routes
-from sorter.web.replies import BadRequest, Once, client_name, json_reply
+from sorter.web.replies import BadRequest, Once, client_name, json_reply, refusal, worded_reply
 from sorter.web.teaching import TeachingPage
 
 MAX_BODY_BYTES = 4096
 
 # What a browser may send on. The daemon checks the values. It takes more, such as a path, from the command line.
-_QUERIES = {"preview": {"grade", "value"}, "preview_limit": {"name", "value"}, "review": {"grade"}}
+_QUERIES = {
+    "preview": {"grade", "value"},
+    "preview_limit": {"name", "value"},
+    "preview_undo": set(),
+    "review": {"grade"},
+    "labelled": {"skip"},
+}
+_LISTS = ("trend", "lots", "products", "unusable_products")
 _COMMANDS = {
-    "start": {"dry", "asked_s", "product"},
+    "start": {"dry", "asked_s", "product", "feeds"},
     "reset": set(),
     "product": {"name"},
     "sensitivity": {"grade", "value"},
     "limit": {"name", "value"},
-    "undo": set(),
+    "undo": {"step"},
     "relabel": {"id", "label"},
+    "unlabel": {"id"},
     "lot_start": {"name", "continues", "ends"},
     "lot_end": {"name"},
 }
@@ -60,14 +67,14 @@ def build_app(gateway: Gateway) -> Starlette:
     return Starlette(
         routes=routes,
         middleware=[Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)],
-        exception_handlers={SorterError: _refused, ClientDisconnect: _refused},
+        exception_handlers={SorterError: refusal, ClientDisconnect: refusal},
     )
 
 
 class _Pages:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._lists: dict[str, Shared[Any]] = {name: getattr(gateway, name) for name in ("trend", "lots", "products")}
+        self._lists: dict[str, Shared[Any]] = {name: getattr(gateway, name) for name in _LISTS}
         self._metrics = Shared(partial(exposition, gateway, LotVerdicts()), 0.2)
         self._once = Once()
 
@@ -85,11 +92,11 @@ class _Pages:
     async def metrics(self, _: Request) -> Response:
         return Response(await self._metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    async def status(self, _: Request) -> Response:
+    async def status(self, request: Request) -> Response:
         status = await self._gateway.status()
         # The daemon's clock is this PC's, and its status may be some tenths of a second old.
         own = {"shown_state": state_of(status), "signals": self._gateway.problems, "clock_s": time.monotonic()}
-        return json_reply(status.model_dump() | own)
+        return worded_reply(request, status.model_dump() | own | {"utc_offset_s": _utc_offset_s(time.time())})
 
     async def picture(self, _: Request) -> Response:
         jpeg = (await self._gateway.picture())["jpeg"]
@@ -108,14 +115,25 @@ class _Pages:
         arguments = await _arguments(request)
         if not arguments.keys() <= allowed[name]:
             raise BadRequest(f"`{name}` takes {', '.join(sorted(allowed[name])) or 'nothing'}.")
+        if name == "lots":
+            return json_reply([_with_offsets(lot) for lot in await self._gateway.lots()])
         if name in self._lists:
-            return json_reply(await self._lists[name]())
+            return worded_reply(request, await self._lists[name]())
         if name in _QUERIES:
-            return json_reply(await self._gateway.query(name, **arguments))
+            return worded_reply(request, await self._gateway.query(name, **arguments))
         if name == "start" and arguments.get("asked_s") is None:
             arguments["asked_s"] = arrived_s
         obey = self._gateway.start if name == "start" else partial(self._gateway.command, name)
         return json_reply(await self._once(request, partial(obey, client_name(request), **arguments)))
+
+
+def _utc_offset_s(at: float) -> int:
+    """The screen shows this PC's local times, as reports and lots' names do, whatever zone a phone is set to."""
+    return time.localtime(at).tm_gmtoff
+
+
+def _with_offsets(lot: dict[str, Any]) -> dict[str, Any]:
+    return lot | {"utc_offsets_s": [_utc_offset_s(lot[key] or time.time()) for key in ("started_at", "ended_at")]}
 
 
 async def _arguments(request: Request) -> dict[str, Any]:
@@ -128,9 +146,3 @@ async def _arguments(request: Request) -> dict[str, Any]:
     if not isinstance(arguments, dict) or any(isinstance(value, dict | list) for value in arguments.values()):
         raise BadRequest("Send a JSON object of plain values.")
     return arguments
-
-
-def _refused(_: Request, error: Exception) -> Response:
-    codes: dict[type, int] = {BadRequest: 400, Busy: 429, NoDaemon: 503, NoAnswer: 504}
-    reason = {"code": error.code} if isinstance(error, CodedError) else {}
-    return json_reply({"error": str(error)} | reason, codes.get(type(error), 409))

@@ -6,10 +6,10 @@ import json
 import logging
 from pathlib import Path
 from string import Template
-from typing import Any
 
 from starlette.responses import HTMLResponse
 
+from sorter.translation import read_book
 from sorter.web.guard import CONTENT_POLICY
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ _LANGUAGES = ("en", "zh")
 def page_response(folder: Path = STATIC, template: str = "index.html") -> HTMLResponse:
     """A template takes those of $styles, $books, $words and $stop that it needs."""
     styles = "".join(_optional_text(folder / name) for name in _STYLES)
-    books = {name: _book(folder / f"lang/{name}.json") for name in _LANGUAGES}
+    books = {name: read_book(folder / f"lang/{name}.json") for name in _LANGUAGES}
     words, stop = ((folder / f"inline/{name}.js").read_text("utf-8") for name in ("words", "stop"))
     document = Template((folder / template).read_text("utf-8")).substitute(
         styles=styles, books=json.dumps(books).replace("<", r"\u003c"), words=words, stop=stop
@@ -37,14 +37,6 @@ def _optional_text(path: Path) -> str:
     except (OSError, ValueError) as error:
         log.warning("The page goes without %s: %s", path, error)
         return ""
-
-
-def _book(path: Path) -> Any:
-    try:
-        return json.loads(_optional_text(path) or "{}")
-    except ValueError as error:
-        log.warning("The page goes without %s, which is not JSON: %s", path, error)
-        return {}
 
 
 def _source(inline: str) -> str:

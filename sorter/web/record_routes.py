@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sorter.plant.gateway import Turns
-from sorter.web.replies import Once, client_name, json_reply
+from sorter.web.replies import Once, client_name, worded_reply
 from sorter.web.reports import DataFolder, Reports
 
 
@@ -25,7 +25,7 @@ def record_routes(data_folder: DataFolder) -> list[Route]:
             async with turns.take():
                 return await asyncio.to_thread(_answer, name, content, folder, client_name(request))
 
-        return json_reply(await once(request, work))
+        return worded_reply(request, await once(request, work))
 
     return [
         Route("/report.{kind}", Reports(data_folder).serve),

@@ -8,9 +8,13 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from sorter.errors import SorterError
+from sorter.errors import CodedError, SorterError
+from sorter.plant.gateway import Busy
+from sorter.runtime.control import NoAnswer, NoDaemon
+from sorter.translation import Book, Language, book_in
 
 _REMEMBERED_REQUESTS = 64
+_SENTENCE_KEYS = ("error", "problem", "detail", "what", "before", "after")
 
 
 class BadRequest(SorterError):
@@ -41,3 +45,28 @@ def client_name(request: Request) -> str:
 def json_reply(value: Any, code: int = 200) -> Response:
     """In ASCII, since a name that came from a file's name may not be valid Unicode."""
     return Response(json.dumps(value), code, media_type="application/json")
+
+
+def language_of(request: Request) -> Language:
+    wanted = request.query_params.get("language") or request.headers.get("accept-language", "")
+    return "zh" if wanted.lower().startswith("zh") else "en"
+
+
+def worded_reply(request: Request, value: Any, code: int = 200) -> Response:
+    """JSON whose sentences are in the reader's language."""
+    language = language_of(request)
+    return json_reply(value if language == "en" else _translated(value, book_in(language)), code)
+
+
+def refusal(request: Request, error: Exception) -> Response:
+    codes: dict[type, int] = {BadRequest: 400, Busy: 429, NoDaemon: 503, NoAnswer: 504}
+    reason = {"code": error.code} if isinstance(error, CodedError) else {}
+    return worded_reply(request, {"error": str(error)} | reason, codes.get(type(error), 409))
+
+
+def _translated(value: Any, book: Book, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _translated(each, book, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_translated(each, book) for each in value]
+    return book.say(value) if isinstance(value, str) and key in _SENTENCE_KEYS else value

@@ -10,8 +10,6 @@ from contextlib import suppress
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
 
@@ -19,6 +17,7 @@ from sorter.config.web import LOOPBACK, Web
 from sorter.errors import SorterError
 from sorter.web.guard import Guard
 from sorter.web.page import STATIC
+from sorter.web.replies import refusal
 from sorter.web.server import serving
 
 MAX_BODY_BYTES = 65_536
@@ -27,12 +26,12 @@ MAX_BODY_BYTES = 65_536
 def serve_standalone(routes: Sequence[BaseRoute], port: int = 0, open_browser: bool = True) -> None:
     """Serves `routes` and /static, and prints the address. Port 0 takes a free one.
 
-    A SorterError in a route is answered with 409 and {"error": ...}, as on the operator's screen.
+    A SorterError in a route is answered as on the operator's screen.
     """
     app = Starlette(
         routes=[*routes, Mount("/static", StaticFiles(directory=STATIC))],
         middleware=[Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)],
-        exception_handlers={SorterError: _refused},
+        exception_handlers={SorterError: refusal},
     )
     try:
         listener = socket.create_server((LOOPBACK, port))
@@ -49,7 +48,3 @@ def serve_standalone(routes: Sequence[BaseRoute], port: int = 0, open_browser: b
 
     with listener, suppress(KeyboardInterrupt):
         asyncio.run(serve())
-
-
-def _refused(_: Request, error: Exception) -> Response:
-    return JSONResponse({"error": str(error).encode(errors="replace").decode()}, 409)

@@ -18,7 +18,7 @@ from starlette.routing import Route
 from sorter.errors import SorterError
 from sorter.plant.gateway import Gateway
 from sorter.web.page import page_response
-from sorter.web.replies import BadRequest, client_name, json_reply
+from sorter.web.replies import BadRequest, client_name, json_reply, worded_reply
 
 _LONGEST_REPLY_BYTES = 64_000_000
 _PROGRESS = ("doing", "share", "count")
@@ -61,8 +61,8 @@ class TeachingPage:
         if not self._shown and not self._progress["doing"]:
             await self._begin("ask")
         is_known = request.query_params.get("turn") == str(self._turn)
-        return json_reply(
-            {"turn": self._turn, "line": line, "shown": None if is_known else self._shown} | self._progress
+        return worded_reply(
+            request, {"turn": self._turn, "line": line, "shown": None if is_known else self._shown} | self._progress
         )
 
     async def _tap(self, request: Request) -> Response:

@@ -180,3 +180,16 @@ def test_the_commands_list_report_and_judge_again(tmp_path):
     printed = sorter("report", "a", "--out", tmp_path / "out", "--items", "--product", product).output
     assert "fail: bad, % by count must be at most 2.5; found 10" in printed
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["lot-A.csv", "lot-A.html", "lot-A.items.csv"]
+
+
+def test_saleable_grades_in_bins_of_their_own_are_not_called_rejects(tmp_path):
+    grades = [
+        {"name": "good", "outlet": "accept", "length_mm": {"min": 12}},
+        {"name": "small", "outlet": "seconds", "saleable": True, "length_mm": {"min": 6}},
+        {"name": "bad", "outlet": "reject"},
+    ]
+    grader = grader_of(grades=grades, fallback="reject")
+    with recorder_of(tmp_path, grader) as recorder:
+        recorder.add(decisions_of(grader, [0] * 6 + [1] * 3 + [2]))
+    text = Page(report_html(lot_report(tmp_path, "A"))).text
+    assert "10.00%ejected as rejects" in text and "30.00%saleable, and blown" in text

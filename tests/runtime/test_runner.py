@@ -90,3 +90,12 @@ def test_a_latency_percentile_never_flatters(latencies_s):
     histogram.add(np.array(latencies_s))
     exact_ms = 1000 * np.quantile(latencies_s, 0.99, method="inverted_cdf")
     assert exact_ms - 0.001 <= histogram.percentiles_ms()["p99"] <= exact_ms + 0.051
+
+
+def test_a_recent_latency_of_over_a_second_is_not_taken_for_the_worst_ever():
+    histogram = LatencyHistogram()
+    histogram.add(np.array([30.0]))
+    before = histogram.counts.copy()
+    histogram.add(np.full(100, 1.5))
+    histogram.counts -= before
+    assert 1500 <= histogram.percentiles_ms()["p99"] <= 1515

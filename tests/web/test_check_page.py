@@ -10,23 +10,11 @@ import pytest
 from playwright.sync_api import expect
 
 from sorter.records.report import lot_report
-from tests.daemon.rig import PATIENCE_S
 from tests.records.checked_lots import sort_lot
-from tests.web.browsing import go_to
+from tests.web.browsing import go_to, opened, press
 from tests.web.stations import Station, fetch
 
 pytestmark = pytest.mark.browser
-
-
-@contextmanager
-def opened(browser, url):
-    with browser.new_context(viewport={"width": 1280, "height": 800}, has_touch=True) as context:
-        page, errors = context.new_page(), []
-        page.set_default_timeout(1000 * PATIENCE_S)
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(url)
-        yield page
-        assert not errors
 
 
 @contextmanager
@@ -37,11 +25,6 @@ def check_command(folder):
             yield re.search(r"http://\S+", server.stdout.readline())[0]
         finally:
             server.kill()
-
-
-def press(page, name):
-    """By the keyboard, since a script's taps come as quickly as a double tap's."""
-    page.get_by_role("button", name=name, exact=True).last.press("Enter")
 
 
 def call(page, item, name):

@@ -58,7 +58,7 @@ def test_start_shows_the_live_line_and_stop_leaves_the_daemons_counts(page, stat
     assert not station.outputs.feeder
     go_to(page, "Run")
     counts = station.halt()
-    expect(page.locator("#figures")).to_contain_text(f"{counts['items']:,} in all")
+    expect(page.locator("#figures")).to_contain_text(f"{counts['items']:,} since")
     expect(page.locator("#figures")).to_contain_text(f"{counts['outcomes']['ejected']:,} items")
 
 
@@ -99,6 +99,7 @@ def test_a_sensitivity_is_previewed_then_alters_the_shots_and_is_undone(page, st
     assert len(station.board.pulses()) >= 25
 
     tap(page, "Undo last change")
+    tap(page, "Undo")
     station.until(lambda status: status["outcomes"]["passed"] > after["outcomes"]["passed"])
     expect(page.locator("#sliders output")).to_have_text("1")
 
@@ -114,7 +115,7 @@ def test_a_colour_limit_is_previewed_then_ejects_and_is_turned_off_in_chinese(pa
 
     tap(page, "中文")
     page.get_by_role("slider", name="过暗").press("Home")
-    expect(page.locator("#preview-title")).to_contain_text("99 → 关")
+    expect(page.locator("#draft")).to_contain_text("99 → 关")
     tap(page, "应用")
     station.until(lambda status: status["product"]["limits"][0]["value"] is None)
 
@@ -171,13 +172,14 @@ def test_a_lot_and_its_report_keep_a_name_as_text(page, station):
     page.get_by_role("dialog").get_by_role("button", name="End lot").tap()
     row = page.locator(".lot.closed", has_text=LOT)
 
-    with page.expect_popup() as opened:
-        row.get_by_role("link", name="Report").tap()
-    expect(opened.value.locator("h1")).to_contain_text(LOT)
-    expect(opened.value.locator("img").first).not_to_have_js_property("naturalWidth", 0)
-    assert not opened.value.locator("script").count()
+    row.get_by_role("button", name="Report").tap()
+    report = page.frame_locator("#report iframe")
+    expect(report.locator("h1")).to_contain_text(LOT)
+    expect(report.locator("img").first).not_to_have_js_property("naturalWidth", 0)
+    assert not report.locator("script").count()
+    tap(page, "Back")
     with page.expect_download() as download:
-        row.get_by_role("link", name="CSV").tap()
+        row.get_by_role("button", name="CSV").tap()
     rows = csv.reader(download.value.path().read_text("utf-8-sig").splitlines())
     cells = [cell for row in rows for cell in row]
     assert f"'{LOT}" in cells

@@ -6,9 +6,8 @@ from playwright.sync_api import expect
 from tests.records.checked_lots import printed
 from tests.records.scored_feeds import DAMAGED, ScoredFeed, kernel_grader, kernel_product
 from tests.teaching.samples import sorter
-from tests.web.browsing import go_to
+from tests.web.browsing import go_to, opened, press
 from tests.web.stations import Station, fetch
-from tests.web.test_check_page import opened, press
 
 pytestmark = pytest.mark.browser
 

@@ -46,6 +46,14 @@ def product_folder(parent: Path, product: str) -> Path:
     return parent / "".join(c if c.isalnum() or c in "-_" else "_" for c in product)[:60]
 
 
+def class_folder(folder: Path, label: str) -> Path:
+    """The set's folder of that name in any letter case, or else a new one."""
+    check_name(label)
+    own = next((child for child in folder.glob("*/") if child.name.casefold() == label.casefold()), folder / label)
+    own.mkdir(exist_ok=True)
+    return own
+
+
 def kept_rim_px(mm_per_px: float) -> int:
     """Of belt, around each item that is collected."""
     return min(max(math.ceil(_RIM_MM / mm_per_px), _LEAST_RIM_PX), MAX_RIM_PX)
@@ -113,10 +121,8 @@ class TeachingSet:
         if label is None:
             known = (path for child in classes if (path := child / f"{name}.png").exists())
             return next(known, None) or self.put_in_pool(f"{name}.png", content)
-        check_name(label)
-        own = next((child for child in classes if child.name.casefold() == label.casefold()), self.folder / label)
+        own = class_folder(self.folder, label)
         path = own / f"{name}.png"
-        own.mkdir(exist_ok=True)
         path.write_bytes(content)
         for other in classes:
             if other != own:

@@ -2,10 +2,11 @@
 
 import { toast } from "./dialogs.js";
 import { address } from "./dom.js";
-import { say } from "./language.js";
+import { say, useZone } from "./language.js";
 
 const READ_TIMEOUT_MS = 3000;
 const COMMAND_TIMEOUT_MS = 8000;
+export const REPORT_TIMEOUT_MS = 120000;
 const MOST_AT_ONCE = 4; // a browser opens six connections to a server, and Stop needs two
 const NO_ANSWER = 504;
 
@@ -20,7 +21,7 @@ class Refusal extends Error {
 let underWay = 0;
 const waiting = [];
 
-async function inTurn(work) {
+export async function inTurn(work) {
   if (underWay < MOST_AT_ONCE) underWay += 1;
   else await new Promise((resolve) => waiting.push(resolve));
   try {
@@ -31,28 +32,40 @@ async function inTurn(work) {
   }
 }
 
-/** `form` is "json" or "blob". The time limit covers the wait for a turn. */
-function request(name, form, options = { signal: AbortSignal.timeout(READ_TIMEOUT_MS) }) {
+/** `take` makes the answer of the response. The time limit covers the wait for a turn. */
+function request(path, take, { headers, ...options }) {
   return inTurn(async () => {
-    const response = await fetch(address(`api/${name}`), options);
-    if (response.ok) return response[form]();
+    const response = await fetch(address(path), { ...options, headers: { ...headers, "Accept-Language": document.documentElement.lang } });
+    if (response.ok) return take(response);
     const isJson = response.headers.get("content-type") === "application/json";
     const problem = isJson ? await response.json() : { error: await response.text() };
     // A proxy's own 5xx says nothing of what the sorter did.
     const isRefusal = response.status < 500 || (isJson && response.status !== NO_ANSWER);
-    throw isRefusal ? new Refusal(problem) : new Error(say("no-answer"));
+    throw isRefusal ? new Refusal(problem) : new Error();
+  }).catch((error) => {
+    throw error instanceof Refusal ? error : new Error(say("no-answer")); // and not the browser's own words
   });
 }
 
+const within = (timeout_ms) => ({ signal: AbortSignal.timeout(timeout_ms) });
+const asJson = (response) => response.json();
+
+async function asFile(response) {
+  const name = response.headers.get("content-disposition").split("''").at(-1);
+  return new File([await response.blob()], decodeURIComponent(name));
+}
+
 export const read = (name, values = {}, timeout_ms = READ_TIMEOUT_MS) =>
-  request(`${name}?${new URLSearchParams(values)}`, "json", { signal: AbortSignal.timeout(timeout_ms) });
-export const readPicture = () => request("picture", "blob");
+  request(`api/${name}?${new URLSearchParams(values)}`, asJson, within(timeout_ms));
+export const readPicture = () => request("api/picture", (response) => response.blob(), within(READ_TIMEOUT_MS));
+export const readFile = (path) => request(path, asFile, within(REPORT_TIMEOUT_MS));
 
 let clockOffset_s;
 
 export async function readStatus() {
   const status = await read("status");
   clockOffset_s = status.clock_s - performance.now() / 1000;
+  useZone(status.utc_offset_s);
   return status;
 }
 
@@ -69,7 +82,7 @@ export async function command(name, values = {}, control = new AbortController()
   const headers = { "Content-Type": "application/json", "Idempotency-Key": key };
   const timer = setTimeout(() => control.abort(new Error(say("no-answer"))), COMMAND_TIMEOUT_MS);
   try {
-    return await request(name, "json", { method: "POST", headers, body: JSON.stringify(values), signal: control.signal });
+    return await request(`api/${name}`, asJson, { method: "POST", headers, body: JSON.stringify(values), signal: control.signal });
   } catch (error) {
     if (error instanceof Refusal && onRefusal[error.code]) return onRefusal[error.code]();
     if (control.signal.reason?.name !== "AbortError") tellWhy(name, error);

@@ -58,7 +58,7 @@ export class PictureGrid {
       if (items.length) this.#turnTo(items, skip);
       else toast(say("no-earlier-pictures"), "", "unknown");
     } catch (error) {
-      toast(say("no-answer"), error.message, "failure");
+      toast(say("failed-check-ask"), error.message, "failure");
     }
   }
 

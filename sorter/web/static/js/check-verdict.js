@@ -56,7 +56,7 @@ function limits(tolerances) {
   const cells = (tag, texts) => texts.map((text) => html(tag, {}, text));
   const hasSeveral = new Set(tolerances.map(({ product }) => product)).size > 1;
   const row = ({ product, kind, name, what, limit_min, limit_max, found, at_least, at_most, result }) => {
-    const measure = kind === "counted" ? named(what) : say(`limit-on-${kind}`, { name: named(name) });
+    const measure = kind === "counted" ? what : say(`limit-on-${kind}`, { name: named(name) });
     const limit = [limit_min !== null && `≥ ${limit_min}`, limit_max !== null && `≤ ${limit_max}`].filter(Boolean).join(", ");
     const bounds = at_most === null ? "–" : `${number(at_least, 2)} – ${number(at_most, 2)}`;
     const texts = [hasSeveral ? `${product}: ${measure}` : measure, limit, number(found, 2), bounds];

@@ -8,11 +8,10 @@ import { findings } from "./check-verdict.js";
 import { toast } from "./dialogs.js";
 import { byId, html, prose, redraw } from "./dom.js";
 import { number, say } from "./language.js";
+import { reportButton } from "./report.js";
 
 const STANDING_TIMEOUT_MS = 30000;
 const FURTHER_COUNT = 200;
-const DOUBLE_TAP_MS = 500;
-const DOUBLE_TAP_PX = 40;
 
 let lot = "";
 let wantedCount = null;
@@ -21,22 +20,6 @@ let problem = null;
 let task = null; // builds what is shown in place of the standing
 let version = 0;
 
-export function begin() {
-  let last = { timeStamp: -Infinity };
-  // A double tap's second half would land on whatever the first has brought up, such as the next page's button.
-  const dropSecondTap = (tap) => {
-    if (byId("check-view").hidden || !tap.detail || !tap.target.closest("#check-view, dialog")) return;
-    const isNear = Math.hypot(tap.clientX - last.clientX, tap.clientY - last.clientY) < DOUBLE_TAP_PX;
-    if (isNear && tap.timeStamp - last.timeStamp < DOUBLE_TAP_MS) {
-      tap.stopPropagation();
-      tap.preventDefault();
-    } else {
-      last = tap;
-    }
-  };
-  addEventListener("click", dropSecondTap, { capture: true });
-}
-
 /** The lot to show when the view is next entered. */
 export function want(name, count = null) {
   [lot, wantedCount, task] = [name, count, null];
@@ -44,7 +27,8 @@ export function want(name, count = null) {
 
 /** A look at another view leaves the pictures, and what was tapped, as they are. */
 export function enter() {
-  if (!task) showStanding();
+  if (task) draw();
+  else showStanding();
 }
 
 export function draw() {
@@ -113,7 +97,7 @@ function overview() {
       button(say("propose-thresholds"), standing.answered, pinned(() => showProposal(name, show, showStanding))),
       button(say("change-answers"), standing.answered, pinned(() => grid().revise())),
       button(say("teach-answers"), standing.answered, () => teach(name)),
-      html("a", { class: "button", href: `report.html?${new URLSearchParams({ lot: name })}`, target: "_blank" }, say("report")),
+      reportButton(name),
     ),
   ];
 }

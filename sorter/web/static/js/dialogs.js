@@ -3,7 +3,7 @@
 import { byId, html, prose } from "./dom.js";
 import { say } from "./language.js";
 
-const SHOWN_MS = { success: 3000, failure: 10000, unknown: 10000 };
+const SHOWN_MS = { success: 3000, failure: 10000, unknown: 10000, waiting: 120000 };
 let hiding;
 
 export function toast(title, detail = "", kind = "success") {
@@ -16,12 +16,16 @@ export function toast(title, detail = "", kind = "success") {
 }
 
 // A question is not modal, since Stop must stay one tap away.
-const cover = (inert) => document.querySelectorAll("main, nav").forEach((node) => (node.inert = inert));
+const cover = (inert) => document.querySelectorAll("main, nav, #draft").forEach((node) => (node.inert = inert));
+
+let dropQuestion = () => {};
 
 /** Gives the `value` of the choice that was tapped, or undefined. */
 export function choose(title, content, choices) {
   const dialog = byId("dialog");
+  dropQuestion(); // one that is still open gets no answer
   return new Promise((resolve) => {
+    dropQuestion = resolve;
     const answer = (value) => () => {
       cover(false);
       dialog.close();

@@ -1,6 +1,6 @@
 // What the Tune view's sliders set: a defect's sensitivity, or a limit on colour. A value of null is off.
 
-import { named, say } from "./language.js";
+import { say } from "./language.js";
 
 const upTo = (last) => Array.from({ length: last }, (_, index) => index + 1);
 const SENSITIVITIES = [0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.85, 1, 1.2, 1.5, 2, 3, 5, 10, 20, 30, 50, 100];
@@ -18,7 +18,7 @@ const including = (stops, value) => [...new Set([...stops, value ?? stops[0]])].
 export function sensitivityDial(grade) {
   return {
     key: `sensitivity ${grade.name}`,
-    title: named(grade.name),
+    grade: grade.name,
     value: grade.sensitivity,
     stops: including(SENSITIVITIES, grade.sensitivity),
     target: { grade: grade.name },
@@ -34,7 +34,7 @@ export function limitDial({ name, grade, measurement, edge, value, optional }) {
   if (optional) stops.splice(edge === "max" ? 0 : stops.length, 0, null);
   return {
     key: `limit ${name}`,
-    title: named(grade),
+    grade,
     hint: say(`${measurement}-${edge}`),
     measurement,
     value,

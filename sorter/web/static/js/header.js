@@ -5,6 +5,7 @@ import { choose, dismiss, hideToast } from "./dialogs.js";
 import { byId, html, prose, redraw, setText } from "./dom.js";
 import { clock, explain, say } from "./language.js";
 
+let latest;
 let lastStart;
 
 export function begin() {
@@ -17,20 +18,31 @@ export function begin() {
   });
 }
 
+/** What each kind of Start would do with the feeder. */
+function startChoices({ may_sort, may_feed_dry }) {
+  const choice = (key, value, look) => ({ key, text: say(key), value, look });
+  return [
+    may_sort && choice("start-sorting", { dry: false }, "go"),
+    may_feed_dry && choice("start-dry", { dry: true }),
+    !may_sort && choice("start-unfed", { dry: false, feeds: false }),
+  ].filter(Boolean);
+}
+
 async function start() {
-  const notes = [html("p", {}, say("start-note")), html("p", { class: "hint" }, say("dry-note"))];
-  const product = byId("product").textContent;
-  const dry = await choose(say("start-question", { product }), notes, [
-    { text: say("start-sorting"), value: false, look: "go" },
-    { text: say("dry-run"), value: true },
-  ]);
-  if (dry === undefined) return;
+  const product = latest.product.name;
+  const choices = startChoices(latest);
+  const note = ({ key, text }) => html("p", {}, html("b", {}, text), html("br"), say(`${key}-note`));
+  const notes = [!latest.may_sort && html("p", { class: "is-warn" }, say("may-not-sort")), ...choices.map(note)];
+  const kind = await choose(say("start-question", { product }), notes.filter(Boolean), choices);
+  if (kind === undefined) return;
   lastStart?.abort();
   lastStart = new AbortController();
-  await command("start", { dry, product, asked_s: daemonClock_s() }, lastStart);
+  await command("start", { ...kind, product, asked_s: daemonClock_s() }, lastStart);
 }
 
 export function draw(status) {
+  latest = status;
+  setText(byId("feeder"), say(!status.board.connected ? "not-known" : status.board.feeder ? "feeder-on" : "feeder-off"));
   setText(byId("line"), status.line);
   setText(byId("product"), status.product.name);
   setText(byId("lot"), status.lot ?? "–");

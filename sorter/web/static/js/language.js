@@ -34,7 +34,13 @@ export function percent(share, digits = 1) {
   return share > 0 && 100 * share < least ? `<${least}%` : `${number(100 * share, digits)}%`;
 }
 
-export const clock = (epoch_s) => new Date(1000 * epoch_s).toTimeString().slice(0, 8);
+// Times are those of the line's PC, as in reports and in lots' names.
+let lineOffset_s = 0;
 
-export const dayAndTime = (epoch_s) =>
-  new Date(1000 * epoch_s).toLocaleString(document.documentElement.lang, { dateStyle: "medium", timeStyle: "short" });
+export const useZone = (utcOffset_s) => (lineOffset_s = utcOffset_s);
+
+const stamp = (epoch_s, offset_s) => new Date(1000 * (epoch_s + offset_s)).toISOString().replace("T", " ");
+
+export const clock = (epoch_s) => stamp(epoch_s, lineOffset_s).slice(11, 19);
+
+export const dayAndTime = (epoch_s, offset_s = lineOffset_s) => stamp(epoch_s, offset_s).slice(0, 16);

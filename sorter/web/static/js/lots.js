@@ -5,6 +5,7 @@ import * as check from "./check.js";
 import { confirmed, toast } from "./dialogs.js";
 import { byId, html, redraw } from "./dom.js";
 import { dayAndTime, number, say } from "./language.js";
+import { reportButton, saveButton } from "./report.js";
 
 const LOTS_MS = 2500;
 
@@ -62,17 +63,15 @@ function notes({ state, simulated, crashes, unsorted_s, unseen, unrecorded }) {
 }
 
 function row(lot) {
-  const { name, state, started_at, ended_at } = lot;
-  const period = `${dayAndTime(started_at)} – ${ended_at ? dayAndTime(ended_at) : ""}`;
-  const link = (kind, text, target) =>
-    html("a", { class: "button", href: `report.${kind}?${new URLSearchParams({ lot: name })}`, target }, text);
+  const { name, state, started_at, ended_at, utc_offsets_s } = lot;
+  const period = `${dayAndTime(started_at, utc_offsets_s[0])} – ${ended_at ? dayAndTime(ended_at, utc_offsets_s[1]) : ""}`;
   const toCheck = html("a", { class: "button", href: "#check", onclick: () => check.want(name) }, say("check-lot"));
   return html(
     "div",
     { class: `card lot ${state}` },
     html("div", {}, html("b", {}, name), html("small", {}, [...notes(lot), period].join(" · "))),
     html("div", { class: "counts" }),
-    state !== "removed" && html("div", { class: "row" }, toCheck, link("html", say("report"), "_blank"), link("csv", "CSV")),
+    state !== "removed" && html("div", { class: "row" }, toCheck, reportButton(name), saveButton(name, "csv")),
   );
 }
 

@@ -4,8 +4,10 @@ import { poll, readStatus } from "./api.js";
 import * as check from "./check.js";
 import { dismiss } from "./dialogs.js";
 import { byId } from "./dom.js";
+import "./double-tap.js";
 import * as header from "./header.js";
 import * as lots from "./lots.js";
+import { closeReport } from "./report.js";
 import * as review from "./review.js";
 import * as run from "./run.js";
 import * as teach from "./teach.js";
@@ -26,9 +28,10 @@ function draw() {
   if (status) {
     header.draw(status);
     views.get(shown).draw(status);
+    if (shown !== "tune" && tune.hasDraft()) tune.draw(status);
   }
   header.drawLink(status, isLive(), heard_ms / 1000);
-  for (const node of document.querySelectorAll("section, #alarms")) node.inert = !isLive();
+  for (const node of document.querySelectorAll("section, #alarms, #draft > *")) node.inert = !isLive();
 }
 
 async function hear() {
@@ -41,6 +44,7 @@ async function hear() {
       dismiss();
       document.querySelector("main").scrollTo(0, 0);
     }
+    if (isNewAlarm) closeReport();
     if (isNew) views.get(shown).enter(status);
   } catch {
     refused = true;
@@ -53,13 +57,17 @@ function showView() {
   for (const name of views.keys()) byId(`${name}-view`).hidden = name !== shown;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${shown}` ? "page" : null;
   document.querySelector("main").scrollTo(0, 0);
+  enter();
+}
+
+function enter() {
   if (status) views.get(shown).enter(status);
   draw();
 }
 
-byId("language").addEventListener("click", draw);
+byId("language").addEventListener("click", enter); // some of the words come from the server
 header.begin();
-for (const [name, view] of views) view.begin(() => status && isLive() && name === shown && !document.hidden);
+for (const [name, view] of views) view.begin?.(() => status && isLive() && name === shown && !document.hidden);
 const hearNow = poll(STATUS_MS, hear);
 document.addEventListener("commanded", hearNow);
 document.addEventListener("visibilitychange", hearNow);

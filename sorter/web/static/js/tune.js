@@ -1,64 +1,56 @@
 // The Tune view. A slider only makes a draft, which can be applied once its effect has been shown.
+// The draft stands at the foot of every view until it is applied or cancelled.
 
 import { command, poll, read } from "./api.js";
 import { limitDial, sensitivityDial, shown } from "./dials.js";
-import { confirmed, toast } from "./dialogs.js";
+import { toast } from "./dialogs.js";
 import { byId, html, redraw, setText } from "./dom.js";
 import { named, number, percent, say } from "./language.js";
+import { track } from "./track.js";
+import * as products from "./tune-products.js";
 
 const PREVIEW_MS = 2000;
-const PRODUCTS_MS = 30000;
 
 let status;
-let products = [];
 let draft = null; // {dial, value}
 let preview = null; // {draft, effect} or {draft, problem}
-let fetchPreview, fetchProducts;
+let fetchPreview;
 
 export function begin(isShown) {
-  fetchPreview = poll(PREVIEW_MS, askEffect, () => isShown() && draft);
-  fetchProducts = poll(PRODUCTS_MS, async () => (products = await read("products")), isShown);
+  fetchPreview = poll(PREVIEW_MS, askEffect, () => draft && !document.hidden);
+  products.begin(isShown);
   byId("discard").onclick = () => setDraft(null);
   byId("apply").onclick = apply;
-  byId("undo").onclick = async () => (await command("undo")) && toast(say("undone"));
 }
 
-export function enter() {
-  draft = preview = null;
-  fetchProducts();
-}
+export const enter = () => products.fetchProducts();
+
+export const hasDraft = () => draft !== null;
 
 export function draw(latest = status) {
   // A draft was made against the settings of its time, which someone else may have changed.
-  if (JSON.stringify(latest.product) !== JSON.stringify(status?.product)) draft = preview = null;
+  if (draft && JSON.stringify(latest.product) !== JSON.stringify(status.product)) {
+    toast(say("draft-dropped"), "", "unknown");
+    draft = preview = null;
+  }
   status = latest;
   const { name, grades, limits } = status.product;
   const defects = grades.filter((grade) => grade.adjustable).map(sensitivityDial);
   const dials = [...defects, ...limits.map(limitDial)];
-  const offered = [...new Set([...products, name])];
-  redraw(byId("products"), [offered, name], () => offered.map((each) => productButton(each, each === name)));
   const rows = (some) => some.map((dial) => slider(dial, `slider-${dials.indexOf(dial)}`));
   const none = () => html("p", { class: "empty" }, say("no-defects"));
   redraw(byId("sliders"), dials, () => (defects.length ? rows(defects) : none()));
   redraw(byId("limits"), dials, () => rows(dials.slice(defects.length)));
   byId("limits-title").style.order = 2 * defects.length;
   byId("sliders-card").querySelectorAll(".slider").forEach((row, index) => place(row, dials[index], 2 * index));
-  byId("undo").disabled = !status.can_undo;
+  products.draw(status);
   drawPreview();
-}
-
-function productButton(name, isCurrent) {
-  const onclick = async () => {
-    if (isCurrent || !(await confirmed(say("product-question", { name }), say("product-note"), say("change")))) return;
-    if (await command("product", { name })) toast(say("product-changed", { name }));
-  };
-  return html("button", { "aria-pressed": isCurrent, onclick }, name);
 }
 
 const shownValue = (dial) => (draft?.dial.key === dial.key ? draft.value : dial.value);
 
 function slider(dial, id) {
-  const { stops, title: name } = dial;
+  const [stops, name] = [dial.stops, named(dial.grade)];
   const propose = (stop) => setDraft(stops[stop] === dial.value ? null : { dial, value: stops[stop] });
   const step = (by) => propose(Math.min(Math.max(stops.indexOf(shownValue(dial)) + by, 0), stops.length - 1));
   return html(
@@ -66,7 +58,7 @@ function slider(dial, id) {
     { class: "slider" },
     html("label", { for: id }, html("b", {}, name), dial.hint && html("small", {}, dial.hint)),
     html("button", { "aria-label": say("lower", { name }), onclick: () => step(-1) }, "−"),
-    html("input", { id, type: "range", max: stops.length - 1, oninput: (event) => propose(event.target.value) }),
+    track(html("input", { id, type: "range", max: stops.length - 1, oninput: (event) => propose(event.target.value) }), propose),
     html("button", { "aria-label": say("raise", { name }), onclick: () => step(1) }, "+"),
     html("output"),
   );
@@ -80,6 +72,7 @@ function place(row, dial, order) {
   row.style.order = order;
   if (isDrafted) byId("preview-card").style.order = order + 1;
   for (const control of row.querySelectorAll("input, button")) control.disabled = draft !== null && !isDrafted;
+  for (const button of row.querySelectorAll("button")) button.toggleAttribute("data-repeats", isDrafted);
   input.value = dial.stops.indexOf(value);
   input.ariaValueText = shown(value);
   setText(row.querySelector("output"), shown(value));
@@ -89,11 +82,12 @@ function setDraft(next) {
   draft = next;
   if (preview?.draft.dial.key !== draft?.dial.key) preview = null;
   draw();
+  document.querySelector(".slider.drafted")?.scrollIntoView({ block: "nearest" }); // the draft's bar may cover it
   fetchPreview();
 }
 
 const request = ({ dial, value }) => (value === null ? dial.target : { ...dial.target, value });
-const worded = ({ dial, value }) => ({ name: dial.title, was: shown(dial.value), value: shown(value) });
+const worded = ({ dial, value }) => ({ name: named(dial.grade), was: shown(dial.value), value: shown(value) });
 
 async function askEffect() {
   const asked = draft;
@@ -113,13 +107,21 @@ async function apply() {
 
 function drawPreview() {
   const isCurrent = draft !== null && preview?.draft === draft;
-  setText(byId("preview-title"), draft ? say("draft", worded(draft)) : say("preview"));
+  setText(byId("preview-title"), say("preview"));
   byId("preview-card").classList.toggle("idle", !draft);
   byId("preview").classList.toggle("waiting", draft !== null && !isCurrent);
   byId("apply").disabled = !(isCurrent && preview.effect);
-  byId("discard").disabled = !draft;
+  byId("draft").hidden = !draft;
+  if (draft) redraw(byId("draft-text"), [draft, isCurrent && preview], () => summary(isCurrent ? preview : {}));
   const note = () => html("p", { class: "empty" }, preview?.problem ?? say("preview-hint"));
   redraw(byId("preview"), preview, () => (preview?.effect ? described(preview.effect, preview.draft.dial) : note()));
+}
+
+function summary({ effect, problem }) {
+  const share = (count) => percent(count / effect.items);
+  const shares = effect?.items && `${say("ejected")} ${share(effect.ejected_before)} → ${share(effect.ejected_after)}`;
+  const outcome = problem ?? (shares || say(effect ? "no-items" : "proposal-waiting"));
+  return [html("b", {}, say("draft", worded(draft))), html("span", { class: "clip" }, outcome)];
 }
 
 function usualColour(rgb) {
