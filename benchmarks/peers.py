@@ -1,148 +1,157 @@
-"""Sorter beside pipelines built on public trackers, on the same frames, in the same run. See docs/measurements.md.
+"""Sorter beside pipelines built on public trackers, and beside an earlier release. See docs/measurements.md.
 
-Each peer is given every advantage that we know: sorter's own mask, crop function, operating point and aiming; only
-whole items to track, in the belt's coordinates; lost tracks dropped at once; and ONNX Runtime on two spinning threads.
+python -m benchmarks.peers DATA --plain plain.onnx --old CHECKOUT
+
+DATA holds peanut-kernels/test, corn/test, wheat/test and peanut-belt. All get the same frames and cores, by turns.
 """
 
 import argparse
 import json
+import os
+import pickle
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-import cv2
-import norfair
-import numpy as np
-import onnxruntime
-import supervision
-import trackers
-
+from benchmarks.peer_pipelines import Norfair, Sort, peer_items_per_s
+from benchmarks.sorting_quality import foreign_items
 from sorter.config.line import load_line
 from sorter.config.product import load_product
 from sorter.grading.grader import Grader
-from sorter.simulation.bench import looped_feed, pipeline_for, run_unpaced
+from sorter.simulation.bench import HEAVY_DEFECTS, USUAL_DEFECTS, mix_with, pipeline_for, run_unpaced
+from sorter.simulation.feed import Feed
+from sorter.simulation.items.cutouts import load_cutouts
 from sorter.simulation.scene import Scene
-from sorter.tracking.settled import Motion, Settled
-from sorter.vision.belt.segmenter import trace
-from sorter.vision.shapes import centroids
 
-MIN_AREA_MM2 = 8
-SHARES = ("count_error", "hit_rate", "defects_removed", "good_lost")
-
-
-class Sort:
-    def __init__(self):
-        self.tracker = trackers.SORTTracker(
-            lost_track_buffer=0, minimum_consecutive_frames=1, minimum_iou_threshold=0.2
-        )
-
-    def identify(self, boxes):
-        detections = supervision.Detections(boxes, confidence=np.ones(len(boxes)))
-        return self.tracker.update(detections).tracker_id.tolist()
+ROOT = Path(__file__).parents[1]
+LINE, PRODUCT = load_line("reference"), load_product("peanut-kernels")
+SECONDS, LAP_S = 2, 1
+TUMBLING = {"spin_deg_s": 1000, "bouncing": 0.3}
+DAEMON_RATES = (2000, 3000, 4000, 5000, 6000, 7000, 8000, 10000, 12000)
+DAEMON_M_S, DAEMON_ITEMS_PER_S_A_COLUMN = 5.5, 5000 / 2560
 
 
-class Norfair:
-    def __init__(self):
-        self.tracker = norfair.Tracker(
-            "euclidean", distance_threshold=8, hit_counter_max=1, initialization_delay=0, past_detections_length=0
-        )
-
-    def identify(self, boxes):
-        centres = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2
-        detections = [norfair.Detection(centre, data=index) for index, centre in enumerate(centres)]
-        ids = [-1] * len(boxes)
-        for tracked in self.tracker.update(detections):
-            index = tracked.last_detection.data
-            if index < len(boxes) and detections[index] is tracked.last_detection:
-                ids[index] = tracked.id
-        return ids
+def in_checkout(root):
+    return {"cwd": root, "env": os.environ | {"PYTHONPATH": str(root)}, "text": True}
 
 
-class PeerTracker:
-    """Contours and a library's tracker. Each item is settled once, when it first has an id."""
+class Release(subprocess.Popen):
+    """One checkout's code in a process of its own, which sorts the frames once for each call."""
 
-    speed_m_s, seen_until_s = None, 0.0
+    def __init__(self, root, line, frames, one_thread):
+        command = [sys.executable, ROOT / "benchmarks" / "timed_frames.py", line, frames, str(int(one_thread))]
+        super().__init__(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **in_checkout(root))
+        self.stdout.readline()
 
-    def __init__(self, library, pipeline):
-        self.library, self.segmenter, self.line = library, pipeline.view.segmenter, pipeline.line
-        self.known = set()
-
-    def update(self, frame):
-        mm_per_px, transport = self.line.camera.mm_per_px, self.line.transport
-        cell_mm, speed_mm_s = mm_per_px * self.segmenter.step, 1000 * transport.speed_m_s
-        _, mask = self.segmenter.segment(frame.image, frame.time_s)
-        contours = [each for each in trace(mask) if cv2.contourArea(each) * cell_mm**2 >= MIN_AREA_MM2]
-        boxes = np.array([cv2.boundingRect(each) for each in contours], float).reshape(-1, 4)
-        boxes[:, 2:] += boxes[:, :2]
-        whole = np.flatnonzero((boxes[:, 1] > 0) & (boxes[:, 3] < len(mask)))
-        ids = self.library.identify(boxes[whole] * cell_mm - np.array([0, 1, 0, 1]) * speed_mm_s * frame.time_s)
-        new = [row for row, number in zip(whole, ids, strict=True) if number >= 0 and number not in self.known]
-        self.known.update(ids)
-        if not new:
-            return None
-        outlines = self.segmenter.outlines([contours[row] for row in new])
-        times_s, velocity = np.full(len(new), frame.time_s), np.tile([0, speed_mm_s], (len(new), 1))
-        scatter = velocity[:, 1:] * (transport.speed_scatter / 2, transport.speed_scatter)
-        half_mm = (boxes[new, 2:] - boxes[new, :2]) * cell_mm / 2
-        motion = Motion(times_s, centroids(outlines)[0] * mm_per_px, velocity, scatter, half_mm, 0.0)
-        return Settled(motion, times_s, times_s, np.zeros(len(new), int), [frame.image] * len(new), outlines)
-
-    def halted_since_s(self, frame):
-        return None
-
-    def flush(self):
-        return None
+    def __call__(self):
+        print(file=self.stdin, flush=True)
+        return float(self.stdout.readline())
 
 
-def peer(feed, library, model, allowed_loss):
-    grader = Grader.load(
-        load_product("peanut-kernels").model_copy(update={"model": str(model), "allowed_loss": allowed_loss})
-    )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 2
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    grader.classifier.run = lambda crops, _: session.run(["scores", "novelty"], {"crops": crops})
-    pipeline = pipeline_for(feed, grader)
-    pipeline.view.tracker = PeerTracker(library(), pipeline)
-    return pipeline
+def race(title, line, frames, given, peers=None):
+    """Prints the medians of the rounds, and gives sorter's lead over each of the others in every round."""
+    with ExitStack() as stack:
+        if not isinstance(frames, Path):
+            file = stack.enter_context(tempfile.NamedTemporaryFile())
+            pickle.dump([(frame.image, frame.time_s, frame.sequence) for frame in frames], file, protocol=5)
+            file.flush()
+            frames = file.name
+        roots = {"sorter": ROOT, "old": given.old}
+        entrants = {name: stack.enter_context(Release(root, line, frames, given.cpu)) for name, root in roots.items()}
+        entrants |= peers or {}
+        rounds = [{name: run() for name, run in entrants.items()} for _ in range(given.rounds)]
+    print(title)
+    for name in entrants:
+        leads = [each["sorter"] / each[name] for each in rounds]
+        lead = f"sorter is {statistics.median(leads):.2f}x ({min(leads):.2f} to {max(leads):.2f})" * (name != "sorter")
+        print(f"  {name:8}{statistics.median(each[name] for each in rounds):8,.0f} items/s   {lead}", flush=True)
+
+
+def with_and_without_haste(feed, share):
+    """The full model is the same file, with all its looks at every item."""
+    hurried = Grader.load(PRODUCT, LINE.grading)
+    full = hurried.with_rules_of(PRODUCT)
+    object.__setattr__(full, "hurrying", None)
+    figures = [run_unpaced(feed, pipeline_for(feed, grader))[share] for grader in (hurried, full)]
+    print(f"  {share.replace('_', ' ')} {figures[0]:.2%}; the full model {figures[1]:.2%}", flush=True)
+
+
+def compare_compute(given):
+    kernels = load_cutouts(given.data / "peanut-kernels" / "test")
+    usual, heavy = (Scene(mix=mix_with(share, kernels, PRODUCT)) for share in (USUAL_DEFECTS, HEAVY_DEFECTS))
+
+    def feed_of(sprites, scene, seconds=SECONDS):
+        return Feed(LINE, sprites, scene, seconds, lap_s=LAP_S, empty_s=0).prerender()
+
+    feed = feed_of(kernels, usual)
+    peers = {
+        name: lambda library=library: peer_items_per_s(feed, library(), given.plain, given.cpu)
+        for name, library in (("SORT", Sort), ("norfair", Norfair))
+    }
+    race("5% defects (aim: 4x the faster peer)", "reference", feed, given, peers)
+    with_and_without_haste(feed, "good_lost")
+    feed = feed_of(kernels, heavy)
+    race("85% defects (aim: 1.3x old)", "reference", feed, given)
+    with_and_without_haste(feed, "defects_removed")
+    print("Foreign matter (aim: 99% removed)")
+    with_and_without_haste(feed_of(foreign_items(given.data), Scene(), LAP_S), "defects_removed")
+    feed = feed_of(kernels, replace(usual, **TUMBLING), LAP_S)
+    race("Spinning and bouncing, 5% defects (aim: 1.3x old)", "reference", feed, given)
+    race("Real line-scan footage (aim: 1.3x old)", "line-scan", given.data / "peanut-belt" / "frames", given)
+
+
+def holds(root, rate, photos, seconds):
+    """The memory beyond the feed, if the daemon holds the rate with records and the page on."""
+    columns = 2 * round(rate / DAEMON_ITEMS_PER_S_A_COLUMN / 2)
+    options = {"seconds": seconds, "rate": rate, "size": f"{columns}x600", "speed": DAEMON_M_S, "lap": 0.2}
+    options |= {"items": photos, "sound": 1 - USUAL_DEFECTS}
+    command = [sys.executable, "-m", "benchmarks.soak", "--web", *(f"--{key}={each}" for key, each in options.items())]
+    run = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, **in_checkout(root)).stdout)
+    latency_ms = run["latency_ms"]["p99.9"]
+    print(f"    {root.name} at {rate:,}: p99.9 {latency_ms} ms, {run['ungraded_share']:.2%} ungraded", flush=True)
+    held = not run["alarms"] and run["ungraded_share"] <= 0.001 and latency_ms is not None and latency_ms <= 20
+    return run["memory_beyond_feed_mb"]["most"] if held else None
+
+
+def compare_daemons(given):
+    print(f"The daemon's highest rate for {given.hold_s:g} s (aim: twice old's, in under 500 MB)")
+    with tempfile.TemporaryDirectory() as photos:
+        for folder in (given.data / "peanut-kernels" / "test").iterdir():
+            Path(photos, folder.name).mkdir()
+            for path in sorted(folder.iterdir())[:: 1 if folder.name == "sound" else 10]:
+                shutil.copy(path, Path(photos, folder.name))
+        for name, root in (("sorter", ROOT), ("old", given.old)):
+            rates, best = DAEMON_RATES, "none"
+            while rates:
+                middle = len(rates) // 2
+                if memory_mb := holds(root, rates[middle], photos, given.hold_s):
+                    rates, best = rates[middle + 1 :], f"{rates[middle]:,} items/s, in {memory_mb} MB"
+                else:
+                    rates = rates[:middle]
+            print(f"  {name:8}{best}", flush=True)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=Path, help="photos by class; default: rendered kernels")
-    parser.add_argument("--plain", type=Path, required=True, help="from `sorter train --recipe plain`")
-    parser.add_argument("--pa", type=Path, help="from `sorter train --recipe pa`")
-    parser.add_argument("--peer-loss", type=float, default=0.03, help="the peers' `allowed_loss`")
-    parser.add_argument("--touching", type=float, default=0)
-    parser.add_argument("--rate", type=float, default=2000)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--json", action="store_true")
-    given = parser.parse_args()
+    def absolute(path):
+        return Path(path).resolve()
 
-    line = load_line("reference")
-    feed = looped_feed(line, Scene(items_per_s=given.rate, touching=given.touching), 2, given.items)
-    entrants = {
-        "sorter": lambda: pipeline_for(feed, Grader.load(load_product("peanut-kernels"), line.grading)),
-        "SORT + plain net": lambda: peer(feed, Sort, given.plain, given.peer_loss),
-        "norfair + plain net": lambda: peer(feed, Norfair, given.plain, given.peer_loss),
-    }
-    if given.pa:
-        entrants["SORT + PA"] = lambda: peer(feed, Sort, given.pa, given.peer_loss)
-        entrants["norfair + PA"] = lambda: peer(feed, Norfair, given.pa, given.peer_loss)
-    runs = {name: [] for name in entrants}
-    for _ in range(given.rounds):
-        for name, make in entrants.items():
-            runs[name].append(run_unpaced(feed, make()))
-    medians = {
-        name: sorted(rounds, key=lambda run: run["items_per_compute_s"])[len(rounds) // 2]
-        for name, rounds in runs.items()
-    }
-    if given.json:
-        print(json.dumps(medians, indent=2))
-        return
-    print(f"{'':22}{'items/s':>9}{'sorter is':>11}" + "".join(f"{name.replace('_', ' '):>17}" for name in SHARES))
-    for name, run in medians.items():
-        speed = run["items_per_compute_s"]
-        times = medians["sorter"]["items_per_compute_s"] / speed
-        print(f"{name:22}{speed:9,}{times:10.1f}x" + "".join(f"{run[share] or 0:17.2%}" for share in SHARES))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=absolute)
+    parser.add_argument("--plain", type=absolute, required=True, help="from `sorter train --recipe plain`")
+    parser.add_argument("--old", type=absolute, required=True, help="a checkout of 0.4.0")
+    parser.add_argument("--rounds", type=int, default=5, help="0 leaves these comparisons out")
+    parser.add_argument("--hold-s", type=float, default=8, help="for each of the daemon's trials; 0 leaves them out")
+    parser.add_argument("--cpu", action="store_true", help="for a busy PC: CPU time on one thread, not wall time")
+    given = parser.parse_args()
+    if given.rounds:
+        compare_compute(given)
+    if given.hold_s and not given.cpu:
+        compare_daemons(given)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 python benchmarks/shipped_models.py pods
 python benchmarks/shipped_models.py kernels DATA
+python benchmarks/shipped_models.py first-stage DATA    # the kernel model's alone
 
 DATA holds peanut-kernels/train and peanut-belt/frames. The kernel model needs a GPU, or many hours.
 """
@@ -13,12 +14,14 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import onnx
 from sorting_quality import sort
 
 from sorter import shipped
 from sorter.capture.recordings import open_recording
 from sorter.config.line import load_line
 from sorter.config.product import Grade, Product
+from sorter.grading.classifier import Classifier
 from sorter.grading.grader import Grader
 from sorter.items import Pixels
 from sorter.recording.replay import prepare
@@ -26,10 +29,13 @@ from sorter.simulation.items.cutouts import cut_out
 from sorter.simulation.items.sprite import Sprite
 from sorter.simulation.produce import render_sprites, write_class_folders
 from sorter.simulation.scene import Scene
+from sorter.teaching.onnx_files.graphs import save_with_card
 from sorter.teaching.recipe import Recipe, load_recipe
 from sorter.teaching.sets.dataset import Dataset, load_dataset
-from sorter.teaching.sets.teaching_set import MANIFEST_NAME, Manifest
-from sorter.training.train import load_for, train_model
+from sorter.teaching.sets.splits import split
+from sorter.teaching.sets.teaching_set import MANIFEST_NAME, SetManifest
+from sorter.training.first_stage import make_first_stage
+from sorter.training.train import examples_of, load_for, train_model
 from sorter.vision.crop import CropSpec
 
 
@@ -43,7 +49,7 @@ def train_pods() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary, "rendered", "pods")
         write_class_folders(render_sprites("pods", 500, seed=1, mm_per_px=mm_per_px), folder)
-        (folder / MANIFEST_NAME).write_text(Manifest(mm_per_px=mm_per_px, simulated=True).model_dump_json())
+        (folder / MANIFEST_NAME).write_text(SetManifest(mm_per_px=mm_per_px, simulated=True).model_dump_json())
         dataset = load_for(recipe, folder, None, show)
     print(train_model(dataset, recipe, shipped.MODELS / "peanut-pods.onnx", 0, show).scores)
 
@@ -97,19 +103,24 @@ def belt_crops(frames: Path, spec: CropSpec) -> Pixels:
     return np.concatenate([decided.crops for frame in recording if (decided := pipeline.process(frame))])
 
 
-def train_kernels(data: Path) -> None:
-    recipe = load_recipe("peanut-kernels")
+def train_kernels(data: Path, first_stage_only: bool) -> None:
+    recipe, out = load_recipe("peanut-kernels"), shipped.MODELS / "peanut-kernels.onnx"
     views = kernel_views(data / "peanut-kernels" / "train", recipe)
     unlabelled = belt_crops(data / "peanut-belt" / "frames", views.crop).repeat(4, axis=0)  # as often as the others
-    print(train_model(views, recipe, shipped.MODELS / "peanut-kernels.onnx", 0, show, unlabelled).scores)
+    if not first_stage_only:
+        print(train_model(views, recipe.model_copy(update={"first_stage_steps": 0}), out, 0, show, unlabelled).scores)
+    taught, held_out = (examples_of(views, rows) for rows in split(views, recipe.validation_share, 0))
+    model, card = onnx.load(out), Classifier(out).card
+    stage = make_first_stage(model, card, recipe, (taught.with_unlabelled(unlabelled), held_out), ["sound"], 0, show)
+    save_with_card(model, card.model_copy(update={"first_stage": stage, "looks_within": recipe.looks_within}), out)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("model", choices=["pods", "kernels"])
+    parser.add_argument("model", choices=["pods", "kernels", "first-stage"])
     parser.add_argument("folder", type=Path, nargs="?")
     arguments = parser.parse_args()
     if arguments.model == "pods":
         train_pods()
     else:
-        train_kernels(arguments.folder)
+        train_kernels(arguments.folder, arguments.model == "first-stage")

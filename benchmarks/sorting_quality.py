@@ -36,6 +36,14 @@ def at_kernel_size(sprites: Sequence[Sprite], label: str | None = None) -> list[
     ]
 
 
+def foreign_items(data: Path) -> list[Sprite]:
+    return [
+        *at_kernel_size(load_cutouts(data / "corn" / "test", per_class=50), "corn"),
+        *at_kernel_size(load_cutouts(data / "wheat" / "test", per_class=30), "wheat"),
+        *at_kernel_size(render_sprites("foreign", 150, seed=900)),
+    ]
+
+
 def sort(
     sprites: Sequence[Sprite], scene: Scene, grader: Grader, seconds: float
 ) -> tuple[Score, Feed, list[Decisions]]:
@@ -59,11 +67,7 @@ def main() -> None:
     arguments = parser.parse_args()
     grader = Grader.load(load_product(arguments.product))
     kernels = load_cutouts(arguments.data / "peanut-kernels" / "test")
-    foreign = [
-        *at_kernel_size(load_cutouts(arguments.data / "corn" / "test", per_class=50), "corn"),
-        *at_kernel_size(load_cutouts(arguments.data / "wheat" / "test", per_class=30), "wheat"),
-        *at_kernel_size(render_sprites("foreign", 150, seed=900)),
-    ]
+    foreign = foreign_items(arguments.data)
     for belt in ("blue", "black"):
         score, _, _ = sort(kernels, Scene(belt=belt), grader, arguments.seconds)
         print(f"{belt} belt, {score.items} kernels:", end=" ")

@@ -98,17 +98,17 @@ class Pipeline:
         if not self._pairing:
             return self.view.flush()
         if settled := self.views[1].flush():
-            self._pairing.add(1, self._grade(self.views[1], settled, None))
+            self._pairing.add(1, self._grade(self.views[1], settled, Conditions()))
         self._pairing.end()
         return self.view.flush() or (NOTHING_SETTLED if self._pairing.has_ripe else None)
 
     def decide(self, settled: Settled, conditions: Conditions) -> Decisions:
         """Measure, grade and aim. With two cameras, these are the items that both have now seen, and may be none."""
         if self._pairing:
-            ready = self._paired(self._pairing, settled, conditions.grade_limit)
+            ready = self._paired(self._pairing, settled, conditions)
             now_s = np.full(len(ready.items), self.now_s + conditions.age_s)
         else:
-            ready, now_s = self._grade(self.view, settled, conditions.grade_limit), settled.due_s + conditions.age_s
+            ready, now_s = self._grade(self.view, settled, conditions), settled.due_s + conditions.age_s
             self.sighted = Sighted(ready.items, self.grader.rules.grades)
         items, motion, graded, crops, scores, novelty, other_crops = ready
         items["id"] = np.arange(self._next_id, self._next_id + len(items))
@@ -142,7 +142,7 @@ class Pipeline:
     def _class_thresholds(self) -> Scores | None:
         return self._to_grade.class_thresholds if self._to_grade else None
 
-    def _grade(self, view: View, settled: Settled, limit: int | None) -> GradedItems:
+    def _grade(self, view: View, settled: Settled, conditions: Conditions) -> GradedItems:
         """What is not graded keeps the fallback's grade."""
         items = np.zeros(len(settled.reason), ITEM)
         shapes = measure(settled.outlines, view.scale)
@@ -150,19 +150,25 @@ class Pipeline:
         items["seen_s"], items["grade"] = settled.seen_s, self.grader.rules.ungraded
         items["reason"] = np.where(settled.reason == Reason.GRADE, Reason.NO_TIME, settled.reason)
 
-        graded = (settled.reason == Reason.GRADE).nonzero()[0][:limit]
-        chosen, owners = _views_of(graded, settled, limit)
+        graded = (settled.reason == Reason.GRADE).nonzero()[0][: conditions.grade_limit]
+        chosen, owners = _views_of(graded, settled, conditions.grade_limit)
         crops, graded_items = view.crops(settled, shapes, chosen, self.grader.crop), items[graded]
-        thresholds = self._class_thresholds
-        scores, novelty = self.grader.grade(graded_items, crops, owners, hurried=True, class_thresholds=thresholds)
+        scores, novelty = self.grader.grade(
+            graded_items,
+            crops,
+            owners,
+            hurried=True,
+            one_look=conditions.one_look,
+            class_thresholds=self._class_thresholds,
+        )
         if view.segmenter.has_blue_belt and (blue := blue_items(crops[: len(graded)])):
             graded_items["grade"][blue], graded_items["reason"][blue] = self.grader.rules.foreign, Reason.NOVEL
         items[graded] = graded_items
         return GradedItems(items, settled.motion, graded, crops[: len(graded)], scores, novelty)
 
-    def _paired(self, pairing: Pairing, settled: Settled, limit: int | None) -> GradedItems:
+    def _paired(self, pairing: Pairing, settled: Settled, conditions: Conditions) -> GradedItems:
         if len(settled.reason):
-            own = self._grade(self.views[self._side], settled, limit)
+            own = self._grade(self.views[self._side], settled, conditions)
             own.items["outlet"] = self._outlets[own.items["grade"]]
             self.sighted = Sighted(own.items, self.grader.rules.grades)
             pairing.add(self._side, own)

@@ -19,4 +19,6 @@ mixup: 0.3
 strangers: 0.08
 second_look_below: 0.7
 four_looks_below: 0.6
+looks_within: 1.5
+first_stage_steps: 1500
 int8: true

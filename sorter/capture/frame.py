@@ -13,6 +13,7 @@ class Conditions(NamedTuple):
     age_s: float = 0.0  # how long after the frame's last row its shots are expected to reach the port
     grade_limit: int | None = None  # how many crops there is time to grade
     speed_m_s: float | None = None  # the belt's, where an encoder measures it
+    one_look: bool = False  # there is no time for more looks at close calls
 
 
 @dataclass(frozen=True, slots=True)

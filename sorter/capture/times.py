@@ -38,7 +38,8 @@ def _frame_time(cells: dict[str, str], where: str) -> FrameTime:
     time_s, sequence, limit = number("time_s"), number("sequence"), number("grade_limit")
     if time_s is None or not cells.get("file"):
         raise SorterError(f"{where} needs both a file and a time in seconds. Complete or remove it.")
-    conditions = Conditions(number("age_s") or 0.0, None if limit is None else int(limit), number("speed_m_s"))
+    age_s, one_look = number("age_s") or 0.0, bool(number("one_look"))
+    conditions = Conditions(age_s, None if limit is None else int(limit), number("speed_m_s"), one_look)
     return FrameTime(
         PureWindowsPath(cells["file"]).name, time_s, None if sequence is None else int(sequence), conditions
     )

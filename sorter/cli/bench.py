@@ -1,8 +1,9 @@
 """`sorter bench`."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -27,7 +28,7 @@ def bench(
 ) -> None:
     """Measure this PC on a simulated line.
 
-    The line gives 1920x600 at 100 frames/s and 3 m/s, in real time.
+    The line gives 1920x600 at 100 frames/s and 3 m/s, in real time: first with 5% defects, and then with 85%.
     """
     from rich.console import Console
 
@@ -42,18 +43,46 @@ def bench(
     if cameras == 2:
         line = line.model_copy(update={"opposite_camera": OppositeCamera(**dict(line.camera), mirrored=True)})
     grader = Grader.load(load_product(product), line.grading)
-    with Console(stderr=True).status("Rendering the feed"):
-        feed = benchmark.looped_feed(line, Scene(items_per_s=rate, touching=touching), seconds, items, mm_per_px, seed)
-    figures = benchmark.run_through_board(feed, benchmark.pipeline_for(feed, grader))
-    figures["feed"] = "cut-outs" if items else "rendered"
-    figures["missed_targets"] = benchmark.missed_targets(figures)
+    status = Console(stderr=True).status
+    with status("Making the items"):
+        sprites = benchmark.bench_sprites(items, mm_per_px, seed)
+
+    def run(defects: float) -> dict[str, Any]:
+        mix = benchmark.mix_with(defects, sprites, grader.product)
+        with status("Rendering the feed"):
+            feed = benchmark.looped_feed(
+                line, sprites, Scene(items_per_s=rate, touching=touching, mix=mix), seconds, seed
+            )
+        return benchmark.measure(feed, grader) | {
+            "feed": "cut-outs" if items else "rendered",
+            "defects": mix and defects,
+        }
+
+    usual = run(benchmark.USUAL_DEFECTS)
+    heavy = run(benchmark.HEAVY_DEFECTS) if usual["defects"] else None
     if as_json:
-        print(json.dumps(figures, indent=2))
-        return
-    print(f"{figures['items']:,} items ({figures['feed']}, simulated line), graded on {figures['provider']}")
-    print(f"  {'items/s of compute':20}{figures['items_per_compute_s']:,}")
-    print(f"  {'latency':20}" + ", ".join(f"{name} {ms or 0:.1f} ms" for name, ms in figures["latency_ms"].items()))
-    print(f"  {'dropped frames':20}{figures['dropped_frames']}")
+        print(json.dumps(usual | {"defect_heavy": heavy}, indent=2))
+    else:
+        _show([usual, heavy] if heavy else [usual])
+
+
+def _show(runs: list[dict[str, Any]]) -> None:
+    def row(name: str, values: Iterable[float | None], form: str) -> None:
+        print(f"  {name:20}" + "".join(f"{'-' if value is None else form.format(value):>14}" for value in values))
+
+    usual = runs[0]
+    print(f"{usual['true_items']:,} items ({usual['feed']}, simulated line), graded on {usual['provider']}")
+    row("defects in the feed", (run["defects"] for run in runs), "{:.0%}")
+    row("items/s of compute", (run["items_per_compute_s"] for run in runs), "{:,}")
+    for name in usual["latency_ms"]:
+        row(f"latency {name}", (run["latency_ms"][name] for run in runs), "{:.1f} ms")
+    row("dropped frames", (run["dropped_frames"] for run in runs), "{:,}")
     for name in _SHARES:
-        print(f"  {name.replace('_', ' '):20}" + ("-" if figures[name] is None else f"{figures[name]:.2%}"))
-    print("Missed: " + "; ".join(figures["missed_targets"]) if figures["missed_targets"] else "Every target is met.")
+        row(name.replace("_", " "), (run[name] for run in runs), "{:.2%}")
+    for run in runs:
+        weight = f", or an estimated {run['carries_kg_per_h']:,} kg/h" if run["carries_kg_per_h"] else ""
+        feed = f"With {run['defects']:.0%} defects" if run["defects"] else "Of these items"
+        print(f"{feed} this PC can carry about {run['carries_items_per_s']:,} items/s{weight}.")
+        print("  Missed: " + "; ".join(run["missed_targets"]) if run["missed_targets"] else "  Every target is met.")
+    if cause := usual["cause"] or runs[-1]["cause"]:
+        print(cause)

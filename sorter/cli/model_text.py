@@ -41,6 +41,8 @@ def describe_model(out: Path, card: "Card") -> None:
     validation, crop = card.scores.get("validation"), card.crop
     speed = f"{card.precision}, {card.scores['time_an_item_ms']:.2f} ms an item on one core"
     print(f"Wrote {out}: crops of {crop.width_px}x{crop.height_px}, {speed}.")
+    if stage := card.first_stage:
+        print(f"Its first stage passes plainly good items in {stage.time_share:.0%} of that time.")
     if limit := card.blur_limit:
         px, unit = (crop.mm_per_px, "mm") if crop.mm_per_px else (100 / crop.width_px, "% of an item's length")
         print(

@@ -56,7 +56,9 @@ def train(
         accepted = pooled.good if pooled else good_classes(dataset.classes, good or [])
         out.parent.mkdir(parents=True, exist_ok=True)
         card = (
-            train_pooled(pooled, chosen, out, seed, show) if pooled else train_model(dataset, chosen, out, seed, show)
+            train_pooled(pooled, chosen, out, seed, show)
+            if pooled
+            else train_model(dataset, chosen, out, seed, show, good=accepted)
         )
 
     describe_model(out, card)

@@ -5,6 +5,7 @@ and `novelty` (float32, one an item: roughly how many standard deviations strang
 """
 
 import base64
+import hashlib
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,9 +16,10 @@ from sorter.items import Ints, Pixels
 from sorter.vision.crop import CropSpec
 
 CARD_KEY = "sorter.card"
-# 3 has no `blur_limit`, `weights_sha256`, `imported_from`, `backdrop_bgr` or `longest_mm`,
-# 2 no `four_looks_below`, and 1 no `rim_px` or `second_look_below` either.
+# 3 has no `blur_limit`, `weights_sha256`, `imported_from`, `backdrop_bgr`, `longest_mm`, `looks_within` or
+# `first_stage`; 2 no `four_looks_below`, and 1 no `rim_px` or `second_look_below` either.
 CARD_VERSION = 4
+MADE_UP = -1
 
 _SMEAR_SIGMAS = 12**0.5  # a smear's length over its standard deviation
 
@@ -56,6 +58,25 @@ class BlurLimit(BaseModel):
         return self.defocus_px, max(self.defocus_px, self.motion_px / _SMEAR_SIGMAS)
 
 
+class FirstStage(BaseModel):
+    """A tiny model, with the same input and outputs, that may pass plainly good items without the full one."""
+
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+    onnx: bytes = Field(repr=False)
+    time_share: float = Field(gt=0)  # of the full model's, where it was trained
+    known: Answers
+    held_out: Answers  # on held-out items and on made-up foreign ones, whose label is MADE_UP
+    full_held_out: Answers  # the full model's, on the same crops
+    sha256: str = ""
+
+    def checksum(self) -> str:
+        """Of the answers too, since they set how far its exit opens."""
+        tables = (self.known, self.held_out, self.full_held_out)
+        answers = ascii([(each.packed, each.labels) for each in tables])
+        return hashlib.sha256(self.onnx + answers.encode()).hexdigest()
+
+
 class Card(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -72,6 +93,7 @@ class Card(BaseModel):
     precision: Literal["fp32", "int8"] = "fp32"
     second_look_below: float = Field(0, ge=0, le=1)  # the top score under which an item is graded twice
     four_looks_below: float = Field(0, ge=0, le=1)  # and, if it is then under this, four times
+    looks_within: float | None = Field(None, gt=0)  # on a line, only so near to a threshold, in log odds
     blur_limit: BlurLimit | None = None  # measured on the held-out items
     notes: str = ""
     credit: str = ""
@@ -81,6 +103,7 @@ class Card(BaseModel):
     held_out: Answers | None = None  # on items that it was not trained on; a product's thresholds come from these
     known: Answers | None = None  # on `known_crops`, where it was exported
     weights_sha256: str | None = None
+    first_stage: FirstStage | None = None
 
     @model_validator(mode="after")
     def _answers_fit(self) -> Self:
@@ -89,6 +112,11 @@ class Card(BaseModel):
             raise ValueError("its known answers are incomplete")
         if (held := self.held_out) and len(held.unpack(count)[0]) != sum(0 <= label < count for label in held.labels):
             raise ValueError("its held-out answers do not match their labels")
+        if stage := self.first_stage:
+            rows = [len(each.unpack(count)[0]) for each in (stage.known, stage.held_out, stage.full_held_out)]
+            labels = stage.held_out.labels
+            if rows != [len(_KNOWN_COLOURS), len(labels), len(labels)] or not set(labels) <= {MADE_UP, *range(count)}:
+                raise ValueError("its first stage's answers are incomplete")
         return self
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from sorter.config.line import Grading
 from sorter.config.stored import read_versioned
 from sorter.errors import SorterError
-from sorter.grading.card import CARD_KEY, Card, Scores, known_crops
+from sorter.grading.card import CARD_KEY, Answers, Card, Scores, known_crops
 from sorter.grading.integrity import weights_are_whole
-from sorter.grading.looks import Settles, with_more_looks
+from sorter.grading.looks import UNHURRIED, Hurry, Look, with_more_looks
 from sorter.grading.sessions import CUDA_BATCHES, INPUT, OUTPUTS, FixedBatches, cpu_session, cuda_batches, require_cuda
 from sorter.items import Pixels
 
@@ -30,11 +30,10 @@ class Classifier:
         self.path = path
         self.content = model = _read(path)
         self.digest = hashlib.sha256(model).hexdigest()
-        try:
-            self._session = cpu_session(model, settings.threads)
-        except Exception as error:  # ONNX Runtime's errors have no common base
-            raise SorterError(f"{path} is damaged or is not an ONNX model ({error}). Copy it again.") from None
+        self._session = _session_of(model, path, settings.threads)
         self.card = _checked_card(self._session, model, path)
+        # Waking a second thread takes longer than it saves on so small a network.
+        self._first = _session_of(self.card.first_stage.onnx, path, 1) if self.card.first_stage else None
         self._batch = min(_MAX_BATCH, max(1, _MAX_BATCH_PX // (self.card.crop.width_px * self.card.crop.height_px)))
         self._gpu: FixedBatches | None = None
         self.check()
@@ -45,9 +44,20 @@ class Classifier:
     def provider(self) -> str:
         return "cuda" if self._gpu else "cpu"
 
-    def run(self, crops: Pixels, settles: Settles | None = None) -> tuple[Scores, Scores]:
-        """Class probabilities and novelty."""
-        return with_more_looks(self._look, self.card, crops, settles)
+    def run(self, crops: Pixels, hurry: Hurry = UNHURRIED) -> tuple[Scores, Scores]:
+        """Class probabilities and novelty. Items that the first stage passes keep its answers."""
+        if hurry.passes is None or not len(crops):
+            return with_more_looks(self._look, self.card, crops, hurry)
+        scores, novelty = self.glance(crops)
+        if len(rest := (~hurry.passes(scores, novelty)).nonzero()[0]):
+            scores[rest], novelty[rest] = with_more_looks(self._look, self.card, crops.take(rest, axis=0), hurry)
+        return scores, novelty
+
+    def glance(self, crops: Pixels) -> tuple[Scores, Scores]:
+        """The first stage's answers, of a model that has one."""
+        assert self._first
+        scores, novelty = self._first.run(OUTPUTS, {INPUT: crops})
+        return scores, novelty
 
     def _look(self, crops: Pixels) -> tuple[Scores, Scores]:
         if not len(crops):
@@ -62,16 +72,21 @@ class Classifier:
 
     def check(self) -> None:
         """Refuse a model that does not give, here and now, the answers that it gave where it was exported."""
+        self._check_stage(self._look, self.card.known)
+        if self.card.first_stage:
+            self._check_stage(self.glance, self.card.first_stage.known)
+
+    def _check_stage(self, look: Look, known: Answers | None) -> None:
         crops, count = known_crops(self.card.crop), len(self.card.classes)
         try:
-            scores, novelty = self._look(crops)
+            scores, novelty = look(crops)
         except Exception as error:
             raise SorterError(f"{self.path} does not run as its card says ({error}). Train it again.") from None
         if scores.shape != (len(crops), count) or novelty.shape != (len(crops),):
             raise SorterError(f"{self.path} does not give a score for each of its card's classes. Train it again.")
-        if self.card.known is None:
+        if known is None:
             return
-        known_scores, known_novelty = self.card.known.unpack(count)
+        known_scores, known_novelty = known.unpack(count)
         if not (
             np.allclose(scores, known_scores, 0, _SCORE_TOLERANCE)
             and np.allclose(novelty, known_novelty, _NOVELTY_TOLERANCE, _NOVELTY_TOLERANCE)
@@ -106,11 +121,19 @@ def _read(path: Path) -> bytes:
         raise SorterError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
 
 
+def _session_of(model: bytes, path: Path, threads: int) -> Any:
+    try:
+        return cpu_session(model, threads)
+    except Exception as error:  # ONNX Runtime's errors have no common base
+        raise SorterError(f"{path} is damaged or is not an ONNX model ({error}). Copy it again.") from None
+
+
 def _checked_card(session: Any, model: bytes, path: Path) -> Card:
     text = session.get_modelmeta().custom_metadata_map.get(CARD_KEY)
     if text is None:
         raise SorterError(f"{path} has no card, so its classes and scale are unknown. Add one with `sorter import`.")
     card = read_versioned(text, Card, f"The card in {path}", "Copy the model again.")
-    if not weights_are_whole(model, text, card.weights_sha256):
+    stage_is_whole = card.first_stage is None or card.first_stage.checksum() == card.first_stage.sha256
+    if not (stage_is_whole and weights_are_whole(model, text, card.weights_sha256)):
         raise SorterError(f"{path} is damaged: its weights are not as they were saved. Copy it or train it again.")
     return card

@@ -14,6 +14,8 @@ from sorter.config.product import SIZES, SURFACE, Product
 from sorter.config.tuning import TunedThresholds
 from sorter.grading.card import BlurLimit, Scores
 from sorter.grading.classifier import Classifier
+from sorter.grading.hurrying import Hurrying
+from sorter.grading.looks import UNHURRIED
 from sorter.grading.rules import Rules
 from sorter.grading.surface import SurfaceMeter
 from sorter.items import Ints, Pixels, Reason, Rows
@@ -31,9 +33,12 @@ class Grader:
     classifier: Classifier | None
     rules: Rules
     surface: SurfaceMeter = field(init=False, compare=False)
+    hurrying: Hurrying | None = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "surface", SurfaceMeter(self.product, self.crop))
+        hurrying = Hurrying(self.product, self.rules, self.classifier.card) if self.classifier else None
+        object.__setattr__(self, "hurrying", hurrying)
 
     @classmethod
     def load(cls, product: Product, settings: Grading | None = None) -> Self:
@@ -108,16 +113,18 @@ class Grader:
         owners: Ints | None = None,
         *,
         hurried: bool = False,
+        one_look: bool = False,
         class_thresholds: Scores | None = None,
     ) -> tuple[Scores, Scores]:
         """Fill in grade, confidence, reason and surface of measured ITEM rows; give their scores and novelty.
 
         Crop i shows item i. Where items have several views, it shows item `owners[i]`, and the crop that decided is
-        moved to its item's row. If `hurried`, the model spares itself last looks that could change an item's scores
-        but not its grade.
+        moved to its item's row. If `hurried`, as on a line, the model spares itself work that would change no outlet,
+        and with `one_look` all further looks.
         """
         if self.classifier and len(crops):
-            scores, novelty = self.classifier.run(crops, self.rules.stays_good if hurried else None)
+            hurry = self.hurrying.under(class_thresholds) if self.hurrying and hurried else UNHURRIED
+            scores, novelty = self.classifier.run(crops, hurry._replace(one_look=one_look))
         else:
             scores, novelty = (
                 np.ones((len(crops), self.no_scores.shape[1]), np.float32),

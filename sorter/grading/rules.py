@@ -12,6 +12,7 @@ from sorter.grading.operating_point import Thresholds
 from sorter.grading.tradeoff import Tradeoff
 from sorter.items import ACCEPT, Flags, Floats, Ints, Reason, Rows
 
+NOT_PASSED = -1
 _SUSPICIOUS = 0.1  # above this score for the critical classes together, no raised threshold passes an item
 
 
@@ -95,6 +96,16 @@ class Rules:
         """Puts an item's views in order. Among those that condemn it, the most certain is the worst."""
         return np.asarray(2.0 * self._rank[grade] + np.nan_to_num(self.defect_score(scores), nan=1))
 
+    def doubt(self, scores: Scores) -> Scores:
+        """The chance that an item is not of its likeliest good class, weighted as its defect score is."""
+        weighted = scores * self._weights
+        return np.asarray(1 - (weighted * self.good_classes).max(axis=1) / (weighted.sum(axis=1) + 1e-30))
+
+    def least_threshold(self, class_thresholds: Scores | None = None) -> float:
+        """An item whose doubt is under this is passed."""
+        least = min(self._least_threshold, 1 - self._product.min_confidence)
+        return least if class_thresholds is None else min(least, float(class_thresholds.min()))
+
     def class_thresholds(self, by_grade: Mapping[str, float]) -> Scores:
         """The defect score above which a suspect of each class is ejected, with these in place of the product's."""
         given = {name.casefold(): value for name, value in (*self._product.grade_thresholds.items(), *by_grade.items())}
@@ -149,13 +160,19 @@ class Rules:
             confidence[~np.isfinite(confidence)] = 0
         return Verdicts(grade, confidence, reason)
 
+    def passed_as(self, scores: Scores, novelty: Scores, class_thresholds: Scores | None = None) -> Ints:
+        """Each item's good class, or NOT_PASSED, sizes aside."""
+        chosen = self._choose_class(scores, class_thresholds)
+        ejected = ~self.good_classes[chosen] | (novelty > self.thresholds.novelty)
+        ejected |= scores.max(axis=1) < self._product.min_confidence
+        return np.where(ejected, NOT_PASSED, chosen)
+
     def forecast(self, of_classes: Flags | None = None, class_thresholds: Scores | None = None) -> Tradeoff:
         """What these rules would have done to the items that were held out of training, sizes aside."""
         if self._card is None or self._card.held_out is None:
             return Tradeoff(None, None)
         scores, novelty = self._card.held_out.unpack(len(self._card.classes))
-        ejected = ~self.good_classes[self._choose_class(scores, class_thresholds)] | (novelty > self.thresholds.novelty)
-        ejected |= scores.max(axis=1) < self._product.min_confidence
+        ejected = self.passed_as(scores, novelty, class_thresholds) == NOT_PASSED
         labels = list(self._card.held_out.labels)
         own = slice(None) if of_classes is None else of_classes[labels]
         return Tradeoff.of(ejected[own], self.good_classes[labels][own])

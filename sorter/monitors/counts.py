@@ -8,11 +8,15 @@ import numpy as np
 
 from sorter.items import ACCEPT, Decisions, Ints, Outcome, Reason, joined
 
+_GRADING_SHARE, _BUSY_SHARE = 0.75, 0.6
+
 
 @dataclass(frozen=True, slots=True)
 class Counts:
     seconds: float = 0
     blind_s: float = 0  # in which items went by unseen
+    busy_s: float = 0  # spent on frames; a replay has none
+    grading_s: float = 0  # of that
     items: int = 0
     area_mm2: float = 0
     wanted: int = 0  # meant for ejection
@@ -46,6 +50,12 @@ class Counts:
     @property
     def items_per_s(self) -> float:
         return self.items / self.seconds if self.seconds else 0.0
+
+    @property
+    def model_is_the_load(self) -> bool:
+        """Whether grading is nearly all of the work, and that work explains any lost frames."""
+        explains = not round(self.blind_s, 9) or self.busy_s > _BUSY_SHARE * self.seconds
+        return explains and self.grading_s > _GRADING_SHARE * self.busy_s > 0
 
     @property
     def reject_share(self) -> float:

@@ -65,6 +65,10 @@ _ALARMS = {board_code(fault): texts for fault, texts in CAUSES_AND_REMEDIES.item
         "{percent}% of the items could not be graded in time.",
         "Feed more slowly, and see what else loads this PC.",
     ),
+    "model-too-slow": (
+        "The model is too slow for this feed on this PC: {percent}% of the items were not graded in time.",
+        "Feed more slowly, or train the model with the default recipe. `sorter bench` says what this PC can carry.",
+    ),
     "too-many-escaped": (
         "{percent}% of the items to be ejected escaped, mostly as `{reason}`.",
         "Feed more slowly, see what else loads this PC, and check that the nozzles span the belt.",

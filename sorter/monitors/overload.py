@@ -25,7 +25,8 @@ class Overload(Monitor):
         blind = round(recent.blind_s / recent.seconds, 9)  # a running sum does not come back to exactly 0
         late = blind + (1 - blind) * recent.no_time / max(recent.items, 1)
         if late > most_ungraded and (recent.no_time >= _LEAST_FAILED or blind > most_ungraded):
-            return Notice.of("too-late", since_s if blind else None, percent=round(100 * min(late, 1)))
+            code = "model-too-slow" if recent.model_is_the_load else "too-late"
+            return Notice.of(code, since_s if blind else None, percent=round(100 * min(late, 1)))
         escaped = recent.escaped.total()
         if escaped >= _LEAST_FAILED and escaped > self.limits.most_escaped * recent.wanted:
             [(reason, _)] = recent.escaped.most_common(1)

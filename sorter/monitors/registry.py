@@ -1,6 +1,7 @@
 """Every monitor, and the calling of each when it is due."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pkgutil import resolve_name
 
 from sorter.capture.frame import Frame
@@ -46,6 +47,7 @@ class Monitors:
         self._every_frame = [monitor for monitor in self._monitors if not monitor.every_s]
         self._started_s: float | None = None
         self._last_item_s = self._round_s = self._counted_blind_s = 0.0
+        self._busy_s = self._grading_s = 0.0
         self._rounds = 0
         self._uncounted: list[Decisions] = []
         self._final: list[Decisions] = []
@@ -53,6 +55,10 @@ class Monitors:
 
     def count(self, final: list[Decisions]) -> None:
         self._uncounted += final
+
+    def count_time(self, busy_s: float, grading_s: float) -> None:
+        self._busy_s += busy_s
+        self._grading_s += grading_s
 
     def observe(self, frame: Frame, settled_items: bool) -> ViewHealth:
         if self._started_s is None:
@@ -71,7 +77,9 @@ class Monitors:
     def _end_round(self, time_s: float, blind_s: float) -> list[Monitor]:
         """Gives the monitors that are due."""
         self._final, self._uncounted = self._uncounted, []
-        self._counts = Counts.of(self._final, time_s - self._round_s, blind_s - self._counted_blind_s)
+        counts = Counts.of(self._final, time_s - self._round_s, blind_s - self._counted_blind_s)
+        self._counts = replace(counts, busy_s=self._busy_s, grading_s=self._grading_s)
+        self._busy_s = self._grading_s = 0.0
         self._round_s, self._counted_blind_s = time_s, blind_s
         self._rounds += 1
         return [monitor for monitor in self._monitors if self._rounds % (round(monitor.every_s / ROUND_S) or 1) == 0]
@@ -90,6 +98,11 @@ class LineMonitors:
 
     def count(self, final: list[Decisions]) -> None:
         self._sides[0].count(final)
+
+    def count_time(self, busy_s: float = 0, grading_s: float = 0) -> None:
+        """What a live line has spent on a frame, or on grading within that."""
+        for side in self._sides:
+            side.count_time(busy_s, grading_s)
 
     def observe(self, frame: Frame, settled_items: bool) -> ViewHealth:
         own = self._sides[frame.side]

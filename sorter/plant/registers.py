@@ -23,7 +23,7 @@ CODES = (
     *("camera-needed", "ejectors-unmeasured", "records-moved", "model-unscored"),
     *("camera-moved", "blurred", "light-colour"),
     *("wrong-speed", "encoder-silent", "frames-lost", "encoder-needed", "not-to-grade", "belt-hides-black"),
-    "sides-unpaired",
+    *("sides-unpaired", "model-too-slow"),
 )
 
 

@@ -114,6 +114,7 @@ class FrameWriter(ExitStack):
         suffix = ".bmp" if hurry else ".png"
         name = f"{self.count:07}{suffix}"
         size = (self._folders[frame.side] / name).write_bytes(cv2.imencode(suffix, frame.image)[1].data)
-        self._times[frame.side].writerow((name, frame.time_s, frame.sequence, *frame.conditions))
+        conditions = (int(each) if isinstance(each, bool) else each for each in frame.conditions)
+        self._times[frame.side].writerow((name, frame.time_s, frame.sequence, *conditions))
         self.count += 1
         return size

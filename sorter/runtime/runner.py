@@ -88,7 +88,10 @@ class Runner:
         settled = settled if settled and len(settled.reason) else None
         health = self.monitors.observe(frame, settled_items=settled is not None)
         self.blocked_frames += health.covered > BLOCKED
-        self.compute_s += self._clock() - started_s
+        took_s = self._clock() - started_s
+        self.compute_s += took_s
+        if self._live:
+            self.monitors.count_time(busy_s=took_s)
         return Step(frame, decided, final, settled, self.pipeline.sighted)
 
     def pass_over(self, frame: Frame) -> Step:
@@ -128,7 +131,9 @@ class Runner:
         elif self.link and len(decisions.shots):
             self.link.send(decisions.shots)
         done_s = self._clock()
-        self._deadline.learn(_crops_graded(settled, conditions), done_s - tracked_s)
+        self._deadline.learn(_crops_graded(settled, conditions), done_s - tracked_s, conditions.one_look)
+        if self._live:
+            self.monitors.count_time(grading_s=done_s - tracked_s)
         if not len(decisions.items):
             return None, conditions
         # A stored frame is taken to have arrived when work on it began.

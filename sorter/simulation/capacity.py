@@ -7,7 +7,7 @@ from sorter.capture.sides import ready_to_sort
 from sorter.config.line import Line
 from sorter.grading.grader import Grader
 from sorter.runtime.runner import Runner, steady_timing
-from sorter.simulation.bench import all_sides, pipeline_for
+from sorter.simulation.bench import MOST_LOAD, all_sides, pipeline_for
 from sorter.simulation.feed import Feed
 from sorter.simulation.produce import render_sprites
 from sorter.simulation.scene import scene_for
@@ -15,7 +15,6 @@ from sorter.simulation.scene import scene_for
 _FULLEST = 1.5  # times an easy feed, which is about all that fits without touching
 _SECONDS, _LAP_S = 2.0, 0.5
 _LAP_ITEMS = 10
-_MOST_LOAD = 0.75  # the rest is for the camera's driver and the operator's page
 _TRIALS = 4
 _POD_MM = 22  # a model of longer items is fed pods
 
@@ -45,7 +44,7 @@ def highest_feed_rate(line: Line, grader: Grader, size_px: tuple[int, int] | Non
             for frame in ready_to_sort(frames, line):
                 runner.step(frame)
         found = Capacity(int(rate), not trial, runner.compute_s / _SECONDS, runner.latency.percentiles_ms()["p99"] or 0)
-        if found.load <= _MOST_LOAD and found.latency_p99_ms <= line.grading.budget_ms:
+        if found.load <= MOST_LOAD and found.latency_p99_ms <= line.grading.budget_ms:
             held = found
         else:
             failed = found

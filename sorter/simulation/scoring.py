@@ -110,10 +110,13 @@ def score_product(
 ) -> Score:
     """Good items are those of the product's saleable grades' classes, and saleable bins are those grades' outlets."""
     sold = [grade for grade in product.grades if grade.is_saleable]
-    good = [label for grade in sold for label in grade.classes or [grade.name]]
     outlets = {grade.outlet.casefold() for grade in sold}
     saleable = ["accept", *(bank.name for bank in line.ejectors if bank.name.casefold() in outlets)]
-    return score(truth, line, valves, reported, good=good, saleable=saleable, origin_s=origin_s)
+    return score(truth, line, valves, reported, good=good_labels(product), saleable=saleable, origin_s=origin_s)
+
+
+def good_labels(product: Product) -> set[str]:
+    return {label for grade in product.grades if grade.is_saleable for label in grade.classes or [grade.name]}
 
 
 def landing_bins(truth: Truth, line: Line, valves: Valves, origin_s: float = 0.0) -> Ints:

@@ -84,6 +84,8 @@ class Recipe(Section):
     repeat_steps: int | None = Field(None, ge=1)  # batches come again after so many, and a teacher sees each once
     second_look_below: float = Field(0, ge=0, le=1)  # grade an item again, turned, if its top score is under this
     four_looks_below: float = Field(0, ge=0, le=1)  # and twice more, mirrored, if it is then under this
+    looks_within: float | None = Field(None, gt=0)  # a line takes them only this near to a threshold, in log odds
+    first_stage_steps: int = Field(0, ge=0)  # distil a tiny network that passes plainly good items, if that pays
     int8: bool = False  # try it, and keep it if it is faster and as accurate
 
     @model_validator(mode="after")

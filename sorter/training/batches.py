@@ -23,7 +23,7 @@ from sorter.training.setups import disparity_of, source_weights, widened
 _MOST_EXTRA_PASSES = 120  # through a small set, to reach a recipe's `min_steps`
 _MOST_WORKERS = 12
 _UNLABELLED = -1
-_MIRRORS = ((), (1, 2), (1,), (2,))  # a batch that comes again is mirrored in these axes
+MIRRORS = ((), (1, 2), (1,), (2,))  # a batch that comes again is mirrored in these axes
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Batches(data.Dataset[Batch]):
             real[row], share = blend(real[row], other, random)
             wanted[row] += share * (its_classes - wanted[row])
         clear, rough = torch.from_numpy(real), torch.from_numpy(augment.roughened(varied))
-        return Batch(clear, rough.flip(_MIRRORS[repeat % 4 * recipe.augment.flips]), torch.from_numpy(wanted))
+        return Batch(clear, rough.flip(MIRRORS[repeat % 4 * recipe.augment.flips]), torch.from_numpy(wanted))
 
     def showing(self, step: int) -> tuple[int, int]:
         """How often this step's batch has been shown before, and at which step first."""

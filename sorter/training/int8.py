@@ -3,6 +3,7 @@
 import copy
 import logging
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,7 @@ def quantise(model: onnx.ModelProto, crops: Pixels) -> onnx.ModelProto:
     finally:
         logging.disable(logging.NOTSET)
     _read_pixels_directly(quantised.graph, *crops.shape[1:3])
+    _drop_round_trip(quantised.graph)
     return quantised
 
 
@@ -118,6 +120,19 @@ def _read_pixels_directly(graph: onnx.GraphProto, height_px: int, width_px: int)
     ]
     graph.ClearField("node")
     graph.node.extend(nodes)
+
+
+def _drop_round_trip(graph: onnx.GraphProto) -> None:
+    """Pixels that are made floats, only to be rounded to the same bytes, are taken as they are."""
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    for cast, rounding in pairwise(graph.node):
+        if (cast.op_type, rounding.op_type) != ("Cast", "QuantizeLinear") or rounding.input[0] != cast.output[0]:
+            continue
+        is_raw = [to_array(constants[name]).item() for name in rounding.input[1:3]] == [1, 0]
+        if is_raw and sum(cast.output[0] in node.input for node in graph.node) == 1:
+            rounding.CopyFrom(onnx.helper.make_node("Identity", cast.input, rounding.output))
+            graph.node.remove(cast)
+        return
 
 
 def int8_pays(fp32: onnx.ModelProto, int8: onnx.ModelProto, crops: Pixels, labels: Ints) -> bool:

@@ -43,8 +43,8 @@ class Trainer:
         self._teacher = _placed(teacher, self._device).eval() if teacher else None
         self._average = copy.deepcopy(network) if recipe.averaging else None
         self._optimiser = _optimiser(network, recipe)
-        self._bf16 = _bf16_is_faster(network, self._device)
-        self._teacher_bf16 = teacher is not None and _bf16_is_faster(teacher, self._device)
+        self._bf16 = bf16_is_faster(network, self._device)
+        self._teacher_bf16 = teacher is not None and bf16_is_faster(teacher, self._device)
         self._batches = Batches(taught, recipe, seed)
         self._steps, self._steps_an_epoch = len(self._batches), self._batches.steps_an_epoch
         if isinstance(network.body, Staged):
@@ -220,7 +220,7 @@ def _optimiser(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
     return (torch.optim.AdamW if recipe.optimiser == "adamw" else torch.optim.Adam)(groups, recipe.rate, fused=True)
 
 
-def _bf16_is_faster(network: Network, device: torch.device) -> bool:
+def bf16_is_faster(network: nn.Module, device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     # Without instructions for it bf16 is many times slower, and even with them for depthwise convolutions.

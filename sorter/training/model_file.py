@@ -1,16 +1,18 @@
 """From a trained network to the model file: exported, calibrated, scored and given its card."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from torch import nn
 
 from sorter.errors import SorterError
-from sorter.grading.card import Answers, Card, known_crops
+from sorter.grading.card import Answers, Card, FirstStage, known_crops
 from sorter.grading.looks import with_more_looks
 from sorter.teaching.evaluation.metrics import validation_figures
 from sorter.teaching.onnx_files.blur_limit import measure_blur_limit
@@ -29,7 +31,14 @@ _MAX_HELD_OUT_SCORES = 60_000  # in the card
 
 
 def write_model(
-    network: nn.Module, recipe: Recipe, card: Card, taught: Examples, held_out: Examples, out: Path, seed: int
+    network: nn.Module,
+    recipe: Recipe,
+    card: Card,
+    taught: Examples,
+    held_out: Examples,
+    out: Path,
+    seed: int,
+    first_stage_for: Callable[[onnx.ModelProto, Card], FirstStage | None],
 ) -> Card:
     random = np.random.default_rng(seed)
     augment = Augmenter(recipe, random)
@@ -52,7 +61,7 @@ def write_model(
     add_scoring(model, raw[0], raw[1], strangers, recipe.balance)
 
     look = look_of(model)
-    card = card.model_copy(update=recipe.model_dump(include={"second_look_below", "four_looks_below"}))
+    card = card.model_copy(update=recipe.model_dump(include={"second_look_below", "four_looks_below", "looks_within"}))
     graded = partial(with_more_looks, look, card)
     predicted = graded(held_out.crops)[0].argmax(axis=1)
     figures: dict[str, Any] = {"validation": validation_figures(predicted, held_out.labels, card.classes)}
@@ -67,7 +76,8 @@ def write_model(
         }
     )
     blur_limit = measure_blur_limit(model, card, held_out.crops, held_out.labels)
-    return save_with_card(model, card.model_copy(update={"blur_limit": blur_limit}), out)
+    first_stage = first_stage_for(model, card)
+    return save_with_card(model, card.model_copy(update={"blur_limit": blur_limit, "first_stage": first_stage}), out)
 
 
 def _half_varied(examples: Examples, most: int, augment: Augmenter, random: np.random.Generator) -> Examples:

@@ -121,22 +121,22 @@ def _part(body: nn.Module, name: str) -> nn.Module:
         raise SorterError(f"The recipe's network has no part `{name}`. It has: {known}.") from None
 
 
-def _convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+def convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
+    weights = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+    return nn.Sequential(weights, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 def _plain(_: Recipe) -> nn.Module:
     """A stack in PA's style: seven convolutions and about 293,000 weights."""
     widths = pairwise((3, 16, 32, 32, 64, 64, 128, 128))
-    layers = (_convolution(inputs, outputs, 1 if inputs == outputs else 2) for inputs, outputs in widths)
+    layers = (convolution(inputs, outputs, 1 if inputs == outputs else 2) for inputs, outputs in widths)
     return Staged(nn.Sequential(*chain.from_iterable(layers)))
 
 
 class _Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.layers = _convolution(width, width)
+        self.layers = convolution(width, width)
 
     def forward(self, maps: Tensor) -> Any:
         return maps + self.layers(maps)
@@ -145,15 +145,15 @@ class _Residual(nn.Module):
 def _residual(_: Recipe) -> nn.Module:
     """As quick as `mobile` in int8, and closer to a teacher after long distillation. It starts from random weights."""
     return Staged(
-        nn.Sequential(_convolution(3, 24, 2), _convolution(24, 32, 2), _Residual(32)),
-        nn.Sequential(_convolution(32, 64, 2), _Residual(64), _Residual(64)),
-        nn.Sequential(_convolution(64, 96, 2), _Residual(96), _Residual(96), _convolution(96, 192, size=1)),
+        nn.Sequential(convolution(3, 24, 2), convolution(24, 32, 2), _Residual(32)),
+        nn.Sequential(convolution(32, 64, 2), _Residual(64), _Residual(64)),
+        nn.Sequential(convolution(64, 96, 2), _Residual(96), _Residual(96), convolution(96, 192, size=1)),
     )
 
 
 def mobile_stages(source: Any) -> Staged:
     """MobileNetV4-small up to a sixteenth of the crop's size: a twelfth of its weights, and all that a seed needs."""
-    widened = _convolution(96, 192, size=1)
+    widened = convolution(96, 192, size=1)
     first, second, third = source.blocks[:3]
     return Staged(nn.Sequential(source.conv_stem, source.bn1, first), second, nn.Sequential(third, widened))
 

@@ -1,6 +1,8 @@
 """From class folders to a model file. A newcomer to training reads this first."""
 
 import time
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import timm
@@ -15,6 +17,7 @@ from sorter.teaching.sets.crop_size import CropRequest
 from sorter.teaching.sets.dataset import Dataset, load_dataset
 from sorter.teaching.sets.splits import split
 from sorter.training.batches import Examples
+from sorter.training.first_stage import make_first_stage
 from sorter.training.loop import Progress, Trainer
 from sorter.training.model_file import write_model
 from sorter.training.networks import Network, build_network
@@ -48,11 +51,12 @@ def train_model(
     progress: Progress,
     unlabelled: Pixels | None = None,
     examples: tuple[Examples, Examples] | None = None,
+    good: Sequence[str] = (),
 ) -> Card:
     """Write the model to `out`. Checkpoints lie beside it until then, and a repeated call goes on from them.
 
     A recipe's teacher also passes on what it makes of the `unlabelled` crops. `examples` are those to train on and
-    to hold out, in place of a split of the data set.
+    to hold out, in place of a split of the data set. A first stage is made for the `good` classes.
     """
     started_s = time.monotonic()
     recipe = recipe.model_copy(update={"rim_px": dataset.crop.rim_px})
@@ -79,7 +83,10 @@ def train_model(
         recipe=_without_paths(recipe) | {"seed": seed},
         scores={"training_s": round(time.monotonic() - started_s)},
     )
-    card = write_model(network, recipe, card, taught, held_out, out, seed)
+    first_stage_for = partial(
+        make_first_stage, recipe=recipe, examples=(taught, held_out), good=good, seed=seed, progress=progress
+    )
+    card = write_model(network, recipe, card, taught, held_out, out, seed, first_stage_for)
     for checkpoint in checkpoints.values():
         checkpoint.unlink(missing_ok=True)
     return card

@@ -84,14 +84,15 @@ def test_the_belt_in_a_models_rim_is_not_taken_for_lost_skin():
     assert items["skin_damage"] == 0
 
 
-def test_hurried_grading_spares_some_looks_and_gives_the_same_grades(tmp_path):
+def test_sparing_some_looks_changes_no_outlet(tmp_path):
     grader = Grader.load(load_product("peanut-kernels"), Grading(threads=1))
     write_class_folders(render_sprites("kernels", 40, seed=904, mm_per_px=MM_PER_PX), tmp_path)
     dataset = load_dataset(tmp_path, grader.crop, MM_PER_PX)
     crops = dataset.crops[0::2] // 2 + dataset.crops[::-2] // 2  # blends of two grades are close calls
-    full, hurried = np.zeros((2, len(crops)), ITEM)
-    assert (grader.grade(full, crops)[0] != grader.grade(hurried, crops, hurried=True)[0]).any()
-    np.testing.assert_array_equal(full["grade"], hurried["grade"])
+    hurry = grader.hurrying.under(None)._replace(passes=None)
+    full, hurried = grader.classifier.run(crops), grader.classifier.run(crops, hurry)
+    assert (full[0] != hurried[0]).any()
+    np.testing.assert_array_equal(grader.rules.passed_as(*full), grader.rules.passed_as(*hurried))
 
 
 def test_the_shipped_kernel_model_keeps_its_accuracy(shared_data):

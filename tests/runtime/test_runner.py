@@ -56,6 +56,37 @@ def test_only_as_many_are_graded_as_there_is_time_for():
     assert deadline.conditions(0.03, 10, None).grade_limit == 0
 
 
+def test_further_looks_are_shed_before_items_and_come_back():
+    deadline = Deadline(0.02)
+    deadline.learn(16, 0.016)
+    for _ in range(10):
+        deadline.learn(16, 0.008, one_look=True)
+    found = [deadline.conditions(age_s, 16, None) for age_s in (0.002, 0.01, 0.016)]
+    assert [(each.one_look, each.grade_limit) for each in found] == [(False, None), (True, None), (True, 5)]
+    for _ in range(100):
+        deadline.learn(16, 0.008, one_look=True)
+    assert not deadline.conditions(0.01, 16, None).one_look
+
+
+@pytest.mark.parametrize(("stage", "code"), [("decide", "model-too-slow"), ("track", "too-late")])
+def test_a_slow_model_is_named_as_the_cause_and_a_slow_pc_is_not_blamed_on_it(stage, code):
+    frames, now_s = film(stream(100, gap_s=0.024), 2.4), 0.0
+    pipeline = make_pipeline(frames)
+    work = getattr(pipeline, stage)
+
+    def slowly(*given):
+        nonlocal now_s
+        now_s += 0.2 if stage == "decide" else 0.03
+        return work(*given)
+
+    setattr(pipeline, stage, slowly)
+    runner = Runner(pipeline, live=True, clock=lambda: now_s)
+    for frame in frames:
+        now_s = frame.time_s
+        runner.step(frame)
+    assert {notice.code for notice in runner.monitors.notices} & {"model-too-slow", "too-late"} == {code}
+
+
 def test_a_slow_first_batch_does_not_stop_grading_for_long():
     deadline = Deadline(0.02)
     deadline.learn(1, 0.1)

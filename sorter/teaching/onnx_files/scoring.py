@@ -36,9 +36,26 @@ def add_scoring(
     graph = Appender(model.graph, "scoring", opset_of(model))
     sharpened = graph.add("Mul", RAW_OUTPUTS[0], fit_sharpness(logits, labels, balance))
     graph.add("Softmax", sharpened, name=OUTPUTS[0])
+    _add_novelty(graph, taught[0][1], taught[1], features, strangers)
+    set_outputs(model, {OUTPUTS[0]: ["items", logits.shape[1]], OUTPUTS[1]: ["items"]})
 
+
+def add_first_stage_scoring(
+    model: onnx.ModelProto, good: tuple[np.ndarray, Ints], held_out_good: np.ndarray, class_count: int
+) -> None:
+    """Its logits are already the full model's, and its novelty is the distance from good items, given by features."""
+    graph = Appender(model.graph, "scoring", opset_of(model))
+    graph.add("Softmax", RAW_OUTPUTS[0], name=OUTPUTS[0])
+    _add_novelty(graph, *good, held_out_good, None)
+    set_outputs(model, {OUTPUTS[0]: ["items", class_count], OUTPUTS[1]: ["items"]})
+
+
+def _add_novelty(
+    graph: Appender, taught: np.ndarray, labels: Ints, features: np.ndarray, strangers: np.ndarray | None
+) -> None:
+    """From the features of taught items with these labels, of held-out ones, and of made-up ones."""
     # The Mahalanobis distance to the nearest class, as |point|^2 + min(|centre|^2 - 2 point . centre).
-    middle, whitening, centres = _fit_classes(taught[0][1].astype(np.float64), taught[1])
+    middle, whitening, centres = _fit_classes(taught.astype(np.float64), labels)
     lengths = np.square(centres).sum(axis=1)
     points = graph.add("Gemm", RAW_OUTPUTS[1], whitening, -middle @ whitening)
     nearest = graph.add("ReduceMin", graph.add("Gemm", points, -2 * centres.T, lengths + 1), axes=[1])
@@ -48,14 +65,13 @@ def add_scoring(
 
     signs, usual = distance, distances[:, None]
     if strangers is not None:
-        direction = _fit_strangeness(taught[0][1], strangers)
+        direction = _fit_strangeness(taught, strangers)
         signs = graph.add("Concat", distance, graph.add("MatMul", RAW_OUTPUTS[1], direction), axis=1)
         usual = np.column_stack([distances, features @ direction])
     median, tail = np.quantile(usual, [0.5, _TAIL], axis=0)
     gain = NormalDist().inv_cdf(_TAIL) / np.maximum(tail - median, 0.05)
     standard = graph.add("Gemm", signs, np.diag(gain), -median * gain)
     graph.add("ReduceMax", standard, axes=[1], keepdims=0, name=OUTPUTS[1])
-    set_outputs(model, {OUTPUTS[0]: ["items", logits.shape[1]], OUTPUTS[1]: ["items"]})
 
 
 def fit_sharpness(logits: np.ndarray, labels: Ints, balance: float) -> float:

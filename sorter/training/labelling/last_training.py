@@ -87,7 +87,8 @@ def train_pooled(pooled: Pooled, recipe: Recipe, out: Path, seed: int, progress:
         taught = _with_pool(pooled, taught_rows, shares)
         if recipe.name == "default" and recipe.max_steps:
             recipe = recipe.model_copy(update={"max_steps": min(recipe.max_steps, _MOST_DEFAULT_STEPS)})
-    return train_model(dataset, recipe, out, seed, progress, examples=(taught, examples_of(dataset, held_rows)))
+    examples = taught, examples_of(dataset, held_rows)
+    return train_model(dataset, recipe, out, seed, progress, examples=examples, good=pooled.good)
 
 
 def _sides(pooled: Pooled, recipe: Recipe, seed: int) -> tuple[Ints, Ints]:
