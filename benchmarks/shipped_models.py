@@ -1,10 +1,11 @@
 """Trains a shipped model again.
 
-python benchmarks/shipped_models.py pods
+python benchmarks/shipped_models.py pods DATA [--without black|blue --out FILE]
 python benchmarks/shipped_models.py kernels DATA
 python benchmarks/shipped_models.py first-stage DATA    # the kernel model's alone
 
-DATA holds peanut-kernels/train and peanut-belt/frames. The kernel model needs a GPU, or many hours.
+DATA holds peanut-pods, pods-on-blue, green-coffee, corn, peanut-kernels/train and peanut-belt/frames. Real pods that
+are left out can test the model. The kernel model needs a GPU, or many hours.
 """
 
 import argparse
@@ -15,27 +16,26 @@ from typing import Self
 
 import numpy as np
 import onnx
+import pod_pictures
 from sorting_quality import sort
 
 from sorter import shipped
 from sorter.capture.recordings import open_recording
 from sorter.config.line import load_line
-from sorter.config.product import Grade, Product
+from sorter.config.product import FOREIGN, Grade, Product
 from sorter.grading.classifier import Classifier
 from sorter.grading.grader import Grader
 from sorter.items import Pixels
 from sorter.recording.replay import prepare
 from sorter.simulation.items.cutouts import cut_out
 from sorter.simulation.items.sprite import Sprite
-from sorter.simulation.produce import render_sprites, write_class_folders
 from sorter.simulation.scene import Scene
 from sorter.teaching.onnx_files.graphs import save_with_card
 from sorter.teaching.recipe import Recipe, load_recipe
 from sorter.teaching.sets.dataset import Dataset, load_dataset
 from sorter.teaching.sets.splits import split
-from sorter.teaching.sets.teaching_set import MANIFEST_NAME, SetManifest
 from sorter.training.first_stage import make_first_stage
-from sorter.training.train import examples_of, load_for, train_model
+from sorter.training.train import examples_of, train_model
 from sorter.vision.crop import CropSpec
 
 
@@ -44,14 +44,30 @@ def show(doing: str, done: int, total: int) -> None:
         print(f"{doing}: {done} of {total}", flush=True)
 
 
-def train_pods() -> None:
-    recipe, mm_per_px = load_recipe("peanut-pods"), 0.28
+def train_pods(data: Path, out: Path, without: str | None) -> None:
     with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary, "rendered", "pods")
-        write_class_folders(render_sprites("pods", 500, seed=1, mm_per_px=mm_per_px), folder)
-        (folder / MANIFEST_NAME).write_text(SetManifest(mm_per_px=mm_per_px, simulated=True).model_dump_json())
-        dataset = load_for(recipe, folder, None, show)
-    print(train_model(dataset, recipe, shipped.MODELS / "peanut-pods.onnx", 0, show).scores)
+        folder = Path(temporary, "made", "pods")
+        pod_pictures.write_set(data, folder)
+        dataset = load_pod_pictures(folder)
+    train_on_pod_pictures(without_source(dataset, without) if without else dataset, load_recipe("peanut-pods"), out)
+
+
+def load_pod_pictures(folder: Path) -> Dataset:
+    return load_dataset(folder, CropSpec(width_px=96, height_px=48, mm_per_px=0.66))
+
+
+def without_source(dataset: Dataset, source: str) -> Dataset:
+    return dataset.take(np.flatnonzero([not path.name.startswith(source) for path in dataset.paths]))
+
+
+def train_on_pod_pictures(dataset: Dataset, recipe: Recipe, out: Path) -> None:
+    card = train_model(dataset, recipe, out, 0, show)
+    is_pod = dataset.labels != dataset.classes.index(FOREIGN)
+    typical_mm = round(float(np.median(dataset.measurements["length_mm"][is_pod])), 2)
+    data = {key: value for key, value in card.data.items() if key != "digests"}  # nobody else has the made pictures
+    own = {"typical_length_mm": typical_mm, "longest_mm": pod_pictures.LONGEST_MM, "data": data}
+    save_with_card(onnx.load(out), card.model_copy(update=own), out)
+    print(card.scores)
 
 
 @dataclass(frozen=True)
@@ -118,9 +134,11 @@ def train_kernels(data: Path, first_stage_only: bool) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model", choices=["pods", "kernels", "first-stage"])
-    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--without", choices=pod_pictures.SOURCES)
+    parser.add_argument("--out", type=Path, default=shipped.MODELS / "peanut-pods.onnx", help="for pods")
     arguments = parser.parse_args()
     if arguments.model == "pods":
-        train_pods()
+        train_pods(arguments.folder, arguments.out, arguments.without)
     else:
         train_kernels(arguments.folder, arguments.model == "first-stage")

@@ -1,4 +1,5 @@
-# Pods into five bins. The model is simulated: it was taught on rendered pods, and has never seen a real one.
+# Pods into five bins. The model knows real shells, but nearly all its deformity and damage were made up.
+# Stones, sticks and loose kernels are foreign matter, and go to the fallback.
 model: peanut-pods
 allowed_loss: 0.01
 fallback: reject

@@ -24,6 +24,7 @@ from sorter.records.lots import list_lots, recent_events
 from sorter.runtime.control import MAX_REQUEST_BYTES, Control, NoDaemon, short_address
 from sorter.runtime.devices import hold_devices
 from tests.daemon.rig import BY_SIZE, Rig, codes, wait_for
+from tests.teaching.samples import write_colour_model
 
 KERNELS = {
     "name": "kernels",
@@ -238,13 +239,14 @@ def test_two_cameras_sort_together_and_replay_as_they_ran(tmp_path):
 
 
 def test_with_a_real_camera_only_a_model_that_was_tried_here_fires(tmp_path):
-    pods = {"model": "peanut-pods", "grades": [{"name": "first", "outlet": "accept"}]}
+    model = write_colour_model(tmp_path / "rendered.onnx", simulated=True)
+    rendered = {"model": str(model), "grades": [{"name": "sound", "outlet": "accept"}]}
     with Rig(tmp_path, KERNELS) as rig:
         status = rig.launch().ask("start")
         assert status["dry"] and "model-untried" in codes(status["warnings"])
         rig.ask("sensitivity", grade="bad", value=3)
         rig.ask("stop")
-        rig.ask("product", file=str(rig.write("pods.yaml", pods)))
+        rig.ask("product", file=str(rig.write("rendered.yaml", rendered)))
         assert "model-simulated" in codes(rig.ask("start", dry=True)["warnings"])
         rig.ask("stop")
         assert all(change.divert and not change.feeder for change in rig.board.outputs())

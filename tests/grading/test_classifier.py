@@ -1,7 +1,9 @@
 import hashlib
 import json
 import os
+import tarfile
 import threading
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -49,7 +51,7 @@ def with_card(folder, change):
 @pytest.mark.parametrize("count", [0, 1, 64, 150])
 def test_an_answer_does_not_depend_on_its_batch(classifier, crops, count):
     scores, novelty = classifier.run(crops[:count])
-    assert scores.shape == (count, 5)
+    assert scores.shape == (count, 6)
     assert novelty.shape == (count,)
     for index in range(0, count, 21):
         alone = classifier.run(crops[index : index + 1])
@@ -94,15 +96,17 @@ def test_auto_uses_a_gpu_only_if_there_is_one(tmp_path):
     assert Classifier(tmp_path / "fp32.onnx").provider == ("cuda" if has_gpu() else "cpu")
 
 
-def test_a_model_of_version_1_is_cropped_and_graded_as_it_was_taught(classifier):
-    stored = json.loads(onnx.load(MODEL).metadata_props[0].value)
-    assert stored["version"] == 1, "keep a copy of a version 1 model for this test"
-    assert (classifier.card.crop.rim_px, classifier.card.second_look_below) == (0, 0)
+def test_a_model_of_version_1_is_cropped_and_graded_as_it_was_taught(tmp_path):
+    with tarfile.open(Path(__file__).parents[1] / "stored" / "first-cards.tar.xz") as archive:
+        archive.extract("./model.onnx", tmp_path, filter="data")
+    card = Classifier(tmp_path / "model.onnx").card
+    assert (card.version, card.crop.rim_px, card.crop.backdrop_bgr, card.second_look_below) == (1, 0, None, 0)
 
 
 def test_only_close_calls_get_more_looks_and_version_2_gets_two_at_most(classifier, crops, tmp_path):
     crops = crops.copy()
-    crops[:, :20, :30] //= 2
+    crops[:, :14] = crops[:, 36:] = 0  # as slim as a pod, so that the model is in doubt
+    crops[:, :24, :40] //= 2
     looks = np.array([classifier.run(np.flip(crops, axes).copy())[0] for axes in ((), (1, 2), (1,), (2,))])
     one, two, four = looks[0], looks[:2].mean(axis=0), looks.mean(axis=0)
     close = one.max(axis=1) < (second_below := float(np.quantile(one.max(axis=1), 0.7)))
@@ -139,7 +143,7 @@ def test_a_card_that_does_not_fit_is_refused(tmp_path, change, message):
 
 
 def test_damaged_weights_fail_the_known_inputs(tmp_path):
-    model = onnx.load(with_card(tmp_path, lambda card: card | {"notes": "one with no checksum"}))
+    model = onnx.load(with_card(tmp_path, lambda card: card | {"weights_sha256": None}))
     stem = next(tensor for tensor in model.graph.initializer if len(tensor.dims) == 4)
     stem.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(stem)[::-1], stem.name))
     onnx.save(model, tmp_path / "model.onnx")

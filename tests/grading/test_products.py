@@ -1,5 +1,7 @@
 """The shipped products, on items that they have not seen."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from sorter.items import ITEM
 from sorter.simulation.produce import render_sprites, write_class_folders
 from sorter.teaching.evaluation.evaluate import evaluate, load_for
 from sorter.teaching.sets.dataset import load_dataset
+from tests.teaching.samples import sorter
 
 MM_PER_PX = 0.28
 
@@ -37,6 +40,19 @@ def test_stones_and_sticks_are_rejected(product, tmp_path):
     assert (outlets == "reject").mean() >= 0.95
 
 
+def test_kernels_among_pods_are_foreign_matter(tmp_path):
+    kernels = [*render_sprites("kernels", 3, 904, MM_PER_PX), *render_sprites("red-kernels", 3, 904, MM_PER_PX)]
+    assert (graded("peanut-pods", kernels, tmp_path)[0] == "foreign-matter").mean() >= 0.95
+
+
+@pytest.mark.parametrize("scale", [["--mm-per-px", 0.17], []], ids=["scale given", "no scale"])
+def test_real_pods_get_a_pods_grade_and_mouldy_ones_are_rejected(scale, shared_data):
+    photos = [shared_data / "pods-on-blue" / f"{number}.jpg" for number in ("00", "12", "32", "28", "38")]
+    items = json.loads(sorter("grade", *photos, "--product", "peanut-pods", *scale, "--json").stdout)["items"]
+    assert [item["grade"] in ("first", "second", "third") for item in items[:3]] == [True] * 3
+    assert [item["grade"] for item in items[3:]] == ["fifth"] * 2
+
+
 def test_skin_damage_is_graded_by_its_share(tmp_path):
     sprites = render_sprites("red-kernels", 40, seed=903, mm_per_px=MM_PER_PX, labels=["skin-damaged"])
     grades, _ = graded("peanut-skins", sprites, tmp_path)
@@ -47,8 +63,8 @@ def test_skin_damage_is_graded_by_its_share(tmp_path):
 
 def test_the_cards_say_what_the_models_know():
     pods, kernels = (Grader.load(load_product(name)).classifier.card for name in ("peanut-pods", "peanut-kernels"))
-    assert pods.simulated
-    assert not kernels.simulated
+    assert not pods.simulated and not kernels.simulated
+    assert "Real:" in pods.notes and "Made:" in pods.notes and "licence" in pods.credit
     assert "blanched kernels only" in kernels.notes
 
 

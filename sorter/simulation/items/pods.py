@@ -19,15 +19,20 @@ _BUILD = {
 
 def draw_pod(grade: str, rng: np.random.Generator, mm_per_px: float, roll: float) -> tuple[Pixels, float]:
     length_mm, width_mm, stained = (rng.uniform(*limits) for limits in _BUILD[grade])
-    profile, sway = _shape(rng, deformed=grade == "fourth")
+    profile, sway = pod_shape(rng, deformed=grade == "fourth")
     body = Body(rng, mm_per_px, roll, length_mm, profile * width_mm / 2, sway * length_mm)
     _paint_shell(body, stained)
     if grade == "fifth":
-        (_hole, _crack, _broken_end, _rot)[rng.integers(4)](body)
+        damage_shell(body)
     return body.lit((0.3, 0.36, 0.42), gloss=0.02), 0.0
 
 
-def _shape(rng: np.random.Generator, deformed: bool) -> tuple[Floats, Floats]:
+def damage_shell(body: Body) -> None:
+    (_hole, _crack, _broken_end, _rot)[body.rng.integers(4)](body)
+
+
+def pod_shape(rng: np.random.Generator, deformed: bool) -> tuple[Floats, Floats]:
+    """At each station: the width as a share of the greatest, and how far the axis strays as a share of the length."""
     waist, waist_at, small_lobe = rng.uniform(0.16, 0.33), rng.uniform(-0.08, 0.08), rng.uniform(0.88, 1)
     bend, lumps = rng.uniform(-0.04, 0.04), 0.015
     if deformed:
