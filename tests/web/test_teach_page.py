@@ -46,11 +46,11 @@ def is_dark(encoded):
 
 
 def tap_the_dark_ones(page):
-    expect(page.locator(".tile").first).to_be_visible(timeout=TRAINING_MS)
-    pictures = page.locator(".tile img").evaluate_all("all => all.map(each => each.src)")
+    expect(page.locator(".asked").first).to_be_visible(timeout=TRAINING_MS)
+    pictures = page.locator(".asked img").evaluate_all("all => all.map(each => each.src)")
     dark = [place for place, picture in enumerate(pictures) if is_dark(picture)]
     for place in dark:
-        page.locator(".tile").nth(place).dispatch_event("click")
+        page.locator(".asked").nth(place).dispatch_event("click")
     return len(dark)
 
 
@@ -84,7 +84,7 @@ def test_a_mixed_feed_is_taught_put_live_and_taken_back(page, tmp_path):
         tap(page, "That is enough")
 
         station.come_to_rest()
-        expect(page.locator(".tile")).to_have_count(25, timeout=TRAINING_MS)
+        expect(page.locator(".asked")).to_have_count(25, timeout=TRAINING_MS)
         tap(page, "Name a defect")
         page.get_by_role("textbox").fill("dark")
         tap(page, "Add")
@@ -125,18 +125,18 @@ def test_the_page_works_with_no_daemon_in_chinese_and_takes_a_page_back(page, tm
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
         try:
             page.goto(re.search(r"http://\S+/", server.stdout.readline())[0])
-            expect(page.locator(".tile")).to_have_count(25, timeout=TRAINING_MS)
-            page.locator(".tile").first.tap()
+            expect(page.locator(".asked")).to_have_count(25, timeout=TRAINING_MS)
+            page.locator(".asked").first.tap()
             tap(page, "Take back")
-            expect(page.locator(".marked")).to_have_count(0)
+            expect(page.locator(".answered")).to_have_count(0)
             tap(page, "Whole page: good")
             page.locator("#teach-next").tap()
             shows_answered(page, 25)
-            expect(page.locator(".tile")).to_have_count(15)
+            expect(page.locator(".asked")).to_have_count(15)
 
             tap(page, "中文")
             page.get_by_role("button", name="撤回").dblclick()
-            expect(page.locator(".marked")).to_have_text(["好料"] * 25)
+            expect(page.locator(".answered")).to_have_text(["好料"] * 25)
             assert not (tmp_path / "set" / "good").exists()
             server.send_signal(signal.SIGINT)
             assert server.wait(PATIENCE_S) == 0

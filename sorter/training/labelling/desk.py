@@ -72,7 +72,7 @@ class Desk:
     def _ask(self, only_checks: bool = False) -> None:
         if not Pool.is_in(self._folder):
             return
-        self._show(doing="learning", share=None, count=None)
+        self._show(doing="learning", share=None, count=None, candidate=None)
         prefix = self._running.poured_prefix if self._running and only_checks else None
         labeller = self._labeller()
         page = labeller.next_page(progress=lambda _, done, total: self._report(done / total), checks_named=prefix)

@@ -42,8 +42,8 @@ export function draw(latest = shown) {
   if (!names.includes(brush)) brush = shown.choices.bad[0];
   redraw(brushes, [names, brush], () => [names.map(brushButton), html("button", { onclick: nameDefect }, say("teach-name"))]);
   redraw(groups, files, pictures);
-  groups.querySelectorAll(".tile").forEach(showMark);
-  for (const button of groups.querySelectorAll(".all")) setText(button, say("teach-group", { name: label(brush) }));
+  groups.querySelectorAll(".asked").forEach(showMark);
+  for (const button of groups.querySelectorAll(".alike span")) setText(button, say("teach-group", { name: label(brush) }));
   const marked = marks().filter(Boolean).length;
   redraw(footer, [marked, brush, history.length, shown.can_take_back, files], () => footerButtons(marked));
 }
@@ -81,21 +81,20 @@ function pictures() {
   const group = (places) => {
     const { guess } = shown.ask[places[0]];
     const heading = html("small", {}, guess === null ? say("teach-alike") : say("teach-guess", { name: named(guess) }));
-    const all = places.length > 1 && html("button", { class: "all", onclick: () => mark(places, brush) });
-    return html("div", { class: "card group" }, heading, html("div", { class: "tiles" }, places.map(tile), all));
+    return [html("button", { class: "alike", onclick: () => mark(places, brush) }, heading, html("span")), places.map(tile)];
   };
-  return [...byGroup.values()].map(group);
+  return [...byGroup.values()].flatMap(group);
 }
 
 function tile(place) {
   const { file, picture } = shown.ask[place];
-  const attributes = { class: "tile", "data-place": place, title: file, onclick: () => mark([place], brush) };
+  const attributes = { class: "asked", "data-place": place, title: file, onclick: () => mark([place], brush) };
   return html("button", attributes, html("img", { src: picture ?? undefined, alt: "" }), html("span", { class: "clip" }));
 }
 
 function showMark(node) {
   const name = marks()[node.dataset.place];
-  node.className = name ? `tile marked side-${side(name)}` : "tile";
+  node.className = name ? `asked answered side-${side(name)}` : "asked";
   setText(node.lastChild, name ? label(name) : "");
 }
 

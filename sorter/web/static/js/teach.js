@@ -15,7 +15,6 @@ const DOUBLE_TAP_PX = 30;
 const parts = Object.fromEntries(["work", "candidate", "sheet", "standing"].map((id) => [id, html("div", { id: `teach-${id}` })]));
 let state = null; // {turn, line, doing, share, count}
 let shown = {};
-let wantsPages = false; // in place of the trained model
 let fetchState;
 
 export function begin(isShown) {
@@ -31,7 +30,7 @@ export const enter = () => fetchState();
 export function draw() {
   if (!state) return;
   const { line, doing, share, count } = state;
-  const candidate = doing || wantsPages ? null : shown.candidate;
+  const candidate = doing ? null : shown.candidate;
   redraw(parts.work, [doing, shown.problem, Boolean(shown.standing), line?.running], workCard);
   if (doing) parts.work.querySelector(".progress").replaceChildren(meter(share ?? 0, "rate"), progressText(doing, share, count));
   redraw(parts.candidate, [candidate && state.turn, line], () => candidate && candidateCard(candidate, line, actions));
@@ -53,19 +52,11 @@ async function tap(action, values = {}) {
   return Boolean(answer?.done);
 }
 
-function showModel(action) {
-  wantsPages = false;
-  return tap(action);
-}
-
 const actions = {
   pour: () => tap("pour"),
-  ask(only_checks) {
-    wantsPages = true;
-    return tap("ask", { only_checks });
-  },
-  train: () => showModel("train"),
-  compare: () => showModel("compare"),
+  ask: (only_checks) => tap("ask", { only_checks }),
+  train: () => tap("train"),
+  compare: () => tap("compare"),
   async live() {
     const question = say("teach-live-question", { name: state.line.product });
     if (await confirmed(question, say("teach-live-note"), say("teach-live-verb"))) await tap("live");
@@ -89,7 +80,8 @@ function onceATap(view) {
 function workCard() {
   const { line, doing } = state;
   const halt = { pouring: say("teach-enough"), training: say("cancel") }[doing];
-  const problem = shown.problem && html("p", { class: "banner", role: "alert" }, html("span", {}, prose(shown.problem)));
+  const retry = html("button", { onclick: () => actions.ask(false) }, say("teach-more"));
+  const problem = shown.problem && html("div", { class: "banner", role: "alert" }, html("p", { class: "grow" }, prose(shown.problem)), retry);
   if (doing) {
     const heading = html("h2", {}, say(`teach-${doing}`), doing === "training" && line && html("small", {}, say("teach-line-first")));
     const button = halt && html("button", { onclick: () => tap("halt") }, halt);
@@ -97,10 +89,9 @@ function workCard() {
   }
   if (shown.standing) return problem;
   const pour = line && html("button", { class: "primary", disabled: line.running ? undefined : "", onclick: actions.pour }, say("teach-pour"));
-  const retry = shown.problem && html("button", { onclick: () => actions.ask(false) }, say("teach-retry"));
   const back = line?.can_go_back && html("button", { onclick: actions.back }, say("teach-back"));
   const advice = html("p", {}, prose(line ? say("teach-pour-note") : say("teach-add-note")));
-  return [problem, html("div", { class: "card" }, html("h2", {}, say("teach-begin")), advice, html("div", { class: "row" }, pour, retry, back))];
+  return [problem, html("div", { class: "card" }, html("h2", {}, say("teach-begin")), advice, html("div", { class: "row" }, pour, back))];
 }
 
 function progressText(doing, share, count) {
