@@ -1,6 +1,7 @@
 """Does watching the line slow it? The real daemon sorts rendered kernels under a crowd of clients.
 
     python -m benchmarks.screen_load [--seconds 60] [--browsers 5] [--poll-hz 100] [--normal-priority]
+                                     [--training SET]
 
 The last browser is frozen with SIGSTOP, and one more connection asks for pictures and never reads them.
 """
@@ -67,6 +68,19 @@ def poll(port, rate_hz, ending, codes):
             codes.append(reply.status)
 
 
+def begin_training(teaching_set, folder, port):
+    """As the Teach view does. Returns when the networks are at work."""
+
+    def when(condition):
+        while not condition(state := fetch(port, "/api/teach").json()):
+            time.sleep(0.5)
+        return state
+
+    shutil.copytree(teaching_set, folder / "teaching" / "peanut-kernels")
+    fetch(port, "/api/teach/train", {"turn": when(lambda state: not state["doing"])["turn"]})
+    when(lambda state: state["doing"] == "training" and (state["share"] or 0) > 0.035)
+
+
 def cpu_s(processes):
     return sum(sum(process.cpu_times()[:2]) for process in processes if process.is_running())
 
@@ -81,6 +95,8 @@ def measure(options):
         playwright = stack.enter_context(sync_playwright())
         browsers = [open_browser(playwright, port) for _ in range(options.browsers)]
         ask("start")
+        if options.training:
+            begin_training(options.training, folder, port)
 
         ending, codes = threading.Event(), []
         stack.callback(ending.set)
@@ -96,6 +112,7 @@ def measure(options):
         own = psutil.Process(daemon.pid)
         web = next(each for each in own.children() if "sorter.web" in each.cmdline())
         groups = {"daemon": [own], "web": [web], "browsers": [each for _, some in browsers for each in some]}
+        groups["teaching"] = web.children()
         first, used_s = ask("status"), {name: cpu_s(group) for name, group in groups.items()}
         time.sleep(options.seconds)
         cores = {name: round((cpu_s(group) - used_s[name]) / options.seconds, 2) for name, group in groups.items()}
@@ -123,6 +140,7 @@ def main():
     parser.add_argument("--browsers", type=int, default=5)
     parser.add_argument("--poll-hz", type=float, default=100)
     parser.add_argument("--normal-priority", action="store_true", help="as a user with no right to real-time priority")
+    parser.add_argument("--training", type=Path, metavar="SET", help="train on this set of `sorter label` meanwhile")
     figures = measure(parser.parse_args())
     print(json.dumps(figures))
     kept_up = figures["state"] == "running" and not figures["dropped_frames"] and figures["ungraded"] <= MOST_UNGRADED

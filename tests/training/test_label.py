@@ -75,6 +75,7 @@ def test_a_model_is_accepted_only_by_enough_of_this_machines_own_checks(
     candidate = describe_candidate(pool, model, running, old, retaught(old, model, classes, ["sound"]))
     assert candidate["may_sort"] == accepted
     assert Classifier(model).card.accepted_on == ("now" if accepted else None)
+    assert set(candidate["scarce"]) == {"sound", "mouldy"}  # checks teach nothing
     assert candidate["digest"] == Classifier(model).digest
     moved = np.sum([move["count"] for move in candidate["moves"] if move["after"] == "reject"])
     assert moved == (bad_checks if classes[0] == "sound" else 50)

@@ -15,11 +15,12 @@ from sorter.runtime.trust import passes_trial
 from sorter.teaching.labelling import shown
 from sorter.teaching.labelling.changes import changes_of
 from sorter.teaching.labelling.page import Outlook
-from sorter.teaching.labelling.pool import Pool
+from sorter.teaching.labelling.pool import Pool, class_counts
 from sorter.teaching.labelling.running import RunningProduct
 from sorter.teaching.onnx_files.graphs import save_with_card
 
 _GRADING = Grading(provider="cpu", threads=1)
+_FEW_PICTURES = 15
 
 
 def describe_candidate(
@@ -35,11 +36,13 @@ def describe_candidate(
     if running and running.needs_trial and accepted_on != classifier.card.accepted_on:
         save_with_card(onnx.load(model), classifier.card.model_copy(update={"accepted_on": accepted_on}), model)
         classifier = Classifier(model, _GRADING)
-    known = {name.casefold() for name in classifier.card.classes}
+    known, contents = {name.casefold() for name in classifier.card.classes}, pool.contents()
+    taught = class_counts(contents.taught)
     return {
         "model": model,
         "digest": classifier.digest,
-        "good": pool.contents().good,
+        "good": contents.good,
+        "scarce": [name for name in classifier.card.classes if taught.get(name, 0) < _FEW_PICTURES],
         "against": old and {"name": old.product.name, "digest": old.digest},
         "may_sort": passed or not (running and running.needs_trial),
         "forgotten": [name for name in (running.classes if running else []) if name.casefold() not in known],

@@ -5,7 +5,7 @@ import { named, number, percent, say } from "./language.js";
 import { FIGURES, measured } from "./teach-standing.js";
 
 export function candidateCard(candidate, line, actions) {
-  const { against, moves, forgotten, may_sort } = candidate;
+  const { against, moves, forgotten, scarce, may_sort } = candidate;
   const items = moves.reduce((sum, move) => sum + move.count, 0);
   const changed = moves.filter((move) => move.before !== move.after);
   const counts = { changed: number(changed.reduce((sum, move) => sum + move.count, 0)), items: number(items) };
@@ -19,6 +19,7 @@ export function candidateCard(candidate, line, actions) {
     figures(candidate),
     html("small", {}, say("teach-unseen-note")),
     forgotten.length > 0 && html("p", { class: "is-warn" }, say("teach-forgotten", { names: forgotten.map(named).join(", ") })),
+    scarce.length > 0 && html("p", { class: "is-warn" }, say("teach-scarce", { names: scarce.map(named).join(", ") })),
     !may_sort && html("p", { class: "is-warn" }, prose(say("teach-untried"))),
     html("small", {}, prose(say("teach-written", { file: candidate.model }))),
     html(
