@@ -23,16 +23,18 @@ def test_the_loop_seeks_out_a_rare_defect_and_trains_on_all_but_the_checks(tmp_p
     monkeypatch.setattr(learner, "_STEPS_A_PAGE", 20)
     monkeypatch.setattr(last_training, "MEMBER_STEPS", 4)
     monkeypatch.setattr(committee, "_MEMBERS", 2)
-    truth = {f"{number}.png": "sound" if number % 12 else "mouldy" for number in range(240)}
+    truth = {f"{number}.png": "sound" if number % 12 else "mouldy" for number in range(260)}
     for number, (name, label) in enumerate(truth.items()):
         save(seed_photo(number, GREEN if label == "sound" else RED), tmp_path / "mixed" / name)
     folder, answers = tmp_path / "set", tmp_path / "answers.csv"
     page = json.loads(sorter("label", folder, "--add", tmp_path / "mixed", "--count", 50, "--json").stdout)
     assert [asked["guess"] for asked in page["ask"]] == [None] * 50
-    for _ in range(2):
+    pages = []
+    for _ in range(4):
         answers.write_text("file,class\n" + "".join(f"{each['file']},{truth[each['file']]}\n" for each in page["ask"]))
-        page = json.loads(sorter("label", folder, "--answers", answers, "--count", 50, "--json").stdout)
-    assert page["classes"]["mouldy"] >= 14  # chance would give 8
+        pages.append(page := json.loads(sorter("label", folder, "--answers", answers, "--count", 50, "--json").stdout))
+    assert pages[1]["classes"]["mouldy"] >= 14  # chance would give 8
+    assert [each["enough"] for each in pages] == [False, False, False, True]
     assert [asked["guess"] for asked in page["ask"]] == [truth[asked["file"]] for asked in page["ask"]]
     checks = Pool(folder).contents().checks
     estimate = page["estimate"]["good_lost_percent"]

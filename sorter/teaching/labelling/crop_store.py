@@ -18,7 +18,8 @@ from sorter.teaching.sets.dataset import survey_crop
 from sorter.vision.crop import CropSpec
 
 _VERSION = 1
-_REQUEST = CropRequest(area_px=72 * 48)  # a network learns twice as fast from these as from the line's
+QUICK_AREA_PX = 72 * 48  # a network learns twice as fast from these as from the line's
+_REQUEST = CropRequest(area_px=QUICK_AREA_PX, backdrop_reference=True)
 
 
 def stored_crops(pool: Pool, paths: Sequence[Path]) -> tuple[CropSpec, list[Path], Pixels]:

@@ -12,6 +12,7 @@ import torch
 
 from sorter.config.stored import write_atomically
 from sorter.items import Floats, Pixels
+from sorter.teaching.labelling.crop_store import QUICK_AREA_PX
 from sorter.teaching.recipe import Recipe, load_recipe
 from sorter.training.batches import Examples
 from sorter.training.loop import Progress, Trainer
@@ -22,14 +23,13 @@ _VERSION = 1
 _STEPS_A_PAGE = 100
 _MOST_PAGES_AT_ONCE = 4
 _ANSWERS_A_PAGE = 100  # more at once get more steps
-_QUICK_AREA_PX = 72 * 48
 _BATCH = 64
 
 
 def quick_recipe(steps: int, crop: CropSpec) -> Recipe:
     """The default, without what only the line needs."""
     default = load_recipe("default")
-    shrink = math.sqrt(_QUICK_AREA_PX / (crop.width_px * crop.height_px))
+    shrink = math.sqrt(QUICK_AREA_PX / (crop.width_px * crop.height_px))
     changes = {"name": "labelling", "epochs": 1, "min_steps": steps, "max_steps": steps, "strangers": 0, "mixup": 0}
     changes |= {"rim_px": crop.rim_px, "whole_picture": crop.whole_picture, "magnify": shrink if shrink < 0.85 else 1}
     return default.model_copy(update=changes | {"augment": default.augment.model_copy(update={"rough": 0})})
