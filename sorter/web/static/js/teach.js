@@ -9,8 +9,6 @@ import * as sheet from "./teach-sheet.js";
 import { standingCard } from "./teach-standing.js";
 
 const POLL_MS = 500;
-const DOUBLE_TAP_MS = 450;
-const DOUBLE_TAP_PX = 30;
 
 const parts = Object.fromEntries(["work", "candidate", "sheet", "standing"].map((id) => [id, html("div", { id: `teach-${id}` })]));
 let state = null; // {turn, line, doing, share, count}
@@ -18,9 +16,7 @@ let shown = {};
 let fetchState;
 
 export function begin(isShown) {
-  const view = byId("teach-view");
-  view.append(...Object.values(parts));
-  document.addEventListener("click", onceATap(view), { capture: true });
+  byId("teach-view").append(...Object.values(parts));
   sheet.begin(parts.sheet, tap);
   fetchState = poll(POLL_MS, hear, isShown);
 }
@@ -65,17 +61,6 @@ const actions = {
     if (await confirmed(say("teach-back-question"), say("teach-live-note"), say("teach-back-verb"))) await tap("back");
   },
 };
-
-/** The second tap of a double tap would land on whatever the first has put under the finger. */
-function onceATap(view) {
-  let last = null;
-  return (event) => {
-    const isNear = last && Math.hypot(event.clientX - last.clientX, event.clientY - last.clientY) < DOUBLE_TAP_PX;
-    const isSecond = event.detail && isNear && event.timeStamp - last.timeStamp < DOUBLE_TAP_MS;
-    if (isSecond && view.contains(event.target)) event.stopPropagation();
-    else last = event;
-  };
-}
 
 function workCard() {
   const { line, doing } = state;
