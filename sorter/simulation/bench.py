@@ -133,7 +133,7 @@ def _figures(feed: Feed, playback: Playback, batches: list[np.ndarray], valves: 
     items, product = np.concatenate([np.empty(0, ITEM), *batches]), playback.runner.pipeline.grader.product
     score = score_product(feed.truth(), feed.line, product, valves, items, playback.offset_s).summary()
     summary, compute_s = playback.summary(), playback.runner.compute_s
-    in_time = items[items["reason"] != Reason.NO_TIME]
+    in_time = items[~np.isin(items["reason"], (Reason.NO_TIME, Reason.TOO_LATE))]
     carries_per_s = MOST_LOAD * len(in_time) / compute_s
     grams = product.grams_per_mm2 * in_time["area_mm2"].mean() if product.grams_per_mm2 and len(in_time) else None
     return (
