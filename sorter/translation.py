@@ -23,7 +23,7 @@ Language = Literal["en", "zh"]
 BOOKS = Path(__file__).parent / "web" / "static" / "lang"
 _SENTENCE_END = re.compile(r"(?<=[.?]) +")
 _NUMBER, _WITHIN_A_SENTENCE = r"-?\d[\d.,e+-]*?", r"(?:(?![.?] ).)+?"
-_NUMBERS = ("n", "n2", "n3", "percent")
+_NUMBERS = ("n", "n2", "percent")
 _NAMES = ("name", "reason", "unit")
 _MOST_SENTENCES = 4  # in one form
 _LONGEST_TEXT = 2000

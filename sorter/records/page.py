@@ -10,7 +10,7 @@ import numpy as np
 
 from sorter.pages import percent, render_page
 from sorter.records.charts import Charts
-from sorter.records.figures import figures_of, spoken
+from sorter.records.figures import figures_of
 from sorter.records.lots import local_time
 from sorter.records.report import LotReport
 from sorter.translation import Language, book_in
@@ -35,7 +35,6 @@ def report_html(report: LotReport, language: Language = "en") -> str:
             rejects={grade: pictures[:each_grade] for grade, pictures in by_grade.items()},
             saleable_ejected=sum(totals.saleable.outcomes["ejected"] for totals, _ in report.products),
             figures_of=figures_of,
-            spoken=spoken,
             max_rows=_MAX_ROWS,
             when=lambda at: f"{local_time(at):%Y-%m-%d %H:%M:%S}",
             zone=f"UTC{local_time(lot.started_at):%z}",

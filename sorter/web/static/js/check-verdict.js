@@ -63,5 +63,5 @@ function limits(tolerances) {
     return html("tr", {}, cells("td", texts), html("td", { class: LOOKS[result] }, say(`verdict-${result}`)));
   };
   const heads = ["measure", "limit", "found", "bounds", "verdict"].map((key) => say(key));
-  return html("table", { id: "limits" }, html("tr", {}, cells("th", heads)), tolerances.map(row));
+  return html("table", { id: "tolerances" }, html("tr", {}, cells("th", heads)), tolerances.map(row));
 }
