@@ -77,6 +77,14 @@ def test_the_accept_bin_opens_only_once_what_was_never_seen_has_passed(bench):
     assert accepted_s - fed_s == pytest.approx(0.42 / 0.5, abs=0.03)
 
 
+def test_a_start_that_promised_no_feeder_does_not_arm_even_if_it_may(bench):
+    bench.states.start("test", feeds=False)
+    while bench.states.state == State.STARTING:
+        bench.run_for(0.1)
+    bench.run_for(0.5)
+    assert bench.states.state == State.RUNNING and not ever_on(bench)
+
+
 def test_a_dry_run_feeds_into_rework(bench):
     bench.start(dry=True)
     bench.run_for(3)
