@@ -72,7 +72,8 @@ def test_other_sites_and_names_are_refused(station, headers):
 def test_bad_requests_change_nothing(station, path, body, headers, code):
     reply = fetch(station.port, path, body, headers)
     assert reply.code == code
-    assert "frame-ancestors 'none'" in reply.headers["Content-Security-Policy"]
+    framed_by = "self" if path.startswith("/report.") and code == 409 else "none"  # the screen reads why it failed
+    assert f"frame-ancestors '{framed_by}'" in reply.headers["Content-Security-Policy"]
     status = station.status
     assert (status["state"], status["lot"], status["can_undo"]) == ("stopped", None, False)
 

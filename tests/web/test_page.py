@@ -190,11 +190,19 @@ def test_a_lot_and_its_report_keep_a_name_as_text(page, station):
 def test_every_view_fits_and_has_targets_for_a_finger(page, station, size):
     station.start_sorting()
     page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
-    for name, part in {"Run": "#picture", "Tune": ".slider", "Review": ".crop", "Lots": ".lot", "Check": "#verdict"}.items():
+    for name, part in {
+        "Run": "#picture",
+        "Tune": ".slider",
+        "Review": ".crop",
+        "Lots": ".lot",
+        "Check": "#verdict",
+    }.items():
         go_to(page, name)
         expect(page.locator(part).first).to_be_visible()
         assert page.locator("main").evaluate("main => main.scrollWidth") <= size[0]
-        assert page.locator(".card:visible").evaluate_all("all => all.every((card) => card.scrollWidth <= card.clientWidth)")
+        assert page.locator(".card:visible").evaluate_all(
+            "all => all.every((card) => card.scrollWidth <= card.clientWidth)"
+        )
         expect(page.locator("#stop")).to_be_in_viewport(ratio=1)
         sides = page.evaluate("""() => [...document.querySelectorAll("button, a, input")]
             .filter((node) => node.checkVisibility()).flatMap((node) => [node.offsetWidth, node.offsetHeight])""")

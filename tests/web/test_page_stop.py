@@ -150,6 +150,7 @@ def test_a_lost_reply_is_not_called_a_failure_nor_obeyed_twice(browser, station,
     with opened(browser, network.port) as page:
         go_to(page, "Tune")
         tap(page, "Undo last change")
+        tap(page, "Undo")
         expect(page.locator("#toast")).to_contain_text("may or may not have been done")
         assert [grade["sensitivity"] for grade in station.status["product"]["grades"] if grade["adjustable"]] == [2]
         tap(page, "Start")
