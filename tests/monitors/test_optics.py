@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from sorter.calibration.rig import Recorded
 from sorter.calibration.session import Session
+from sorter.capture.frame import Frame
 from sorter.cli.app import app
 from sorter.config.line import Line
 from sorter.config.product import Grade, Product
@@ -26,12 +27,13 @@ from sorter.simulation.feed import Feed
 from sorter.simulation.produce import render_sprites
 from sorter.simulation.recording import write_frames
 from sorter.simulation.scene import Scene
-from sorter.vision.belt.flat_field import light_on
+from sorter.vision.belt.flat_field import evening_gains, light_on
 from sorter.vision.belt.learning import learn_background
 from sorter.vision.crop import item_mask
 from sorter.vision.drift.excursion import Excursion
 from tests.calibration.benches import run, unattended
 from tests.daemon.rig import measure_ejectors
+from tests.monitors.filmed import PLAIN, filmed
 
 START_S = 1.2
 KERNELS = render_sprites("kernels", 2)
@@ -228,3 +230,12 @@ def test_a_run_goes_on_from_its_saved_state_with_the_same_crops_and_alarm(camera
         if blurred:
             break
     assert blurred
+
+
+def test_evening_the_light_does_not_dim_the_well_lit_side():
+    light = np.linspace(1, 0.3, 320)[None, :, None]
+    frames = [
+        Frame((frame.image * light).astype(np.uint8), frame.time_s, frame.sequence) for frame in filmed(0.6, "blue")
+    ]
+    gains = evening_gains(PLAIN, learn_background(frames, PLAIN))[0]
+    assert 0.85 < gains[0] <= 1 and gains[len(gains) // 2] == pytest.approx(gains[0] / 0.65, rel=0.12)

@@ -14,6 +14,7 @@ _DEGREE = 8  # across a wide belt, each lamp of several makes a hump
 _MOST_RATIO, _MOST_OFF_HUE = 3, 0.2  # beyond these from the usual belt it is something else, such as a guide
 _REFITS, _LEAST_RESIDUAL = 10, 0.02
 _DIMMEST_UNCHECKED = 40  # dust or a sheen on a darker belt would pass for light
+_WELL_LIT_SHARE, _AS_THE_MIDDLE = 0.15, 0.95
 GAIN_LIMITS = 0.4, 2.5
 
 
@@ -44,13 +45,20 @@ def light_on(belt: Pixels, looked_at: Pixels, dimmest: float) -> Floats | None:
 
 
 def evening_gains(line: Line, background: Background) -> Floats | None:
-    """For a line with no calibrated flat field. They make all as bright as the middle."""
+    """For a line with no calibrated flat field. They make all as bright as the well-lit part.
+
+    Its items may be overexposed, and dimming would turn their white into a grey stain.
+    """
     left, top, right, bottom = line.vision.region_px or (0, 0, background.width_px, background.height_px)
     columns = slice(max(left // background.step, 0), right // background.step)
     light = light_on(
         background.colour, background.colour[background.rows_between(top, bottom), columns], _DIMMEST_UNCHECKED
     )
-    return None if light is None else (1 / light).clip(*GAIN_LIMITS).round(2)
+    if light is None:
+        return None
+    gains = (1 / light).clip(*GAIN_LIMITS)
+    well_lit = float(np.quantile(gains, _WELL_LIT_SHARE))
+    return np.asarray((gains / (well_lit if well_lit < _AS_THE_MIDDLE else 1)).round(2))
 
 
 def _between_rails(belt: Pixels) -> Flags:
