@@ -70,7 +70,7 @@ def _choose(
     sorts = point.defects_removed >= LEAST_REMOVED and point.good_lost <= MOST_LOST
     bar = f"To be accepted, a model must remove {LEAST_REMOVED:.0%} and lose at most {MOST_LOST:.0%}."
     results = session.product_results
-    passed = earlier.passed if (earlier := results.trial_of(digest)) else None
+    passed = earlier.passed if (earlier := results.trials.get(digest)) else None
     if sample.proves:
         enough = good >= LEAST_GOOD and bad >= LEAST_BAD
         passed = passes_trial(good, bad, point.good_lost, point.defects_removed)

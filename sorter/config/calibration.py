@@ -24,12 +24,6 @@ PICTURE_STEPS = (
     "colour",
     *(OPPOSITE + step for step in ("camera", "background", "colour")),
 )
-# The SHA-256 of the shipped kernel model, and that of the same weights under the card of 0.4.0.
-_FORMER_DIGESTS = {
-    "a450523a3de683f59394954e1d3bf8b5e981b51713d65691d6d33088e8651cab": (
-        "269b1ddaa4ec246e6c770aeaa4870b9216b2fa25e5624bb5d31e170c93ef5af9"
-    )
-}
 
 
 class Stored(BaseModel):
@@ -65,9 +59,6 @@ class ProductResults(Stored):
     trials: dict[str, ModelTrial] = {}  # by the model's SHA-256
     # In the last trial that was passed. Left out when unknown, so that older calibrations keep their identities.
     usual_blur_mm: tuple[float, float] | None = Field(None, exclude_if=lambda blur: blur is None)
-
-    def trial_of(self, model_digest: str) -> ModelTrial | None:
-        return self.trials.get(model_digest) or self.trials.get(_FORMER_DIGESTS.get(model_digest, ""))
 
     def lapsed(self) -> "ProductResults":
         """With no model accepted. Each keeps its chosen point for the next trial to replace."""

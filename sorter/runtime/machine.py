@@ -133,13 +133,13 @@ class Machine:
         if results.usual_blur_mm and not product.usual_blur_mm:
             found["usual_blur_mm"] = results.usual_blur_mm
         if results.trials and product.model:
-            trial = results.trial_of(hashlib.sha256(Path(product.model).read_bytes()).hexdigest())
+            trial = results.trials.get(hashlib.sha256(Path(product.model).read_bytes()).hexdigest())
             if trial and trial.passed is not False and trial.typed == operating_settings(product):
                 found["defect_threshold"] = trial.defect_threshold
         return product.model_copy(update=found)
 
     def trial_of(self, product: Product, model_digest: str) -> ModelTrial | None:
-        return self._results(product).trial_of(model_digest)
+        return self._results(product).trials.get(model_digest)
 
     def _results(self, product: Product) -> ProductResults:
         return self.calibration.products.get(product.name, ProductResults())

@@ -10,7 +10,6 @@ from sorter.calibration.finding import Finding
 from sorter.calibration.rig import Recorded
 from sorter.calibration.session import Session
 from sorter.cli.app import app
-from sorter.config.calibration import ModelTrial, ProductResults
 from sorter.config.product import load_product
 from sorter.grading.grader import Grader
 from sorter.runtime.machine import load_machine
@@ -80,11 +79,3 @@ def test_pictures_from_before_a_calibration_do_not_bring_acceptance_back(folder)
     calibrate_anew(folder, "colour")
     try_on(folder, "later")
     assert not is_trusted(folder)
-
-
-def test_a_trial_of_the_kernel_model_of_0_4_0_holds_for_the_same_weights_under_a_newer_card():
-    trial = ModelTrial(passed=True, defect_threshold=0.9, typed={}, good_lost=0.02, defects_removed=0.9, items=200)
-    results = ProductResults(trials={"269b1ddaa4ec246e6c770aeaa4870b9216b2fa25e5624bb5d31e170c93ef5af9": trial})
-    classifier = Grader.load(load_product("peanut-kernels")).classifier
-    assert classifier.card.weights_sha256.startswith("98ac07fbc3909bbe")
-    assert results.trial_of(classifier.digest) == trial
