@@ -30,7 +30,7 @@ def by_eye(picture):
     """Mould and skin are much less green than the bare kernel."""
     blue, green, red = cv2.split(cv2.imread(picture))
     greens = green[cv2.erode((red > blue * 0.6).astype(np.uint8), np.ones((7, 7))) > 0]
-    return "damaged" if np.mean(greens < 100) > 0.05 else "sound"
+    return "bad" if np.mean(greens < 100) > 0.05 else "good"
 
 
 def at_the_page(arguments, key, count):
@@ -71,7 +71,7 @@ def test_from_a_recording_to_a_checked_lot(tmp_path, monkeypatch):
                 case _:
                     subprocess.run(command, shell=True, check=True)
     report = json.loads(sorter("report", "first", "--data", "records", "--json").stdout)
-    feed = report["products"][0]["by_count"]["feed_percent"]["damaged"]
+    feed = report["products"][0]["by_count"]["feed_percent"]["bad"]
     assert report["accepted_defect_percent"]["estimate"] < feed["estimate"] / 2
     assert report["good_lost_percent"]["estimate"] < 50
     assert {"accepted", "loss"} <= {check["kind"] for check in report["tolerances"]}
