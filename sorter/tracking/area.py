@@ -43,7 +43,7 @@ _STRAY_SHARE = 0.05  # of the longest item: how far items may typically stray fr
 _SIZE_MEMORY = 0.999
 _SLOWEST_SHARE = 0.2  # of the flow's speed
 _MOST_LOST = 0.6
-_SPEED_SAMPLE_S = 0.1
+_SPEED_SAMPLE_S = 0.2
 _FOLLOWED_CHANGE, _FOLLOWED_RANGE = 0.25, 2  # what is left of a change of speed, and times the line's speed
 
 

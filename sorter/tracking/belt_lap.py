@@ -16,9 +16,10 @@ from sorter.items import Floats, Pixels
 from sorter.tracking.speed_error import SpeedError
 from sorter.vision.belt.segmenter import Segmenter
 
-_ROW_MM, _COLUMNS = 1.5, 96  # of the samples
+_ROW_MM, _COLUMNS = 1.5, 64  # of the samples
 _HOP_ROWS, _PATCH_ROWS = 160, 64  # in each hop, the newest patch is looked for a lap earlier
 _SHORTEST_LAP_MM, _LONGEST_LAP_MM = 500, 12_000
+_SEARCH_S = 0.15
 _REACH = 0.2  # of the lap, either way
 _DEEPEST_MARK = 20  # levels; what differs more from the belt is an item
 _CLEAR_SD, _RIVAL_SHARE, _PEAK_ROWS = 6, 0.75, 8
@@ -53,7 +54,7 @@ class BeltLap:
         self._usual_mm: float | None = None
         self._laps: deque[_Lap] = deque(maxlen=_AGREEING)
         self._missed_hops = 0
-        self._right_until_s = -math.inf
+        self._right_until_s = self._searched_s = -math.inf
 
     @property
     def is_following(self) -> bool:
@@ -66,7 +67,10 @@ class BeltLap:
         self._next_row = (self._next_row - len(frame.image)) % self._every
         if self._pending_rows >= _HOP_ROWS:
             self._keep_pending(aimed_m_s)
-            self._note(self._find_lap())
+            # On a fast belt, a few searches a second will do.
+            if frame.time_s >= self._searched_s + _SEARCH_S:
+                self._searched_s = frame.time_s
+                self._note(self._find_lap())
 
     def _keep_pending(self, aimed_m_s: float) -> None:
         step_s = self._every / self._rows_per_s

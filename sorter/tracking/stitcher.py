@@ -66,7 +66,8 @@ class Stitcher:
 
     def speed_error(self, frame: Frame) -> SpeedError | None:
         """The belt's marks are far more exact than the items' stretch, and so is an encoder."""
-        if self._unmeasured is not None and not frame.conditions.speed_m_s:
+        is_known = frame.conditions.speed_m_s or (self._lap and self._lap.is_following and self._stretch.knows_usual)
+        if self._unmeasured is not None and not is_known:
             self._stretch.add(self._unmeasured, frame.time_s)
         self._unmeasured = None
         if self._lap:

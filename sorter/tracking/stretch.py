@@ -18,6 +18,7 @@ from sorter.vision.shapes import Shapes, measure
 _BLOCK_ITEMS, _BLOCK_S = 100, 0.5  # at least
 _MOST_BLOCK_ITEMS = 250  # the rest go unmeasured
 _WINDOWS, _FIRST_BLOCKS, _LEAST_FIRST_BLOCKS = (3, 6, 9, 20, 40), 50, 2
+_ENOUGH_FIRST_BLOCKS = 5
 _LEAST_CHANGE = 0.025  # the slope shows about four fifths of a change
 _SURE_SD, _LIKELY_SD, _CHANGED_SD = 6, 3.8, 1.5
 _UNALIGNED = 0.15  # of the mean cosine of twice the items' angle to the travel
@@ -51,6 +52,10 @@ class Stretch:
         self._blocks = 0
         self._first_totals: list[Floats] = []  # of the run's first block, first two, and so on
         self._recent: deque[_Block] = deque(maxlen=max(_WINDOWS))
+
+    @property
+    def knows_usual(self) -> bool:
+        return self._blocks >= _ENOUGH_FIRST_BLOCKS
 
     def add(self, outlines: Outlines, time_s: float) -> None:
         """Of items that were seen whole and alone."""
