@@ -105,3 +105,9 @@ def test_the_command_stores_the_belts_change_with_the_truth(tmp_path):
     options = ["--seconds", "0.2", "--items", "corn", "--change-at-s", "0.1", "--speed-change", "0.5"]
     assert CliRunner().invoke(app, ["simulate", str(tmp_path / "run"), *options]).exit_code == 0
     assert read_truth(tmp_path / "run").clock == (0.1, 0, 0.5)
+
+
+def test_a_new_product_is_drawn_from_its_whole_list():
+    product = [replace(OVALS[0], label=label) for label in ("early", "late") for _ in range(5000)]
+    truth = feed_of(product=product).truth()
+    assert {"early", "late"} <= {truth.labels[label] for label in truth.items["label"]}

@@ -66,10 +66,12 @@ def double_tap(locator):
 
 
 def drag(page, start, by):
-    finger = page.context.new_cdp_session(page)
+    """The finger rests before it lifts. After a flick, the browser would take the next tap for a brake."""
+    finger, began_s = page.context.new_cdp_session(page), time.time() - 1
     for step in range(7):
         point = {"x": start[0] + by[0] * step / 6, "y": start[1] + by[1] * step / 6}
-        finger.send("Input.dispatchTouchEvent", {"type": "touchMove" if step else "touchStart", "touchPoints": [point]})
+        touch = {"type": "touchMove" if step else "touchStart", "touchPoints": [point], "timestamp": began_s + step / 20}
+        finger.send("Input.dispatchTouchEvent", touch)
     finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 

@@ -39,7 +39,8 @@ class Arrivals:
         self.sprites = [*sprites, *change.product]
         self._successors = lap.items["sprite"]
         if change.product:
-            self._successors = len(sprites) + rng.permutation(len(lap)) % len(change.product)
+            drawn = rng.permutation(max(len(lap), len(change.product)))[: len(lap)]
+            self._successors = len(sprites) + drawn % len(change.product)
         stray_sprites: list[int] = []
         for per_s, shapes in (
             (change.plastic_per_s, partial(strays.plastic, change.plastic_mm, change.plastic_bgr, rng)),
