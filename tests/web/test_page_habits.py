@@ -70,7 +70,11 @@ def drag(page, start, by):
     finger, began_s = page.context.new_cdp_session(page), time.time() - 1
     for step in range(7):
         point = {"x": start[0] + by[0] * step / 6, "y": start[1] + by[1] * step / 6}
-        touch = {"type": "touchMove" if step else "touchStart", "touchPoints": [point], "timestamp": began_s + step / 20}
+        touch = {
+            "type": "touchMove" if step else "touchStart",
+            "touchPoints": [point],
+            "timestamp": began_s + step / 20,
+        }
         finger.send("Input.dispatchTouchEvent", touch)
     finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 

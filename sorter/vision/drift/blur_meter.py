@@ -10,7 +10,7 @@ from sorter.vision.crop import CropSpec
 from sorter.vision.drift.excursion import Excursion
 from sorter.vision.scale import Scale
 
-_ONE_IN, _OR_EVERY_S = 7, 0.04  # which items are looked at
+_ONE_IN, _OR_EVERY_S = 6, 0.04  # which items are looked at
 _ITEMS_A_READING = 32
 _FIRST_READINGS = 3  # they give the usual blur, if it is not known
 _READINGS_OVER = 3
