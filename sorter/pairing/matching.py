@@ -11,6 +11,7 @@ from sorter.tracking.matching import Candidates, assign, neighbours_across
 NOBODY = -1
 _LEAST_GATE_MM, _GATE_SHARE = 1.5, 0.35  # of an item's size
 _SURE_MISSES, _LEAST_SURE_MM = 3, 0.5  # times the usual miss
+_MOST_SURE_DOUBT = 0.25  # of an item's size: a nearer partner would have to overlap this one
 _SURE_AREA, _LIKELY_AREA = np.log(1.25), np.log(1.6)  # of the ratio, beyond the cameras' usual one
 _BOX_SLACK_MM = 1.0
 _ONE_ITEM = 1.5  # times the usual area
@@ -59,7 +60,10 @@ class Matcher:
         likely = likely[miss_mm[likely].argsort(kind="stable")]
         match = assign(Candidates(one[likely], two[likely], miss_mm[likely]), len(ripe), len(ripe))
         best = likely[match[one[likely]] == two[likely]]
-        sure = (miss_mm[best] < _SURE_MISSES * self._miss_mm + _LEAST_SURE_MM) & (np.abs(log_ratio[best]) < _SURE_AREA)
+        doubt_mm = seen.doubt_mm[one[best]] + seen.doubt_mm[two[best]]
+        doubt_mm = np.minimum(doubt_mm, _MOST_SURE_DOUBT * np.sqrt(seen.area_mm2[one[best]]))
+        sure_mm = _SURE_MISSES * self._miss_mm + _LEAST_SURE_MM + doubt_mm
+        sure = (miss_mm[best] < sure_mm) & (np.abs(log_ratio[best]) < _SURE_AREA)
         best = best[sure | ripe[one[best]] | ripe[two[best]]]
         self._learn(offset_mm[:, best], miss_mm[best], log_ratio[best], seen.area_mm2[one[best]])
         return one[best], two[best]
