@@ -4,7 +4,7 @@ from pathlib import Path
 
 from starlette.routing import Route
 
-from sorter.web.page import page_response
+from sorter.web.page import STATIC, page_response
 from sorter.web.record_routes import record_routes
 from sorter.web.replies import json_reply
 from sorter.web.standalone import serve_standalone
@@ -16,8 +16,9 @@ def serve_check_page(folder: Path, lot: str, count: int | None, port: int) -> No
     async def data_folder() -> Path:
         return folder
 
+    names = {"view": "check", "command": "check", "heading": "check-title"}
     routes = [
-        Route("/", lambda _: page_response(template="check.html")),
+        Route("/", lambda _: page_response(STATIC, "alone.html", **names)),
         Route("/api/wanted", lambda _: json_reply({"lot": lot, "count": count})),
         *record_routes(data_folder),
     ]

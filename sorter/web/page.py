@@ -19,13 +19,13 @@ _STYLES = ("frame.css", "views.css", "check.css", "teach.css")
 _LANGUAGES = ("en", "zh")
 
 
-def page_response(folder: Path = STATIC, template: str = "index.html") -> HTMLResponse:
-    """A template takes those of $styles, $books, $words and $stop that it needs."""
+def page_response(folder: Path = STATIC, template: str = "index.html", **names: str) -> HTMLResponse:
+    """A template takes those of $styles, $books, $words and $stop that it needs, and `names` go in as they are."""
     styles = "".join(_optional_text(folder / name) for name in _STYLES)
     books = {name: read_book(folder / f"lang/{name}.json") for name in _LANGUAGES}
     words, stop = ((folder / f"inline/{name}.js").read_text("utf-8") for name in ("words", "stop"))
     document = Template((folder / template).read_text("utf-8")).substitute(
-        styles=styles, books=json.dumps(books).replace("<", r"\u003c"), words=words, stop=stop
+        names, styles=styles, books=json.dumps(books).replace("<", r"\u003c"), words=words, stop=stop
     )
     policy = f"{CONTENT_POLICY}; style-src {_source(styles)}; script-src 'self' {_source(words)} {_source(stop)}"
     return HTMLResponse(document, headers={"Content-Security-Policy": policy})

@@ -17,7 +17,7 @@ from starlette.routing import Route
 
 from sorter.errors import SorterError
 from sorter.plant.gateway import Gateway
-from sorter.web.page import page_response
+from sorter.web.page import STATIC, page_response
 from sorter.web.replies import BadRequest, client_name, json_reply, worded_reply
 
 _LONGEST_REPLY_BYTES = 64_000_000
@@ -51,7 +51,8 @@ class TeachingPage:
 
     def routes_alone(self) -> Sequence[Route]:
         """With a page of its own."""
-        return [Route("/", lambda _: page_response(template="teach.html")), *self.routes()]
+        names = {"view": "teach", "command": "label", "heading": "teach-begin"}
+        return [Route("/", lambda _: page_response(STATIC, "alone.html", **names)), *self.routes()]
 
     async def _look(self, request: Request) -> Response:
         """The page's contents come only if the `turn` that is given is not the present one."""
