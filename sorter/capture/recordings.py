@@ -12,7 +12,7 @@ from sorter.config.camera import Camera
 from sorter.config.line import Line
 from sorter.errors import SorterError
 
-OPPOSITE_FOLDER = "opposite"
+MANIFEST, FRAMES, OPPOSITE_FOLDER = "recording.json", "frames", "opposite"
 
 
 class Recording(Protocol):
@@ -57,6 +57,6 @@ def _was_sorted(folder: Path) -> bool:
     folder = folder.resolve()
     recording = folder.parent.parent if folder.parent.name == OPPOSITE_FOLDER else folder.parent
     try:
-        return folder.name == "frames" and bool(json.loads((recording / "recording.json").read_bytes())["products"])
+        return folder.name == FRAMES and bool(json.loads((recording / MANIFEST).read_bytes())["products"])
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return False

@@ -10,7 +10,7 @@ import cv2
 from pydantic import BaseModel
 
 from sorter.capture.frame import Frame
-from sorter.capture.recordings import OPPOSITE_FOLDER
+from sorter.capture.recordings import FRAMES, MANIFEST, OPPOSITE_FOLDER
 from sorter.capture.times import COLUMNS
 from sorter.config.camera import Camera
 from sorter.config.line import Line, OppositeCamera
@@ -20,7 +20,7 @@ from sorter.vision.belt.background import Background, Belts
 
 # 3 has no thresholds by grade; 2 no REFERENCE, no `supervision` and a state of version 1; 1 no `max_defect_threshold`.
 VERSION = 4
-MANIFEST, FRAMES, STATE, LIVE = "recording.json", "frames", "state.npz", "live"
+STATE, LIVE = "state.npz", "live"
 BACKGROUND, REFERENCE = "background.npz", "reference.npz"  # the belt at the first frame, and as it was calibrated
 
 # What decides a shot. The rest of a line file may hold passwords.
