@@ -3,15 +3,12 @@
 DATA holds the folders that docs/photos.md names. touching.py measures heaps, and altered copies of beans and pods.
 """
 
-import argparse
 import json
 import time
 from collections import Counter
-from pathlib import Path
 
-import cv2
 import numpy as np
-from touching import COPIES, PODS_AREA, altered, count_found, is_one_item
+from touching import COPIES, PODS_AREA, altered, count_found, is_one_item, run_chosen
 
 from sorter.capture.pictures import list_pictures, read_picture
 from sorter.errors import SorterError
@@ -82,11 +79,4 @@ def crops(data):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (beans, grains, pods, awkward, crops)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", help=f"of: {', '.join(parts)}")
-    arguments = parser.parse_args()
-    cv2.setNumThreads(1)
-    for name in arguments.parts or parts:
-        parts[name](arguments.data)
+    run_chosen(__doc__, beans, grains, pods, awkward, crops)

@@ -250,12 +250,16 @@ def speed(data):
         print(f"{touching:.0%} touching: {np.median(times_ms):.2f} ms for a frame's {contours:.0f} contours")
 
 
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (beans, heaps, pods, feeds, belt, speed)}
-    parser = argparse.ArgumentParser(description=__doc__)
+def run_chosen(description, *measures):
+    parts = {part.__name__: part for part in measures}
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help=f"of: {', '.join(parts)}")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     for name in arguments.parts or parts:
         parts[name](arguments.data)
+
+
+if __name__ == "__main__":
+    run_chosen(__doc__, beans, heaps, pods, feeds, belt, speed)
