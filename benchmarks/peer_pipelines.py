@@ -16,7 +16,7 @@ import trackers
 
 from sorter.config.product import load_product
 from sorter.grading.grader import Grader
-from sorter.runtime.runner import steady_timing
+from sorter.runtime.steady import steady_timing
 from sorter.simulation.bench import pipeline_for
 from sorter.tracking.settled import Motion, Settled
 from sorter.vision.belt.segmenter import trace

@@ -24,7 +24,7 @@ from sorter.grading.grader import Grader
 from sorter.items import ITEM, SHOT, Decisions, Outcome, Reason
 from sorter.records.recorder import Recorder
 from sorter.records.writer import MAX_WAITING_ITEMS
-from sorter.runtime.runner import steady_timing
+from sorter.runtime.steady import steady_timing
 from sorter.simulation.produce import render_sprites
 
 LOT = "large"

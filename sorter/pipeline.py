@@ -1,6 +1,11 @@
-"""The whole path from a frame to shots. It reads no clock and does no I/O, so the same frames give the same shots."""
+"""The whole path from a frame to shots. It reads no clock and does no I/O, so the same frames give the same shots.
 
-from collections.abc import Sequence
+A frame is sighted, cut, scored and concluded. The first two belong to the cameras and the last to the items, so the
+next frames may be sighted and cut while this one is scored. Frames are concluded in order.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,9 +17,9 @@ from sorter.errors import SorterError
 from sorter.grading.card import Scores
 from sorter.grading.grader import Grader, enter_sizes
 from sorter.grading.to_grade import ToGrade
-from sorter.items import ITEM, SHOT, Decisions, Ints, Reason, Rows, State
+from sorter.items import ITEM, SHOT, Decisions, Ints, Pixels, Reason, Rows, State
 from sorter.pairing.graded import GradedItems
-from sorter.pairing.pairing import Pairing
+from sorter.pairing.pairing import Horizon, Pairing
 from sorter.tracking.settled import NOTHING_SETTLED, Settled
 from sorter.view import View
 from sorter.vision.belt.background import Background, Belts
@@ -27,6 +32,19 @@ class Sighted(NamedTuple):
 
     items: Rows  # ITEM
     grades: tuple[str, ...]
+
+
+class Batch(NamedTuple):
+    """What one frame has settled, measured and cropped."""
+
+    side: int
+    now_s: float
+    horizon: Horizon | None  # with two cameras
+    settled: Settled
+    items: Rows = np.empty(0, ITEM)
+    graded: Ints = np.empty(0, np.intp)  # the rows of `items` that have crops
+    crops: Pixels = np.empty((0, 0, 0, 3), np.uint8)
+    owners: Ints | None = None  # of the crops, where an item has several
 
 
 class Pipeline:
@@ -47,7 +65,7 @@ class Pipeline:
             raise SorterError("This line has an `opposite_camera`, whose pictures are needed too.")
         for view in self.views:
             check_timing(view.line, view.line.sensor.wait_s)
-        self.sighted: Sighted | None = None  # by the last `decide`
+        self.sighted: Sighted | None = None  # by the last `conclude`
         self._pairing = Pairing(line, self.views) if opposite else None
         self._planner = Planner(line)
         self._side = self._next_id = 0
@@ -88,27 +106,64 @@ class Pipeline:
 
     def track(self, frame: Frame) -> Settled | None:
         """What the frame's camera has settled, if `decide` must be called before the next frame."""
+        return self.sight(frame) or self._nothing_if_ripe()
+
+    def sight(self, frame: Frame) -> Settled | None:
         self._side = frame.side
-        settled = self.views[frame.side].track(frame)
-        return NOTHING_SETTLED if not settled and self._pairing and self._pairing.has_ripe else settled
+        return self.views[frame.side].track(frame)
 
     def flush(self) -> Settled | None:
         """The items that are still in the first camera's view, because no frame follows."""
+        if self._pairing:
+            self._side = 1
+            if settled := self.views[1].flush():
+                batch = self.cut(settled, None)
+                self._pairing.add(1, self._judge(batch, self.scorer(batch)()))
+            self._pairing.end()
         self._side = 0
-        if not self._pairing:
-            return self.view.flush()
-        if settled := self.views[1].flush():
-            self._pairing.add(1, self._grade(self.views[1], settled, Conditions()))
-        self._pairing.end()
-        return self.view.flush() or (NOTHING_SETTLED if self._pairing.has_ripe else None)
+        return self.view.flush() or self._nothing_if_ripe()
 
     def decide(self, settled: Settled, conditions: Conditions) -> Decisions:
         """Measure, grade and aim. With two cameras, these are the items that both have now seen, and may be none."""
-        if self._pairing:
-            ready = self._paired(self._pairing, settled, conditions)
-            now_s = np.full(len(ready.items), self.now_s + conditions.age_s)
+        batch = self.cut(settled, conditions.grade_limit)
+        return self.conclude(batch, self.scorer(batch, conditions.one_look)(), conditions.age_s)
+
+    def cut(self, settled: Settled, grade_limit: int | None) -> Batch:
+        """Of the frame that was last sighted. What gets no crop keeps the fallback's grade."""
+        view, horizon = self.views[self._side], self._pairing.horizon if self._pairing else None
+        if not len(settled.reason):
+            return Batch(self._side, self.now_s, horizon, settled)
+        items = np.zeros(len(settled.reason), ITEM)
+        shapes = measure(settled.outlines, view.scale)
+        enter_sizes(items, shapes)
+        items["seen_s"], items["grade"] = settled.seen_s, self.grader.rules.ungraded
+        items["reason"] = np.where(settled.reason == Reason.GRADE, Reason.NO_TIME, settled.reason)
+        graded = (settled.reason == Reason.GRADE).nonzero()[0][:grade_limit]
+        chosen, owners = _views_of(graded, settled, grade_limit)
+        crops = view.crops(settled, shapes, chosen, self.grader.crop)
+        return Batch(self._side, self.now_s, horizon, settled, items, graded, crops, owners)
+
+    @property
+    def scores_in_turn(self) -> bool:
+        """Whether `scorer` must wait until all earlier frames are concluded, because they may move the thresholds."""
+        return self._to_grade is not None
+
+    def scorer(self, batch: Batch, one_look: bool = False, beside: bool = False) -> Callable[[], tuple[Scores, Scores]]:
+        """The model's work, which any thread may do."""
+        hurry = self.grader.hurry(self._class_thresholds)._replace(one_look=one_look, beside=beside)
+        return partial(self.grader.score, batch.crops, hurry)
+
+    def must_conclude(self, batch: Batch) -> bool:
+        """Ask when all earlier frames are concluded."""
+        return bool(len(batch.items) or (self._pairing and batch.horizon and self._pairing.has_ripe(batch.horizon)))
+
+    def conclude(self, batch: Batch, scored: tuple[Scores, Scores], age_s: float) -> Decisions:
+        if self._pairing and batch.horizon:
+            self._pair(self._pairing, batch, scored)
+            ready = self._pairing.take(self.grader, self._class_thresholds, batch.horizon)
+            now_s = np.full(len(ready.items), batch.now_s + age_s)
         else:
-            ready, now_s = self._grade(self.view, settled, conditions), settled.due_s + conditions.age_s
+            ready, now_s = self._judge(batch, scored), batch.settled.due_s + age_s
             self.sighted = Sighted(ready.items, self.grader.rules.grades)
         items, motion, graded, crops, scores, novelty, other_crops = ready
         items["id"] = np.arange(self._next_id, self._next_id + len(items))
@@ -121,11 +176,17 @@ class Pipeline:
 
     def state(self) -> State:
         """All that a new pipeline of the same line needs to go on from here. Its arrays are not copies."""
-        state = {"next_id": self._next_id, "view": self.view.state(), "planner": self._planner.state()}
+        return self.sighted_state() | self.concluded_state()
+
+    def sighted_state(self) -> State:
+        return {name: view.state() for name, view in zip(("view", "opposite"), self.views, strict=False)}
+
+    def concluded_state(self) -> State:
+        state = {"next_id": self._next_id, "planner": self._planner.state()}
         if self._to_grade:
             state["to_grade"] = self._to_grade.state()
         if self._pairing:
-            state |= {"opposite": self.views[1].state(), "pairing": self._pairing.state()}
+            state["pairing"] = self._pairing.state()
         return state
 
     def restore(self, state: State) -> None:
@@ -142,37 +203,24 @@ class Pipeline:
     def _class_thresholds(self) -> Scores | None:
         return self._to_grade.class_thresholds if self._to_grade else None
 
-    def _grade(self, view: View, settled: Settled, conditions: Conditions) -> GradedItems:
-        """What is not graded keeps the fallback's grade."""
-        items = np.zeros(len(settled.reason), ITEM)
-        shapes = measure(settled.outlines, view.scale)
-        enter_sizes(items, shapes)
-        items["seen_s"], items["grade"] = settled.seen_s, self.grader.rules.ungraded
-        items["reason"] = np.where(settled.reason == Reason.GRADE, Reason.NO_TIME, settled.reason)
+    def _nothing_if_ripe(self) -> Settled | None:
+        return NOTHING_SETTLED if self._pairing and self._pairing.has_ripe(self._pairing.horizon) else None
 
-        graded = (settled.reason == Reason.GRADE).nonzero()[0][: conditions.grade_limit]
-        chosen, owners = _views_of(graded, settled, conditions.grade_limit)
-        crops, graded_items = view.crops(settled, shapes, chosen, self.grader.crop), items[graded]
-        scores, novelty = self.grader.grade(
-            graded_items,
-            crops,
-            owners,
-            hurried=True,
-            one_look=conditions.one_look,
-            class_thresholds=self._class_thresholds,
-        )
-        if view.segmenter.has_blue_belt and (blue := blue_items(crops[: len(graded)])):
+    def _judge(self, batch: Batch, scored: tuple[Scores, Scores]) -> GradedItems:
+        items, graded, graded_items = batch.items, batch.graded, batch.items[batch.graded]
+        scores, novelty = self.grader.judge(graded_items, batch.crops, scored, batch.owners, self._class_thresholds)
+        crops = batch.crops[: len(graded)]
+        if self.views[batch.side].segmenter.has_blue_belt and (blue := blue_items(crops)):
             graded_items["grade"][blue], graded_items["reason"][blue] = self.grader.rules.foreign, Reason.NOVEL
         items[graded] = graded_items
-        return GradedItems(items, settled.motion, graded, crops[: len(graded)], scores, novelty)
+        return GradedItems(items, batch.settled.motion, graded, crops, scores, novelty)
 
-    def _paired(self, pairing: Pairing, settled: Settled, conditions: Conditions) -> GradedItems:
-        if len(settled.reason):
-            own = self._grade(self.views[self._side], settled, conditions)
+    def _pair(self, pairing: Pairing, batch: Batch, scored: tuple[Scores, Scores]) -> None:
+        if len(batch.items):
+            own = self._judge(batch, scored)
             own.items["outlet"] = self._outlets[own.items["grade"]]
             self.sighted = Sighted(own.items, self.grader.rules.grades)
-            pairing.add(self._side, own)
-        return pairing.take(self.grader, self._class_thresholds)
+            pairing.add(batch.side, own)
 
 
 def _views_of(graded: Ints, settled: Settled, limit: int | None) -> tuple[Ints, Ints | None]:

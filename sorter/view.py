@@ -29,7 +29,6 @@ from sorter.vision.probes import ROWS_A_LOOK
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import Shapes
 
-_QUICK_CROP_PX = 128 * 128  # a model with larger crops takes milliseconds an item, so its batches must stay small
 _BELT_SAMPLES = 64
 
 
@@ -96,8 +95,7 @@ class View:
     def serve(self, views: int, crop: CropSpec) -> None:
         """Suit a product that grades each item on this many views, with such crops."""
         self.tracker.views = views
-        quick = crop.width_px * crop.height_px <= _QUICK_CROP_PX
-        self.tracker.may_skip = quick and not self.line.vision.every_frame
+        self.tracker.may_skip = crop.is_quick and not self.line.vision.every_frame
 
     def watch_blur_for(self, grader: Grader) -> None:
         across_px, along_px = grader.blur_limit.sigmas_px

@@ -22,7 +22,7 @@ from sorter.errors import SorterError
 from sorter.items import Rows
 from sorter.runtime.arming import armed
 from sorter.runtime.devices import StandIns, capture_all, hold_devices, open_board, open_camera
-from sorter.runtime.runner import steady_timing
+from sorter.runtime.steady import steady_timing
 
 _PORT_NAMES = Path("/dev/serial/by-id")
 _QUEUED_FRAMES = 32

@@ -23,7 +23,7 @@ class CaptureThread:
         sources = [source] if opposite is None else [source, opposite]
         self._queues: list[deque[Frame]] = [deque(maxlen=depth) for _ in sources]
         self._changed = threading.Condition()
-        self._exhausted = self._closing = False
+        self._exhausted = self._closing = self._woken = False
         self._error: Exception | None = None
         self._gaps = Gaps()
         self._threads = [
@@ -53,9 +53,10 @@ class CaptureThread:
             yield frame
 
     def get(self, timeout_s: float | None = None) -> Frame | None:
-        """The oldest frame, or None on a time-out or at the end. A source's error is raised after its last frame."""
+        """The oldest frame, or None on a time-out, a `wake` or the end. A source's error comes after its frames."""
         with self._changed:
-            self._changed.wait_for(lambda: any(self._queues) or self._exhausted, timeout_s)
+            self._changed.wait_for(lambda: any(self._queues) or self._exhausted or self._woken, timeout_s)
+            self._woken = False
             if not any(self._queues):
                 self.ended = self._exhausted
                 if self._error:
@@ -64,6 +65,12 @@ class CaptureThread:
             frame = min(filter(None, self._queues), key=lambda queue: queue[0].time_s).popleft()
             self._changed.notify_all()
         return self._gaps.count(frame)
+
+    def wake(self) -> None:
+        """From any thread."""
+        with self._changed:
+            self._woken = True
+            self._changed.notify_all()
 
     def _read(self, source: FrameSource, side: int) -> None:
         frames, queue = iter(source), self._queues[side]

@@ -82,7 +82,7 @@ def replay(
                 video=video,
                 lot=ReplayLot(recording, out, pipeline.line, discard_answers),
                 on_frame=lambda done: show(done, len(frames)),
-                on_step=sizes.add if sums_up else lambda step: None,
+                on_step=sizes.add if sums_up else None,
             )
     _show(summary, out)
     for notice in summary["notices"]:

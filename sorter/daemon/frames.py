@@ -15,6 +15,7 @@ from sorter.daemon.recordings import Recordings
 from sorter.daemon.run import Run
 from sorter.items import Decisions
 from sorter.monitors.notices import Notice, Refusal
+from sorter.recording.state import copy_state
 from sorter.runtime.runner import Step
 
 log = logging.getLogger(__name__)
@@ -49,14 +50,21 @@ class FrameLoop:
         self._on_final, self._clock, self._stall_s = on_final, clock, stall_s(line)
         self._samples: dict[int, queue.Queue[Frame]] = {}  # by side
         self._closing = False
+        self._product = products.current  # of the frames that are being worked on
+        self._wake_capture: Callable[[], None] = lambda: None
 
     def start(self, capture: CaptureThread) -> None:
+        self._wake_capture = capture.wake
         self._thread = threading.Thread(target=self._loop, args=(capture,), name="frames", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
         self._closing = True
         self._thread.join(1)
+
+    def begin(self, run: Run) -> None:
+        run.runner.grading_thread.on_scored = self._wake_capture
+        self.run = run
 
     def sample(self, side: int) -> Generator[Frame, None, None]:
         """One camera's frames from now on, for another thread."""
@@ -94,6 +102,7 @@ class FrameLoop:
                 self.dropped += dropped
                 self._sort(run, frame)
             elif run.runner.waiting:
+                self._record(run, run.runner.finish_scored())
                 self._hand_on(run, Step(None, None, run.runner.collect()))
         except Exception as error:  # whatever went wrong, the line must stop and say so
             log.exception("A frame could not be sorted.")
@@ -109,16 +118,18 @@ class FrameLoop:
             frame = replace(frame, conditions=Conditions(speed_m_s=run.speed_m_s))
         if runner.pipeline.views[frame.side].is_dark(frame):  # all of a dark picture would be taken for items
             self.dropped += 1
+            self._record(run, runner.finish())
             self._hand_on(run, runner.pass_over(frame))
         else:
             if product.grader is not runner.pipeline.grader:
+                self._record(run, runner.finish())
                 runner.pipeline.use(product.grader)
-            step = runner.step(frame)
+            self._product = product
+            steps = runner.start(frame, copy_state=copy_state if self._recordings.wants_state_after(frame) else None)
             if not self._stood_still(run):  # it can also happen in the middle of a frame
                 run.progress_s = self._clock()
             self.frames += 1
-            self._hand_on(run, step)
-            self._recordings.add(run, step, product)
+            self._record(run, steps)
         alarms = (notice for notice in runner.monitors.notices if notice.level == "alarm")
         run.fault = run.fault or next(alarms, None)
 
@@ -132,11 +143,17 @@ class FrameLoop:
     def _end(self, run: Run) -> None:
         step = Step(None, None, [])
         try:
+            self._record(run, run.runner.finish())
             step = run.runner.flush()
             self._hand_on(run, step)
         finally:
             self._recordings.end(run, step)
             run.ended = True
+
+    def _record(self, run: Run, steps: list[Step]) -> None:
+        for step in steps:
+            self._hand_on(run, step)
+            self._recordings.add(run, step, self._product)
 
     def _hand_on(self, run: Run, step: Step) -> None:
         if step.settled or step.decided:

@@ -33,7 +33,7 @@ from sorter.records.recorder import Recorder
 from sorter.runtime.control import SOCKET_NAME
 from sorter.runtime.devices import StandIns, hold_devices, open_board
 from sorter.runtime.machine import Machine
-from sorter.runtime.runner import steady_timing
+from sorter.runtime.steady import steady_timing
 
 log = logging.getLogger(__name__)
 

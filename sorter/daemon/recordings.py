@@ -6,9 +6,11 @@ from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sorter.capture.frame import Frame
 from sorter.daemon.camera import CameraState
 from sorter.daemon.run import Run
 from sorter.errors import SorterError
+from sorter.recording.state import copy_state
 from sorter.recording.store import ASKED_FOR, RecordingStore
 from sorter.recording.writer import Checkpoint, Entry, RecordingWriter
 from sorter.runtime.loaded_product import LoadedProduct
@@ -39,6 +41,7 @@ class Recordings:
         self._asked: RecordingWriter | None = None  # by the operator
         self._writers: deque[RecordingWriter] = deque(maxlen=_MOST_AT_ONCE + 1)
         self._product: LoadedProduct | None = None
+        self._awaits_state = False
 
     @property
     def problem(self) -> str | None:
@@ -47,24 +50,34 @@ class Recordings:
     def begin(self, run: Run, product: LoadedProduct) -> None:
         """Before the frame thread has the run."""
         self._ring.clear()
-        self._product = product
+        self._product, self._awaits_state, pipeline = product, False, run.runner.pipeline
         if self._stretch_bytes and self._stretch_s:
-            self._ring.append(_RingPart(Checkpoint.of(run.runner.pipeline)))
+            self._ring.append(_RingPart(Checkpoint.of(pipeline, copy_state(pipeline.state()))))
+
+    def wants_state_after(self, frame: Frame) -> bool:
+        """If so, this frame's step must bring it."""
+        if self._awaits_state:
+            return False
+        asked = self._asked
+        self._awaits_state = bool(asked and not asked.begun) or self._is_full(frame.time_s, frame.image.nbytes)
+        return self._awaits_state
 
     def add(self, run: Run, step: Step, product: LoadedProduct) -> None:
         self._product = product
-        entry, asked, now_s = Entry.of(step, product), self._asked, run.runner.pipeline.now_s
-        if asked:
-            if asked.begun:
-                asked.add(entry)
-            else:
-                asked.begin(Checkpoint.of(run.runner.pipeline))
+        entry, asked = Entry.of(step, product), self._asked
+        checkpoint = Checkpoint.of(run.runner.pipeline, step.state) if step.state else None
+        self._awaits_state &= not checkpoint
+        if asked and asked.begun:
+            asked.add(entry)
+        elif asked and checkpoint:
+            asked.begin(checkpoint)
         if self._ring:
             stretch = self._ring[-1]
             stretch.entries.append(entry)
-            stretch.size, stretch.began_s = stretch.size + entry.size, min(stretch.began_s, now_s)
-            if step.frame and (stretch.size >= self._stretch_bytes or now_s - stretch.began_s >= self._stretch_s):
-                self._ring.append(_RingPart(Checkpoint.of(run.runner.pipeline)))
+            if step.frame:
+                stretch.size, stretch.began_s = stretch.size + entry.size, min(stretch.began_s, step.frame.time_s)
+                if checkpoint and self._is_full(step.frame.time_s):
+                    self._ring.append(_RingPart(checkpoint))
 
     def end(self, run: Run, flushed: Step) -> None:
         if self._product:
@@ -95,6 +108,12 @@ class Recordings:
         for writer in list(self._writers):
             writer.finish("The daemon ended.")
             writer.done.wait(timeout_s)
+
+    def _is_full(self, now_s: float, more_bytes: int = 0) -> bool:
+        return any(
+            stretch.size + more_bytes >= self._stretch_bytes or now_s - stretch.began_s >= self._stretch_s
+            for stretch in list(self._ring)[-1:]
+        )
 
     def _new_writer(self, run: Run, why: str, seconds: float) -> RecordingWriter:
         self._writers.append(

@@ -73,6 +73,7 @@ class Runs:
         runner = Runner(
             pipeline, board, live=True, dry=dry, tally=statistics.tally, latency=statistics.latency, clock=self._clock
         )
+        runner.grading_thread.wake()
         run = Run(runner, board is not None, [camera.losses for camera in self._cameras], self._clock())
         runner.monitors.duty = Duty(run.armed, expects_items=run.sorts and has_real_camera(self._machine.line))
         self._recordings.begin(run, self.product)
@@ -81,7 +82,7 @@ class Runs:
     def begin(self, run: Run) -> None:
         """Hand it to the frame thread."""
         run.started_s = run.progress_s = run.last_item_s = self._clock()
-        self._frames.run = run
+        self._frames.begin(run)
 
     def keep_last_frames(self, run: Run, alarm_code: str) -> None:
         self._unsaved = _Unsaved(run, alarm_code, self._clock() + _FLUSH_S)

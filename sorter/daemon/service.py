@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PRIORITY = 20
-_URGENT_THREADS = ("frames", "capture", "board-link", "gpu_0")
+_URGENT_THREADS = ("frames", "capture", "board-link", "grading_0", "gpu_0")
 _SYSLOG_LEVELS = {logging.INFO: 6, logging.WARNING: 4}
 _SYSLOG_ERROR = 3
 

@@ -1,6 +1,7 @@
 """Running a model with ONNX Runtime."""
 
 import hashlib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,8 @@ class Classifier:
         self.digest = hashlib.sha256(model).hexdigest()
         self._session = _session_of(model, path, settings.threads)
         self.card = _checked_card(self._session, model, path)
+        has_spare = settings.threads > 1 and self.card.crop.is_quick
+        self._beside = _session_of(model, path, settings.threads - 1) if has_spare else self._session
         # Waking a second thread takes longer than it saves on so small a network.
         self._first = _session_of(self.card.first_stage.onnx, path, 1) if self.card.first_stage else None
         self._batch = min(_MAX_BATCH, max(1, _MAX_BATCH_PX // (self.card.crop.width_px * self.card.crop.height_px)))
@@ -46,11 +49,12 @@ class Classifier:
 
     def run(self, crops: Pixels, hurry: Hurry = UNHURRIED) -> tuple[Scores, Scores]:
         """Class probabilities and novelty. Items that the first stage passes keep its answers."""
+        look = partial(self._look, beside=hurry.beside)
         if hurry.passes is None or not len(crops):
-            return with_more_looks(self._look, self.card, crops, hurry)
+            return with_more_looks(look, self.card, crops, hurry)
         scores, novelty = self.glance(crops)
         if len(rest := (~hurry.passes(scores, novelty)).nonzero()[0]):
-            scores[rest], novelty[rest] = with_more_looks(self._look, self.card, crops.take(rest, axis=0), hurry)
+            scores[rest], novelty[rest] = with_more_looks(look, self.card, crops.take(rest, axis=0), hurry)
         return scores, novelty
 
     def glance(self, crops: Pixels) -> tuple[Scores, Scores]:
@@ -59,15 +63,15 @@ class Classifier:
         scores, novelty = self._first.run(OUTPUTS, {INPUT: crops})
         return scores, novelty
 
-    def _look(self, crops: Pixels) -> tuple[Scores, Scores]:
+    def _look(self, crops: Pixels, beside: bool = False) -> tuple[Scores, Scores]:
         if not len(crops):
             return np.empty((0, len(self.card.classes)), np.float32), np.empty(0, np.float32)
         if len(crops) > (most := CUDA_BATCHES[-1] if self._gpu else self._batch):
-            parts = [self._look(crops[start : start + most]) for start in range(0, len(crops), most)]
+            parts = [self._look(crops[start : start + most], beside) for start in range(0, len(crops), most)]
             return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
         if self._gpu:
             return self._gpu.run(crops)
-        scores, novelty = self._session.run(OUTPUTS, {INPUT: crops})
+        scores, novelty = (self._beside if beside else self._session).run(OUTPUTS, {INPUT: crops})
         return scores, novelty
 
     def check(self) -> None:

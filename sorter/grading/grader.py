@@ -15,7 +15,7 @@ from sorter.config.tuning import TunedThresholds
 from sorter.grading.card import BlurLimit, Scores
 from sorter.grading.classifier import Classifier
 from sorter.grading.hurrying import Hurrying
-from sorter.grading.looks import UNHURRIED
+from sorter.grading.looks import UNHURRIED, Hurry
 from sorter.grading.rules import Rules
 from sorter.grading.surface import SurfaceMeter
 from sorter.items import Ints, Pixels, Reason, Rows
@@ -106,35 +106,39 @@ class Grader:
             return self.classifier.card.blur_limit or _UNMEASURED_BLUR_LIMIT
         return _UNMEASURED_BLUR_LIMIT if set(self.product.measured) & set(SURFACE) else _BLUR_LIMIT_OF_SIZES
 
-    def grade(
+    def grade(self, items: Rows, crops: Pixels, owners: Ints | None = None) -> tuple[Scores, Scores]:
+        """Score the crops, sparing no work, and judge the items."""
+        return self.judge(items, crops, self.score(crops), owners)
+
+    def hurry(self, class_thresholds: Scores | None = None) -> Hurry:
+        """With this, as on a line, the model spares itself work that would change no outlet."""
+        return self.hurrying.under(class_thresholds) if self.hurrying else UNHURRIED
+
+    def score(self, crops: Pixels, hurry: Hurry = UNHURRIED) -> tuple[Scores, Scores]:
+        """Class probabilities and novelty. It changes nothing, so any thread may call it."""
+        if self.classifier and len(crops):
+            return self.classifier.run(crops, hurry)
+        return np.ones((len(crops), self.no_scores.shape[1]), np.float32), np.zeros(len(crops), np.float32)
+
+    def judge(
         self,
         items: Rows,
         crops: Pixels,
+        scored: tuple[Scores, Scores],
         owners: Ints | None = None,
-        *,
-        hurried: bool = False,
-        one_look: bool = False,
         class_thresholds: Scores | None = None,
     ) -> tuple[Scores, Scores]:
         """Fill in grade, confidence, reason and surface of measured ITEM rows; give their scores and novelty.
 
         Crop i shows item i. Where items have several views, it shows item `owners[i]`, and the crop that decided is
-        moved to its item's row. If `hurried`, as on a line, the model spares itself work that would change no outlet,
-        and with `one_look` all further looks.
+        moved to its item's row.
         """
-        if self.classifier and len(crops):
-            hurry = self.hurrying.under(class_thresholds) if self.hurrying and hurried else UNHURRIED
-            scores, novelty = self.classifier.run(crops, hurry._replace(one_look=one_look))
-        else:
-            scores, novelty = (
-                np.ones((len(crops), self.no_scores.shape[1]), np.float32),
-                np.zeros(len(crops), np.float32),
-            )
+        scores, novelty = scored
         views = items if owners is None else items[owners]
         if self.surface.measures and len(crops):
             self.enter_surface(views, crops)
         if owners is None:
-            self._judge(items, scores, novelty, class_thresholds)
+            self._apply_rules(items, scores, novelty, class_thresholds)
             return scores, novelty
         worst, scores, novelty = self.fuse(items, views, scores, novelty, owners, class_thresholds)
         crops[: len(items)] = crops[worst]
@@ -148,7 +152,7 @@ class Grader:
         Gives those views, their scores and their novelty.
         """
         foreign = views["grade"] == self.rules.foreign  # already, perhaps by what the scores do not show
-        self._judge(views, scores, novelty, class_thresholds)
+        self._apply_rules(views, scores, novelty, class_thresholds)
         views["grade"][foreign], views["reason"][foreign] = self.rules.foreign, Reason.NOVEL
         order = np.lexsort((-self.rules.badness(views["grade"], scores), owners))
         worst = order[owners[order].searchsorted(np.arange(len(items)))]
@@ -160,7 +164,7 @@ class Grader:
         for name, values in self.surface.measure(crops, items["area_mm2"]).items():
             items[name] = values
 
-    def _judge(self, items: Rows, scores: Scores, novelty: Scores, class_thresholds: Scores | None) -> None:
+    def _apply_rules(self, items: Rows, scores: Scores, novelty: Scores, class_thresholds: Scores | None) -> None:
         items["grade"], items["confidence"], items["reason"] = self.rules.judge(
             scores, novelty, items, class_thresholds
         )

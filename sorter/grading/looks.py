@@ -19,6 +19,7 @@ class Hurry(NamedTuple):
     is_plain: Callable[[Scores], Flags] | None = None  # whether scores need no more looks
     settles: Callable[[Scores], Flags] | None = None  # whether two looks give the grade whatever two more may say
     one_look: bool = False  # there is no time for any more
+    beside: bool = False  # the next frame is being tracked meanwhile, and needs a core
 
 
 UNHURRIED = Hurry()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,14 @@ _DOUBT_SD, _MOST_DOUBT_MM = 2, 8.0
 _NEIGHBOUR_LENGTHS, _SLACK_MM = 3, 6  # in half lengths: a partner may be one piece with the item behind it
 _BUDGET_LEFT = 0.25  # the share of the budget that an overdue item keeps; it needs no more grading
 _LEAST_AREA_MM2 = 0.1
+
+
+class Horizon(NamedTuple):
+    """How far the cameras had got at some frame."""
+
+    now_s: float
+    first_seen_until_s: float
+    opposite_seen_until_s: float
 
 
 class Pairing:
@@ -56,8 +65,12 @@ class Pairing:
         self._ended = True
 
     @property
-    def has_ripe(self) -> bool:
-        return bool(len(self._waiting) and self._ripeness(self._waiting.crossings)[0].any())
+    def horizon(self) -> Horizon:
+        first, opposite = self._views
+        return Horizon(max(first.now_s, opposite.now_s), first.tracker.seen_until_s, opposite.tracker.seen_until_s)
+
+    def has_ripe(self, horizon: Horizon) -> bool:
+        return bool(len(self._waiting) and self._ripeness(self._waiting.crossings, horizon)[0].any())
 
     def add(self, side: int, new: GradedItems) -> None:
         motion = self._placements[side].apply(new.motion)
@@ -80,10 +93,10 @@ class Pairing:
         )
         self._waiting.add(new._replace(motion=motion), crossings)
 
-    def take(self, grader: Grader, class_thresholds: Scores | None) -> GradedItems:
+    def take(self, grader: Grader, class_thresholds: Scores | None, horizon: Horizon) -> GradedItems:
         """The items of which all is known that will be."""
         waiting, seen = self._waiting, self._waiting.crossings
-        ripe, late = self._ripeness(seen)
+        ripe, late = self._ripeness(seen, horizon)
         leads, others = self._matcher.pair(seen, ripe)
         reasons = np.full(len(leads), Reason.GRADE, np.intp)
         free = np.ones(len(waiting), bool)
@@ -97,12 +110,11 @@ class Pairing:
         self._ended = False
         return joined
 
-    def _ripeness(self, seen: Crossings) -> tuple[Flags, Flags]:
+    def _ripeness(self, seen: Crossings, horizon: Horizon) -> tuple[Flags, Flags]:
         """Which need wait no longer; and which of those must not."""
-        first, opposite = self._views
-        late = seen.latest_s <= (math.inf if self._ended else max(first.now_s, opposite.now_s))
-        opposite_s = opposite.tracker.seen_until_s - self._placements[1].later_s
-        return late | (seen.ripe_s <= np.where(seen.side, first.tracker.seen_until_s, opposite_s)), late
+        late = seen.latest_s <= (math.inf if self._ended else horizon.now_s)
+        opposite_s = horizon.opposite_seen_until_s - self._placements[1].later_s
+        return late | (seen.ripe_s <= np.where(seen.side, horizon.first_seen_until_s, opposite_s)), late
 
     def _join(
         self, leads: Ints, others: Ints, reasons: Ints, grader: Grader, class_thresholds: Scores | None

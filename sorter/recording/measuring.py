@@ -24,7 +24,7 @@ def measure_recording(
     """Write items.csv and summary.json, also for the part before a damaged frame, and give the summary."""
     if (out / "shots.csv").exists():
         raise SorterError(f"{out} holds a sorted replay, whose lot goes with its items.csv. Change --out.")
-    playback, complete = Playback(counted(setup.frames, on_frame), setup.pipeline), False
+    playback, complete = Playback(counted(setup.frames, on_frame), setup.pipeline, overlap=False), False
     left_out = _OF_SORTING if sizes.with_grades else (*_OF_SORTING, "grades")
     with ExitStack() as stack:
         write = stack.enter_context(table_writer(out / "items.csv", sizes.columns))
@@ -46,7 +46,7 @@ def measure_recording(
 
 
 def replay_results(name: str, setup: ReplaySetup, weighing: Weighing, with_grades: bool, sorts: bool) -> ReplayResults:
-    playback, sizes = Playback(setup.frames, setup.pipeline), SizeCollector(setup.pipeline, with_grades)
+    playback, sizes = Playback(setup.frames, setup.pipeline, overlap=False), SizeCollector(setup.pipeline, with_grades)
     playback.runner = setup.runner or playback.runner
     rows: dict[int, dict[str, Any]] = {}
     for step in playback:

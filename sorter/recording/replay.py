@@ -137,15 +137,18 @@ def replay(
     video: bool = False,
     lot: ReplayLot | None = None,
     on_frame: Callable[[int], None] = lambda done: None,
-    on_step: Callable[[Step], object] = lambda step: None,
+    on_step: Callable[[Step], object] | None = None,
 ) -> dict[str, Any]:
-    """Write items.csv, shots.csv and summary.json, also for the part before a damaged frame, and give the summary."""
+    """Write items.csv, shots.csv and summary.json, also for the part before a damaged frame, and give the summary.
+
+    `on_step` gets each step with its images.
+    """
     out.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         if lot:
             stack.enter_context(lot)
         link = stack.enter_context(BoardLink(pipeline.line, port)) if port else None
-        playback = Playback(counted(frames, on_frame), pipeline, link, pace=pace)
+        playback = Playback(counted(frames, on_frame), pipeline, link, pace=pace, overlap=on_step is None)
         playback.runner = runner or playback.runner
         tables = stack.enter_context(Tables(out, pipeline.line))
         videos = []
@@ -163,7 +166,8 @@ def replay(
                     tables.add(decisions, playback.offset_s)
                 if videos:
                     videos[step.side].add(step)
-                on_step(step)
+                if on_step:
+                    on_step(step)
             complete = True
         finally:
             clocks = {"monotonic_offset_s": playback.offset_s} if link else {}

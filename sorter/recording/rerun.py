@@ -12,7 +12,7 @@ from sorter.items import SHOT_RESULT, Rows, ShotResult
 from sorter.pipeline import Pipeline
 from sorter.recording.files import STATE, RecordedProduct, RecordingManifest, model_name
 from sorter.recording.state import restore_state
-from sorter.runtime.runner import Runner, Step
+from sorter.runtime.runner import Runner, StateCopier, Step
 
 
 def recorded_graders(recording: Path, products: list[RecordedProduct], settings: Grading) -> dict[int, Grader]:
@@ -38,9 +38,9 @@ class Rerun(Runner):
         restore_state(pipeline, recording / STATE)
         self._flushed, self._graders = manifest.flushed, graders
 
-    def step(self, frame: Frame) -> Step:
+    def start(self, frame: Frame, *, overlap: bool = True, copy_state: StateCopier | None = None) -> list[Step]:
         self._change_product()
-        return super().step(frame)
+        return super().start(frame, overlap=overlap and self.frames + 1 not in self._graders, copy_state=copy_state)
 
     def flush(self) -> Step:
         """What was in view at the end belongs to the frames that followed, if any did."""

@@ -16,9 +16,9 @@ VERSION = 2
 Arrays = dict[str, Any]  # by names such as `view/tracker/flow/noise_mm`
 
 
-def take_state(pipeline: Pipeline) -> Arrays:
-    """A copy, which the pipeline's next frame does not change."""
-    return dict(_flattened(pipeline.state(), ""))
+def copy_state(state: State) -> Arrays:
+    """Of a pipeline's state, or a part of it. The next frame does not change the copy."""
+    return dict(_flattened(state, ""))
 
 
 def save_state(arrays: Arrays, path: Path) -> None:

@@ -19,7 +19,7 @@ from sorter.config.calibration import now
 from sorter.items import Decisions, Reason, ShotResult
 from sorter.pipeline import Pipeline
 from sorter.recording import files
-from sorter.recording.state import Arrays, save_state, take_state
+from sorter.recording.state import Arrays, save_state
 from sorter.recording.store import RecordingStore, size_of
 from sorter.recording.tables import Tables
 from sorter.runtime.loaded_product import LoadedProduct
@@ -41,11 +41,11 @@ class Checkpoint(NamedTuple):
     belts: list[Belts]  # of each camera
 
     @classmethod
-    def of(cls, pipeline: Pipeline) -> Self:
+    def of(cls, pipeline: Pipeline, state: Arrays) -> Self:
         belts = [
             Belts(replace(view.reference, colour=view.belt_colour.copy()), view.reference) for view in pipeline.views
         ]
-        return cls(take_state(pipeline), belts)
+        return cls(state, belts)
 
 
 class Entry(NamedTuple):

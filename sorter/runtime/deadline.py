@@ -29,6 +29,10 @@ class Deadline:
             self._one_look_s *= 1 - _FALL  # or one bad estimate would stop all grading, and so never be corrected
         return Conditions(age_s + self._one_look_s * (limit + _OVERHEAD_ITEMS), limit, speed_m_s, True)
 
+    def cost_s(self, crops: int) -> float:
+        """With all their looks."""
+        return self._item_s * (crops + _OVERHEAD_ITEMS)
+
     def learn(self, crops: int, took_s: float, one_look: bool = False) -> None:
         if not crops:
             return

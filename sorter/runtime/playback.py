@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import Any
 
-from sorter.capture.frame import FrameSource, Gaps
+from sorter.capture.frame import Frame, FrameSource, Gaps
 from sorter.capture.pacing import paced
 from sorter.capture.sides import ready_to_sort
 from sorter.capture.thread import CaptureThread
@@ -17,7 +17,8 @@ from sorter.grading.grader import Grader
 from sorter.monitors.notices import Notice
 from sorter.pipeline import Pipeline
 from sorter.runtime.arming import armed, require_no_fault
-from sorter.runtime.runner import Runner, Step, steady_timing
+from sorter.runtime.runner import Runner, Step
+from sorter.runtime.steady import steady_timing
 from sorter.runtime.trust import belt_reason
 
 _HEAD_START_S = 0.2  # for decoding to get ahead
@@ -27,9 +28,21 @@ _SLICES_TOGETHER = 8  # with no deadline to meet, their items are graded in one 
 
 
 class Playback:
-    """Iterate over it for the steps. With a connected `link` it arms the board, and its frames are paced."""
+    """Iterate over it for the steps. With a connected `link` it arms the board, and its frames are paced.
 
-    def __init__(self, frames: FrameSource, pipeline: Pipeline, link: BoardLink | None = None, *, pace: bool = False):
+    Without `overlap` it is slower, but each step has its images, and the pipeline is as that step left it.
+    """
+
+    def __init__(
+        self,
+        frames: FrameSource,
+        pipeline: Pipeline,
+        link: BoardLink | None = None,
+        *,
+        pace: bool = False,
+        overlap: bool = True,
+    ):
+        self._overlap = overlap
         self.offset_s = 0.0  # the steps' times less the frames' own
         self._gaps = Gaps()
         self._notices: list[dict[str, Any]] = []
@@ -44,11 +57,10 @@ class Playback:
         with ExitStack() as stack:
             stack.enter_context(steady_timing())
             try:
-                for step in self._paced_steps(stack) if self._paced else self._unpaced_steps(stack):
-                    self._list_notices()
-                    yield step
+                yield from self._paced_steps(stack) if self._paced else self._unpaced_steps(stack)
             except SorterError as error:
                 damage = error  # what was seen before a damaged frame still gets its outcome
+            yield from runner.finish()
             yield runner.flush()
             if self._link:
                 self._link.drain()
@@ -72,6 +84,11 @@ class Playback:
             "notices": self._notices,
         }
 
+    def _start(self, frame: Frame) -> list[Step]:
+        steps = self.runner.start(frame, overlap=self._overlap)
+        self._list_notices()
+        return steps
+
     def _list_notices(self) -> None:
         pipeline = self.runner.pipeline
         if pipeline.grader is not self._judged:
@@ -90,7 +107,8 @@ class Playback:
         frames, line = self._frames, self.runner.pipeline.line
         if line.sensor.decoded_ahead:
             frames = stack.enter_context(CaptureThread(frames, live=False, depth=line.sensor.decoded_ahead))
-        return map(self.runner.step, ready_to_sort(map(self._gaps.count, frames), line, _SLICES_TOGETHER))
+        for frame in ready_to_sort(map(self._gaps.count, frames), line, _SLICES_TOGETHER):
+            yield from self._start(frame)
 
     def _paced_steps(self, stack: ExitStack) -> Iterator[Step]:
         line, link = self.runner.pipeline.line, self._link
@@ -102,10 +120,13 @@ class Playback:
         self.offset_s = time.monotonic() + _HEAD_START_S - first.time_s
         frames = paced(ready_to_sort(chain([first], ahead), line), self.offset_s, *(side.sensor for side in line.sides))
         capture = stack.enter_context(CaptureThread(frames, live=True, depth=8 * len(line.sides)))
+        self.runner.grading_thread.on_scored = capture.wake
         while not capture.ended:
             if frame := capture.get(_IDLE_S):
-                yield self.runner.step(self._gaps.count(frame))
-            elif link:
+                yield from self._start(self._gaps.count(frame))
+            else:
+                yield from self.runner.finish_scored()
+            if link and not frame:
                 link.heartbeat()  # a recording may have longer gaps than the board allows
             if link:
                 require_no_fault(link)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from sorter.capture.sides import ready_to_sort
 from sorter.config.line import Line
 from sorter.grading.grader import Grader
-from sorter.runtime.runner import Runner, steady_timing
+from sorter.runtime.runner import Runner
+from sorter.runtime.steady import steady_timing
 from sorter.simulation.bench import MOST_LOAD, all_sides, pipeline_for
 from sorter.simulation.feed import Feed
 from sorter.simulation.produce import render_sprites

@@ -13,6 +13,7 @@ from sorter.vision.scale import Scale
 from sorter.vision.shapes import Shapes
 
 MAX_RIM_PX = 16
+_QUICK_CROP_PX = 128 * 128
 _FITTED_SHARE = 0.9
 _SUBPIXEL_BITS = 4
 _SAMPLING = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -33,6 +34,11 @@ class CropSpec(BaseModel):
     centre_share: float | None = Field(None, gt=0, le=1)  # of a whole picture's shorter side, for an imported model
     bicubic: bool = False  # how that is resized
     backdrop_bgr: tuple[Level, Level, Level] | None = None  # crops are corrected to the light that makes it this
+
+    @property
+    def is_quick(self) -> bool:
+        """A model with larger crops takes milliseconds an item, and so is nearly all of a frame's work."""
+        return self.width_px * self.height_px <= _QUICK_CROP_PX
 
 
 def cut_crops(images: Sequence[Pixels], outlines: Outlines, shapes: Shapes, scale: Scale, spec: CropSpec) -> Pixels:

@@ -14,6 +14,7 @@ from sorter.grading.card import MADE_UP
 from sorter.grading.classifier import Classifier
 from sorter.grading.early_exit import EarlyExit
 from sorter.grading.grader import Grader
+from sorter.grading.looks import Hurry
 from sorter.grading.rules import NOT_PASSED
 from sorter.items import ITEM
 from sorter.recording.files import FrameWriter
@@ -87,7 +88,7 @@ def test_real_sound_kernels_leave_early_and_mouldy_ones_do_not(grader, shared_da
     assert not leaves[labels == "mouldy"].any()
     full, hurried = np.zeros((2, len(labels)), ITEM)
     grader.grade(full, dataset.crops)
-    grader.grade(hurried, dataset.crops, hurried=True)
+    grader.judge(hurried, dataset.crops, grader.score(dataset.crops, grader.hurry()))
     sold = grader.rules.saleable
     assert (sold[full["grade"]] != sold[hurried["grade"]]).mean() <= 0.007
 
@@ -105,10 +106,9 @@ def test_a_damaged_first_stage_is_refused(grader, part, tmp_path):
 def test_with_no_time_a_close_call_gets_one_look_and_a_recording_says_so(grader, tmp_path):
     crops = rendered_crops("kernels", 10, grader, tmp_path / "items")
     crops = crops // 2 + crops[::-1] // 2  # blends of two grades are close calls
-    items = np.zeros(len(crops), ITEM)
-    once = grader.grade(items, crops, one_look=True)[0]
+    once = grader.score(crops, Hurry(one_look=True))[0]
     close = once.max(axis=1) < grader.classifier.card.second_look_below
-    assert close.any() and ((grader.grade(items, crops)[0] != once).any(axis=1) == close).all()
+    assert close.any() and ((grader.score(crops)[0] != once).any(axis=1) == close).all()
 
     conditions = [Conditions(0.004, one_look=shed) for shed in (False, True)]
     with FrameWriter(tmp_path / "recording") as writer:

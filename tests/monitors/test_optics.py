@@ -18,7 +18,7 @@ from sorter.config.line import Line
 from sorter.config.product import Grade, Product
 from sorter.grading.grader import Grader
 from sorter.pipeline import Pipeline
-from sorter.recording.state import restore_state, save_state, take_state
+from sorter.recording.state import copy_state, restore_state, save_state
 from sorter.records.report import lot_report
 from sorter.runtime.machine import load_machine
 from sorter.runtime.runner import Runner
@@ -220,7 +220,7 @@ def test_a_run_goes_on_from_its_saved_state_with_the_same_crops_and_alarm(camera
     live, replay = runner_for(feed, background), runner_for(feed, background)
     while live.pipeline.now_s < 2.7:
         live.step(next(frames))
-    save_state(take_state(live.pipeline), tmp_path / "state.npz")
+    save_state(copy_state(live.pipeline.state()), tmp_path / "state.npz")
     restore_state(replay.pipeline, tmp_path / "state.npz")
     for frame in frames:
         decided, again = live.step(frame).decided, replay.step(frame).decided

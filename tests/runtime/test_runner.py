@@ -68,7 +68,7 @@ def test_further_looks_are_shed_before_items_and_come_back():
     assert not deadline.conditions(0.01, 16, None).one_look
 
 
-@pytest.mark.parametrize(("stage", "code"), [("decide", "model-too-slow"), ("track", "too-late")])
+@pytest.mark.parametrize(("stage", "code"), [("conclude", "model-too-slow"), ("sight", "too-late")])
 def test_a_slow_model_is_named_as_the_cause_and_a_slow_pc_is_not_blamed_on_it(stage, code):
     frames, now_s = film(stream(100, gap_s=0.024), 2.4), 0.0
     pipeline = make_pipeline(frames)
@@ -76,7 +76,7 @@ def test_a_slow_model_is_named_as_the_cause_and_a_slow_pc_is_not_blamed_on_it(st
 
     def slowly(*given):
         nonlocal now_s
-        now_s += 0.2 if stage == "decide" else 0.03
+        now_s += 0.2 if stage == "conclude" else 0.03
         return work(*given)
 
     setattr(pipeline, stage, slowly)

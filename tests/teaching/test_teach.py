@@ -84,7 +84,7 @@ def test_taught_crops_are_those_that_the_line_will_grade(belt, tmp_path):
     line = load_machine(line_file).line
     product = Product(model=str(write_colour_model(tmp_path / "m.onnx")), grades=[Grade(name="sound", outlet="accept")])
     frames = open_recording(recording, line.camera)
-    steps = Playback(frames, prepare(frames, line, Grader.load(product)))
+    steps = Playback(frames, prepare(frames, line, Grader.load(product)), overlap=False)
     on_line = np.concatenate([step.decided.crops for step in steps if step.decided])
 
     dataset = load_dataset(tmp_path / "set", CROP)

@@ -10,7 +10,6 @@ from sorter.config.line import Grading  # noqa: E402
 from sorter.config.product import Grade, Product  # noqa: E402
 from sorter.grading.classifier import Classifier  # noqa: E402
 from sorter.grading.grader import Grader  # noqa: E402
-from sorter.items import ITEM  # noqa: E402
 from sorter.teaching.onnx_files.graphs import save_with_card  # noqa: E402
 from sorter.teaching.recipe import Recipe  # noqa: E402
 from sorter.training import first_stage  # noqa: E402
@@ -44,8 +43,7 @@ def test_it_passes_good_items_and_neither_defects_nor_what_is_foreign(tmp_path, 
     grades = Grade(name="sound", outlet="accept"), Grade(name="mouldy", outlet="reject")
     grader = Grader.load(Product(model=str(tmp_path / "model.onnx"), grades=grades), Grading(threads=1))
     unseen = seeds(150, 2000, (GREEN, RED, (220, 120, 60)))
-    items = np.zeros(150, ITEM)
-    left = (grader.grade(items, unseen.crops, hurried=True)[0] != grader.grade(items, unseen.crops)[0]).any(axis=1)
+    left = (grader.score(unseen.crops, grader.hurry())[0] != grader.score(unseen.crops)[0]).any(axis=1)
     assert left[unseen.labels == 0].mean() > 0.7
     assert not left[unseen.labels != 0].any()
 

@@ -133,7 +133,7 @@ def played_back(path: Path, machine: Machine, opposite: Path | None = None) -> t
         if stored is None and (side_folder(path, side) / REFERENCE).is_file():
             belts[side] = load_belts(side_folder(path, side))
     pipeline = prepare(recording, machine.line, no_grading(machine), belts)
-    return Playback(recording, pipeline), pipeline.views
+    return Playback(recording, pipeline, overlap=False), pipeline.views
 
 
 def no_grading(machine: Machine) -> Grader:
