@@ -42,7 +42,7 @@ from sorter.simulation.produce import render_sprites
 from sorter.simulation.scene import Scene
 from sorter.simulation.scoring import Valves, score_product
 from sorter.tracking.area import AreaTracker
-from sorter.tracking.stitcher import Stitcher
+from sorter.tracking.scan_halt import ScanHalt
 from sorter.view import View
 from sorter.vision.belt.learning import learn_background
 from sorter.vision.drift.light_follower import LightFollower
@@ -63,7 +63,7 @@ WATCHING = (
     (PlaceMeter, "update"),
     (View, "_sample_blur"),
     (AreaTracker, "halted_since_s"),
-    (Stitcher, "halted_since_s"),
+    (ScanHalt, "update"),
 )
 GOOD = ("sound", "first", "second", "third")
 

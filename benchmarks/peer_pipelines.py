@@ -14,6 +14,7 @@ import onnxruntime
 import supervision
 import trackers
 
+from benchmarks.timed_frames import SETTLE_S
 from sorter.config.product import load_product
 from sorter.grading.grader import Grader
 from sorter.runtime.steady import steady_timing
@@ -91,6 +92,7 @@ def peer_items_per_s(feed, library, model, one_thread):
     tracker = PeerTracker(library, pipeline)
     pipeline.view.correct_colour = lambda *_: None
     frames, items, clock = list(feed), 0, time.process_time if one_thread else time.perf_counter
+    time.sleep(SETTLE_S)
     with steady_timing():
         started_s = clock()
         for frame in frames:

@@ -23,6 +23,8 @@ try:
 except ImportError:
     from sorter.vision.learning import learn_background
 
+SETTLE_S = 0.2  # for threads that setting up has left spinning
+
 
 def main():
     line, path, one_thread = load_line(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
@@ -32,13 +34,14 @@ def main():
         frames = [Frame(*each) for each in pickle.loads(path.read_bytes())]
     grader = Grader.load(load_product("peanut-kernels"), Grading(threads=1) if one_thread else line.grading)
     background = learn_background(frames[len(frames) // 10 :], line)
+    clock = time.process_time if one_thread else time.perf_counter
     print("ready", flush=True)
     for _ in sys.stdin:
         playback = Playback(frames, Pipeline(line, grader, background))
-        if one_thread:
-            playback.runner._clock = time.process_time
+        time.sleep(SETTLE_S)
+        started_s = clock()
         items = sum(len(decisions.items) for step in playback for decisions in step.final)
-        print(items / playback.runner.compute_s, flush=True)
+        print(items / (clock() - started_s), flush=True)
 
 
 if __name__ == "__main__":

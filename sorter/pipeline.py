@@ -137,8 +137,9 @@ class Pipeline:
         shapes = measure(settled.outlines, view.scale)
         enter_sizes(items, shapes)
         items["seen_s"], items["grade"] = settled.seen_s, self.grader.rules.ungraded
-        items["reason"] = np.where(settled.reason == Reason.GRADE, Reason.NO_TIME, settled.reason)
-        graded = (settled.reason == Reason.GRADE).nonzero()[0][:grade_limit]
+        items["reason"], gradable = settled.reason, settled.gradable
+        items["reason"][gradable] = Reason.NO_TIME
+        graded = gradable[:grade_limit]
         chosen, owners = _views_of(graded, settled, grade_limit)
         crops = view.crops(settled, shapes, chosen, self.grader.crop)
         return Batch(self._side, self.now_s, horizon, settled, items, graded, crops, owners)

@@ -9,7 +9,7 @@ from sorter.capture.frame import Frame
 from sorter.config.line import Line, OppositeLine
 from sorter.config.sensor import ScanSensor
 from sorter.grading.grader import Grader
-from sorter.items import Floats, Ints, Pixels, Reason, State
+from sorter.items import Floats, Ints, Pixels, State
 from sorter.tracking.area import AreaTracker
 from sorter.tracking.settled import Settled, Tracker
 from sorter.tracking.speed_error import SpeedError
@@ -194,9 +194,9 @@ class View:
         self.blur.restore(state["blur"])
 
     def _sample_blur(self, settled: Settled) -> None:
-        bounds = settled.outlines.bounds
-        for item, reason in enumerate(settled.reason.tolist()):
-            if reason == Reason.GRADE and self.blur.wants(self.now_s):
+        bounds = settled.outlines.bounds.tolist()
+        for item in settled.gradable.tolist():
+            if self.blur.wants(self.now_s):
                 image, outline_px = settled.images[item], settled.outlines.points_px[bounds[item] : bounds[item + 1]]
                 if isinstance(settled.seen_row_px, np.ndarray):  # the strip's later rows are yet to come
                     image = image[: settled.seen_row_px[item] + 1]

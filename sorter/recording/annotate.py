@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from sorter.capture.frame import Frame
+from sorter.capture.slices import sliced
 from sorter.items import Pixels
 from sorter.recording.overlay import Overlay
 from sorter.runtime.runner import Step
@@ -19,6 +20,7 @@ _MAX_SIDE_PX = 1600
 _FRAMES_PER_S = 25
 _MAX_HELD = 90
 _SCROLL_STEPS = 10  # a line-scan strip scrolls through the picture in this many
+_SLICES_A_PART = 8
 
 
 class AnnotatedVideo:
@@ -51,10 +53,11 @@ class AnnotatedVideo:
         self._overlay.add(step)
         if step.frame is None:
             return
-        self._slices.append(step.frame)
-        self._new_rows += len(step.frame.image)
-        if self._new_rows >= self._rows / _SCROLL_STEPS:
-            self._hold_window()
+        for part in sliced([step.frame], self._sensor, _SLICES_A_PART):
+            self._slices.append(part)
+            self._new_rows += len(part.image)
+            if self._new_rows >= self._rows / _SCROLL_STEPS:
+                self._hold_window()
         self._write(step.frame.time_s - self._sensor.span_s(self._rows) - self._overlay.delay_s)
 
     def _hold_window(self) -> None:

@@ -24,7 +24,7 @@ from sorter.runtime.trust import belt_reason
 _HEAD_START_S = 0.2  # for decoding to get ahead
 _IDLE_S = 0.02
 _SAME_NOTICE_S = 5  # one that comes back within this is listed once
-_SLICES_TOGETHER = 8  # with no deadline to meet, their items are graded in one batch
+_SLICES_TOGETHER = 20  # with no deadline to meet, their items are graded in one batch
 
 
 class Playback:

@@ -5,7 +5,6 @@ from collections import deque
 import cv2
 import numpy as np
 
-from sorter.capture.frame import Frame
 from sorter.config.line import Line
 from sorter.items import Pixels
 from sorter.vision.belt.segmenter import Segmenter
@@ -17,7 +16,6 @@ _LEAST_STILL_S, _LONGEST_ITEM_M = 0.2, 0.1
 
 class ScanHalt:
     def __init__(self, line: Line, segmenter: Segmenter) -> None:
-        self._segmenter = segmenter
         cells = round(_LEAST_CHANGE_MM / line.camera.mm_per_px / segmenter.step)
         self._least_change = np.ones((1, max(cells, _LEAST_CHANGE_CELLS)), np.uint8)
         self._least_still_s = max(_LEAST_STILL_S, _LONGEST_ITEM_M / line.transport.speed_m_s)
@@ -25,19 +23,17 @@ class ScanHalt:
         self._clear_s = np.full(self._covered.shape, -np.inf)  # when each column last showed belt
         self._changes_s: deque[float] = deque(maxlen=_CHANGES)
 
-    def update(self, frame: Frame) -> float | None:
-        if len(frame.image) < self._segmenter.step:
-            return None
-        covered = self._segmenter.mask_of(frame.image[-self._segmenter.step :])
-        self._clear_s[covered == 0] = frame.time_s
+    def update(self, covered: Pixels, time_s: float) -> float | None:
+        """`covered` is the newest row of the mask."""
+        np.putmask(self._clear_s, np.logical_not(covered), time_s)
         if self._holds_an_item(covered ^ self._covered):
-            self._covered = covered
-            self._changes_s.append(frame.time_s)
+            self._covered = covered.copy()
+            self._changes_s.append(time_s)
         if len(self._changes_s) < _CHANGES:
             return None
         first_s, last_s = self._changes_s[0], self._changes_s[-1]
         # Dirt lies still too, but seldom lands just as the feed ends. In a sparse feed, a gap takes longer to tell.
-        if frame.time_s - last_s < max(self._least_still_s, last_s - first_s):
+        if time_s - last_s < max(self._least_still_s, last_s - first_s):
             return None
         stopped = self._holds_an_item(covered * (self._clear_s >= first_s))
         return last_s - self._least_still_s if stopped else None

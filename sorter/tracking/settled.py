@@ -7,7 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from sorter.capture.frame import Frame
-from sorter.items import Floats, Ints, Pixels, State
+from sorter.items import Floats, Ints, Pixels, Reason, State
 from sorter.tracking.fines import Fines
 from sorter.tracking.speed_error import SpeedError
 from sorter.vision.outlines import Outlines
@@ -47,6 +47,10 @@ class Settled:
     outlines: Outlines
     owners: Ints | None = None
     seen_row_px: Ints | int = 0  # line scan: the row of the images that was taken at `seen_s`
+
+    @property
+    def gradable(self) -> Ints:
+        return np.equal(self.reason, Reason.GRADE.value).nonzero()[0]
 
 
 _NO_NUMBERS, _NO_PAIRS = np.empty(0), np.empty((0, 2))

@@ -27,6 +27,7 @@ _STILL_LEVELS = 6  # of noise
 
 class _Ended(NamedTuple):
     contour: Contour
+    top: int  # the cell that the contour's rows count from
     reason: Reason
     seen_row: int  # the last row of the slice that completed it
 
@@ -50,6 +51,7 @@ class Stitcher:
         self._cuts: list[tuple[int, int, int]] = []  # cell, left, right: what starts there has lost its front
         self._next_sequence = -1
         self._halt = ScanHalt(line, segmenter)
+        self._halted_since_s: float | None = None
         self.fines = Fines()
         tolerance, on_chute = speed_tolerance(line), bool(line.transport.acceleration_m_s2)
         mm_per_row = 1000 * line.transport.speed_m_s / sensor.rate_per_s
@@ -62,7 +64,7 @@ class Stitcher:
         return None
 
     def halted_since_s(self, frame: Frame) -> float | None:
-        return self._halt.update(frame)
+        return self._halted_since_s
 
     def speed_error(self, frame: Frame) -> SpeedError | None:
         """The belt's marks are far more exact than the items' stretch, and so is an encoder."""
@@ -121,8 +123,9 @@ class Stitcher:
         self._cells = cells = self._rows // step
         if cells == before:
             return []
-        rows = self._strip[before * step : cells * step]
-        self._grid[before:cells], self._mask[before:cells] = self._segmenter.segment(rows, self._row_s[before * step])
+        rows, time_s = self._strip[before * step : cells * step], float(self._row_s[before * step])
+        self._grid[before:cells], self._mask[before:cells] = self._segmenter.segment(rows, time_s)
+        self._halted_since_s = self._halt.update(self._mask[cells - 1 : cells], time_s)
         return self._collect(before - 1, cut_off=-1)
 
     def _break_off(self) -> list[_Ended]:
@@ -158,15 +161,15 @@ class Stitcher:
         top = self._open_cell
         mask, grid = self._mask[top : self._cells], self._grid[top : self._cells]
         ended, overlong = [], []
-        self._open_cell = self._cells
-        for contour in trace(mask) if len(mask) else ():
-            _, first, _, height = cv2.boundingRect(contour)
+        contours, open_from = trace(mask) if len(mask) else [], len(mask)
+        for contour, (_, first, _, height) in zip(contours, map(cv2.boundingRect, contours), strict=True):
             if first + height == len(mask):
-                self._open_cell = min(self._open_cell, top + first)
+                open_from = min(open_from, first)
                 if height >= self._longest_cells:
                     overlong.append(contour)
             elif top + first + height > ended_from:
                 ended.append(contour)
+        self._open_cell = top + open_from
         pieces = []
         for blob in ended:
             if false := false_rows_in(blob, self._segmenter, 1000 * self._speed_m_s / self._rows_per_s):
@@ -190,7 +193,7 @@ class Stitcher:
             cut = lost_front or top + first + height - 1 == cut_off or left == 0 or left + width == mask.shape[1]
             if cut and cv2.contourArea(contour) < self._segmenter.small_cells:
                 continue  # the tip of something
-            items.append(_Ended(np.add(contour, (0, top)), Reason.NEVER_WHOLE if cut else reason, self._rows - 1))
+            items.append(_Ended(contour, top, Reason.NEVER_WHOLE if cut else reason, self._rows - 1))
         return items
 
     def _take_in_if_it_stood(self, blob: Contour, top: int) -> bool:
@@ -227,8 +230,9 @@ class Stitcher:
         if not ended:
             return None
         count, transport = len(ended), self._line.transport
-        contours, reasons, seen_rows = zip(*ended, strict=True)
+        contours, tops, reasons, seen_rows = zip(*ended, strict=True)
         outlines = self._segmenter.outlines(list(contours))
+        outlines.points_px[:, 1] += (np.array(tops) * self._segmenter.step).repeat(outlines.corner_counts)
         centroid_px, _ = centroids(outlines)
         row = centroid_px[:, 1] - 0.5
         whole_row = row.astype(np.intp)

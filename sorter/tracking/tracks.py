@@ -146,8 +146,8 @@ class Tracks:
         unclaimed = new.nonzero()[0]
         if not len(lost) or not len(unclaimed):
             return
-        offsets = np.abs(before[lost, None] - seen.centroid[unclaimed])
-        same = (offsets[..., 0] + offsets[..., 1]) < 0.2 * table.half[lost, :1]
+        was, now = before.take(lost, axis=0), seen.centroid.take(unclaimed, axis=0)
+        same = np.abs(was[:, :1] - now[:, 0]) + np.abs(was[:, 1:] - now[:, 1]) < 0.2 * table.half[lost, :1]
         for row, column in zip(*same.nonzero(), strict=True):
             track, sighting = lost[row], unclaimed[column]
             if new[sighting] and match[track] < 0:

@@ -1,10 +1,8 @@
 """The one training loop."""
 
 import copy
-import ctypes
 import hashlib
 import math
-import sys
 import time
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -16,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sorter.allocator import keep_freed_memory
 from sorter.errors import SorterError
 from sorter.items import Pixels
 from sorter.teaching.recipe import Recipe
@@ -25,6 +24,7 @@ from sorter.training.networks import Network, Staged
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
 
 _CHECKPOINT_VERSION = 1
+_KEPT_BYTES = 2**30
 _WARM_UP_SHARE = 0.08
 _TEACHER_SHARE = 0.9
 _TEACHER_TEMPERATURE = 2
@@ -56,7 +56,7 @@ class Trainer:
 
     def run(self, checkpoint: Path | None, progress: Progress) -> Network:
         """Train to the end, going on from the checkpoint if it is of these crops, this recipe and this seed."""
-        _keep_freed_memory()
+        keep_freed_memory(_KEPT_BYTES)
         torch.backends.cudnn.benchmark = True  # every batch has the same shape
         identity = self._identity() if checkpoint else ""
         if checkpoint:
@@ -193,14 +193,6 @@ def pairwise_confusion(probabilities: Tensor, labels: Tensor) -> Tensor:
 def _distance(logits: Tensor, advice: Tensor) -> Tensor:
     own, advised = ((each / _TEACHER_TEMPERATURE).log_softmax(1) for each in (logits, advice))
     return _TEACHER_TEMPERATURE**2 * functional.kl_div(own, advised, reduction="batchmean", log_target=True)
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, and faulting it in again is a quarter of a step."""
-    if sys.platform == "linux":
-        m_trim_threshold, m_mmap_max = -1, -4
-        for setting, value in ((m_trim_threshold, 2**30), (m_mmap_max, 0)):
-            ctypes.CDLL(None).mallopt(setting, value)
 
 
 def _placed(network: Network, device: torch.device) -> Network:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from sorter.items import Pixels
-from sorter.vision.outlines import Outlines
+from sorter.vision.outlines import Outlines, as_complex, as_pairs
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import Shapes
 
@@ -57,15 +57,21 @@ def cut_crops(images: Sequence[Pixels], outlines: Outlines, shapes: Shapes, scal
     to_picture = np.empty((count, 2, 3))
     linear = to_picture[:, :, :2] = scale.px_per_mm(shapes.centre_px) @ turn
     counts = outlines.corner_counts
-    offsets = outlines.points_px - shapes.centre_px.repeat(counts, axis=0)
-    corners = np.einsum("nij,nj->ni", np.linalg.inv(linear).repeat(counts, axis=0), offsets) + (size - 1) / 2
-    corners = np.minimum(np.maximum(corners, 0), size - 1)
+    offsets = as_complex(outlines.points_px) - as_complex(shapes.centre_px).repeat(counts)
+    (x_along, x_across), (y_along, y_across) = linear.transpose(1, 2, 0)
+    determinant = x_along * y_across - x_across * y_along
+    # The inverse of `linear`: where in the crop a step in the picture's x or y leads.
+    by_x, by_y = (y_across - 1j * y_along) / determinant, (1j * x_along - x_across) / determinant
+    in_crop = by_x.repeat(counts) * offsets.real + by_y.repeat(counts) * offsets.imag + complex(*(size - 1) / 2)
+    corners = as_pairs(in_crop)
+    np.maximum(corners, 0, out=corners)
+    for axis, last_px in enumerate((size - 1).tolist()):
+        np.minimum(corners[:, axis], last_px, out=corners[:, axis])
     # Only the box around an item's outline is sampled, since the rest is masked.
     low, high = outlines.ranges(corners)
     low, high = np.maximum(low.astype(int) - spec.rim_px, 0), np.minimum(high.astype(int) + 2 + spec.rim_px, size)
     # OpenCV puts a pixel's centre at whole numbers.
     to_picture[:, :, 2] = shapes.centre_px - 0.5 + np.einsum("nij,nj->ni", linear, low - (size - 1) / 2)
-    determinant = linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0]
     shrink = np.ceil(np.sqrt(np.abs(determinant)) / _MAX_SAMPLING_STEP_PX).astype(int)
     for index, (left, top, right, bottom, factor) in enumerate(np.column_stack((low, high, shrink)).tolist()):
         image, matrix, box = images[index], to_picture[index], (right - left, bottom - top)

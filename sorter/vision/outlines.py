@@ -15,6 +15,15 @@ Contour = NDArray[Any]  # as OpenCV traces it
 CONTOUR_INSET = 0.45
 
 
+def as_complex(pairs: Floats) -> NDArray[np.complex128]:
+    """As x + iy, which numpy works on several times quicker than on short rows."""
+    return np.ascontiguousarray(pairs, np.float64).view(np.complex128)[:, 0]
+
+
+def as_pairs(points: NDArray[np.complex128]) -> Floats:
+    return points.view(np.float64).reshape(-1, 2)
+
+
 @dataclass(frozen=True, slots=True)
 class Outlines:
     points_px: Floats  # x and y of every corner of every polygon; a pixel's centre is at +0.5
@@ -27,9 +36,11 @@ class Outlines:
     ) -> Self:
         """From OpenCV contours of a mask whose pixels are `step` picture pixels wide and start at `origin_px`."""
         bounds = np.zeros(len(contours) + 1, np.intp)
-        np.cumsum([len(contour) for contour in contours], out=bounds[1:])
+        np.fromiter(map(len, contours), np.intp, len(contours)).cumsum(out=bounds[1:])
         points = np.concatenate(contours).reshape(-1, 2) if len(contours) else np.empty((0, 2))
-        return cls((points + 0.5) * step + origin_px, bounds, CONTOUR_INSET * step)
+        points_px = (points + 0.5) * step
+        as_complex(points_px)[:] += complex(*origin_px)
+        return cls(points_px, bounds, CONTOUR_INSET * step)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -57,14 +68,14 @@ class Outlines:
         bounds = self.bounds.tolist()
         return [values[bounds[index] : bounds[index + 1]] for index in range(len(self))]
 
-    def sums(self, values: Floats) -> Floats:
+    def sums(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.add.reduceat(values, self.bounds[:-1])
 
     def ranges(self, values: Floats) -> tuple[Floats, Floats]:
         """Each polygon's least and greatest of values that have a row for each corner."""
         return np.minimum.reduceat(values, self.bounds[:-1]), np.maximum.reduceat(values, self.bounds[:-1])
 
-    def following(self, values: Floats) -> Floats:
+    def following(self, values: NDArray[Any]) -> NDArray[Any]:
         """For each corner, the value at the next corner of its polygon."""
         shifted = np.empty_like(values)
         shifted[:-1] = values[1:]

@@ -30,7 +30,9 @@ class Scale:
     def to_mm(self, points_px: Floats) -> Floats:
         if self.mm_per_row is None:
             return self._through_lens(points_px)
-        points_mm = self._through_lens(points_px * (1, 0))
+        on_line_px = np.array(points_px, np.float64)
+        on_line_px[:, 1] = 0
+        points_mm = self._through_lens(on_line_px)
         points_mm[:, 1] = points_px[:, 1] * self.mm_per_row
         return points_mm
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sorter.items import Floats, Ints
-from sorter.vision.outlines import Outlines
+from sorter.vision.outlines import Outlines, as_complex, as_pairs
 from sorter.vision.scale import Scale
 
 
@@ -21,16 +21,18 @@ class Shapes:
         return Shapes(*(getattr(self, name)[indices] for name in self.__slots__))
 
 
+def areas_px(outlines: Outlines) -> Floats:
+    return np.asarray(np.abs(outlines.sums(_edges(outlines)[2])) / 2)
+
+
 def centroids(outlines: Outlines) -> tuple[Floats, Floats]:
     """Each polygon's centroid and area, in pixels."""
-    points = outlines.points_px
-    following = outlines.following(points)
-    cross = points[:, 0] * following[:, 1] - following[:, 0] * points[:, 1]
+    points, following, cross = _edges(outlines)
     doubled = outlines.sums(cross)
     flat = np.abs(doubled) < 1e-6
-    centres = outlines.sums((points + following) * cross[:, None]) / (3 * (doubled + flat))[:, None]
+    centres = as_pairs(outlines.sums((points + following) * cross)) / (3 * (doubled + flat))[:, None]
     if flat.any():
-        centres[flat] = (outlines.sums(points) / outlines.corner_counts[:, None])[flat]
+        centres[flat] = as_pairs(outlines.sums(points) / outlines.corner_counts)[flat]
     return centres, np.abs(doubled) / 2
 
 
@@ -38,23 +40,29 @@ def measure(outlines: Outlines, scale: Scale) -> Shapes:
     """Length and width are the extents along and across the axis of least inertia, as calipers would give them."""
     centre_px, _ = centroids(outlines)
     counts = outlines.corner_counts
-    offsets = scale.to_mm(outlines.points_px) - scale.to_mm(centre_px).repeat(counts, axis=0)
     # As complex numbers, the second moments' direction and the turn onto it are each one product.
-    corner = offsets[:, 0] + 1j * offsets[:, 1]
+    corner = as_complex(scale.to_mm(outlines.points_px)) - as_complex(scale.to_mm(centre_px)).repeat(counts)
     following = outlines.following(corner)
     cross = (corner.conj() * following).imag
     signed_area = outlines.sums(cross) / 2
     stretch = outlines.sums(cross * (corner * (corner + following) + following * following)) * np.sign(signed_area)
     axis = np.exp(0.5j * np.angle(stretch))
-    low, high = outlines.ranges((corner * axis.conj().repeat(counts)).view(np.float64).reshape(-1, 2))
+    low, high = outlines.ranges(as_pairs(corner * axis.conj().repeat(counts)))
     inset_mm = outlines.inset_px * scale.mm_per_px
     # The outermost corner is nearer to the true edge than the average one.
     extents = np.maximum(high - low + 1.4 * inset_mm, scale.mm_per_px)
     area_mm2 = np.abs(signed_area) + outlines.sums(np.abs(following - corner)) * inset_mm + np.pi * inset_mm**2
     return Shapes(
         centre_px,
-        axis.view(np.float64).reshape(-1, 2),
+        as_pairs(axis),
         np.maximum(extents[:, 0], extents[:, 1]),
         np.minimum(extents[:, 0], extents[:, 1]),
         np.maximum(area_mm2, np.abs(signed_area) / 2),  # taking off a blurred rim must not wipe out a sliver
     )
+
+
+def _edges(outlines: Outlines) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """The start and end of each, and twice the area of the triangle that it makes with the origin."""
+    points = as_complex(outlines.points_px)
+    following = outlines.following(points)
+    return points, following, points.real * following.imag - following.real * points.imag

@@ -82,10 +82,16 @@ class BusyClock:
         return self.now_s
 
 
-def run_live(tick_s):
+def run_live(tick_s, tracking_s=0):
     clock, scored, steps, handed_over = BusyClock(tick_s), threading.Semaphore(0), [], 0
     runner = runner_for("area", live=True, clock=clock)
-    runner.grading_thread.on_scored = scored.release
+    runner.grading_thread.on_scored, sight = scored.release, runner.pipeline.sight
+
+    def slow_sight(frame):
+        clock.now_s += tracking_s
+        return sight(frame)
+
+    runner.pipeline.sight = slow_sight
     for number, frame in enumerate(filmed("area")[1], 1):
         clock.now_s = frame.time_s
         steps += runner.start(frame)
@@ -98,7 +104,7 @@ def run_live(tick_s):
 
 def test_a_live_line_overlaps_only_when_busy_needs_no_further_frame_to_shoot_and_replays_the_same():
     assert run_live(0.0001)[1] == 0
-    steps, handed_over = run_live(0.004)
+    steps, handed_over = run_live(0.0001, 0.014)
     assert handed_over > 3
     replay = runner_for("area")
     assert tables([replay.step(step.frame) for step in steps]) == tables(steps)

@@ -87,4 +87,7 @@ def on_grid(image: Pixels, step: int) -> Pixels:
     if step == 1:
         return image
     rows, columns = image.shape[0] // step, image.shape[1] // step
-    return np.asarray(cv2.resize(image[: rows * step, : columns * step], (columns, rows)), np.uint8)
+    # With an odd step, both give the cell's middle pixel.
+    sampling = cv2.INTER_NEAREST_EXACT if step % 2 else cv2.INTER_LINEAR
+    whole_cells = image[: rows * step, : columns * step]
+    return np.asarray(cv2.resize(whole_cells, (columns, rows), interpolation=sampling), np.uint8)

@@ -18,6 +18,7 @@ from sorter.vision.belt.hue import OffHue
 from sorter.vision.belt.small_pieces import SmallPieces
 from sorter.vision.outlines import Contour, Outlines
 from sorter.vision.scale import Scale
+from sorter.vision.shapes import areas_px
 from sorter.vision.touching.splitter import Splitter
 
 _SMALL_SHARE, _MAX_SMALL_MM2 = (
@@ -153,20 +154,21 @@ class Segmenter:
 
         `known_single` spares blobs the examination. It gets their boxes' two corners and their areas, in pixels.
         """
-        areas = np.array([cv2.contourArea(contour) for contour in contours])
-        large = areas >= self.small_cells
-        spared = self._small_items(contours, areas, (areas > 0) & ~large, mask, grid)
-        contours = list(compress(contours, large.tolist()))
+        # An area camera has so many blobs that it pays to measure them all at once.
+        traced = self.outlines(contours) if known_single else None
+        areas = (areas_px(traced) / self.step**2).tolist() if traced else list(map(cv2.contourArea, contours))
+        large = [area >= self.small_cells for area in areas]
+        spared, contours = self._small_items(contours, areas, mask, grid), list(compress(contours, large))
         if not self._splitter or not contours:
             return spared + contours, np.zeros(len(spared) + len(contours), bool)
-        if known_single:
-            boxes_px = np.array([cv2.boundingRect(contour) for contour in contours], float) * self.step
-            low_px = boxes_px[:, :2] + self.origin_px
-            single = known_single(low_px, low_px + boxes_px[:, 2:], areas[large] * self.step**2)
+        if known_single and traced:
+            rows, half_px = np.flatnonzero(large), self.step / 2
+            low_px, high_px = (corners.take(rows, axis=0) for corners in traced.ranges(traced.points_px))
+            single = known_single(low_px - half_px, high_px + half_px, np.take(areas, rows) * self.step**2)
             spared += compress(contours, single.tolist())
             contours = list(compress(contours, (~single).tolist()))
         examined, clumps = self._splitter.split(contours, mask, grid)
-        return spared + examined, np.concatenate((np.zeros(len(spared), bool), clumps))
+        return spared + examined, np.concatenate((np.zeros(len(spared), bool), clumps)) if spared else clumps
 
     def take_in(self, dirt: list[Contour], grid: Pixels) -> None:
         """Make these blobs of the last frame, or last row, a part of the background until they go."""
@@ -187,17 +189,16 @@ class Segmenter:
         traced = Outlines.from_contours(contours, self.step, self.origin_px)
         return replace(traced, inset_px=traced.inset_px - self._halo_px)
 
-    def _small_items(
-        self, contours: list[Contour], areas: Floats, small: Flags, mask: Pixels, grid: Pixels
-    ) -> list[Contour]:
+    def _small_items(self, contours: list[Contour], areas: list[float], mask: Pixels, grid: Pixels) -> list[Contour]:
         self.fines = []
         # What the picture's edge cuts may be the tip of anything. A line camera's strip has only sides.
         axes = (0, 1) if self.background.height_px else (0,)
-        whole = [index for index in small.nonzero()[0].tolist() if not _near_edge(contours[index], mask, axes)]
+        small = [index for index, area in enumerate(areas) if 0 < area < self.small_cells]
+        whole = [index for index in small if not _near_edge(contours[index], mask, axes)]
         if not whole:
             return []
         blobs = [contours[index] for index in whole]
-        items, self.fines = self._small.sift(blobs, areas[whole], mask, grid, self._seen, self._contrast)
+        items, self.fines = self._small.sift(blobs, np.take(areas, whole), mask, grid, self._seen, self._contrast)
         return items
 
     def _grid(self, image: Pixels) -> Pixels:
