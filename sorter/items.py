@@ -22,6 +22,8 @@ ACCEPT = -1  # the outlet of what falls through; every other outlet is a bank's 
 
 
 class Labelled(IntEnum):
+    """On the hot path, give numpy a member's `value`: it takes five times as long over the member itself."""
+
     @property
     def label(self) -> str:
         return self.name.lower().replace("_", "-")

@@ -77,7 +77,7 @@ class Planner:
 
         margin_mm = np.minimum(arrival.sd_mm * _MARGIN_SD, _MOST_MARGIN_MM)
         # There may be an item's centre anywhere in these.
-        several = (items["reason"] == Reason.CLUMP) | (items["reason"] == Reason.NEVER_WHOLE)
+        several = (items["reason"] == Reason.CLUMP.value) | (items["reason"] == Reason.NEVER_WHOLE.value)
         reach_mm = motion.half_size_mm * np.maximum(banks.cover, several)[:, None] + margin_mm
         nozzle = (arrival.across_mm - banks.first_nozzle_mm) / banks.pitch_mm
         nearest = np.minimum(np.maximum(np.rint(nozzle), 0), banks.last_nozzle)
@@ -97,7 +97,7 @@ class Planner:
         )
         beside = np.abs(nozzle - nearest) * banks.pitch_mm > np.maximum(banks.pitch_mm / 2, _JET_REACH_MM)
         fired = wanted & ~(late | beside)
-        items["outcome"][wanted] = np.where(fired[wanted], Outcome.EJECTED, Outcome.ESCAPED)
+        items["outcome"][wanted] = np.where(fired[wanted], Outcome.EJECTED.value, Outcome.ESCAPED.value)
         items["reason"][wanted & late] = Reason.TOO_LATE
         items["reason"][wanted & beside] = Reason.NO_NOZZLE
 

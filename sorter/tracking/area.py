@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from itertools import count
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from sorter.tracking.fines import Fines, Gate
 from sorter.tracking.flow import Flow
 from sorter.tracking.matching import neighbours_across
 from sorter.tracking.repeats import Repeats
-from sorter.tracking.segmented import SegmentedFrame, read_only
+from sorter.tracking.segmented import SegmentedFrame, Traced, read_only
 from sorter.tracking.settled import Motion, Settled
 from sorter.tracking.speed_error import SpeedError, speed_tolerance
 from sorter.tracking.tracks import (
@@ -31,7 +32,7 @@ from sorter.tracking.tracks import (
 )
 from sorter.tracking.travel import Travel
 from sorter.vision.belt.segmenter import Segmenter, trace
-from sorter.vision.outlines import Outlines
+from sorter.vision.outlines import Contour, Outlines
 from sorter.vision.scale import Scale
 from sorter.vision.shapes import centroids, measure
 
@@ -130,10 +131,10 @@ class AreaTracker:
         grid, mask = self._segmenter.segment(frame.image, frame.time_s)
         if frame.conditions.speed_m_s:
             self._tracks.table.velocity[:, 1] += self.flow.follow_encoder(frame.conditions.speed_m_s)
-        contours, clump = self._segmenter.items_among(trace(mask), mask, grid, self._known_single)
-        outlines = self._segmenter.outlines(contours)
+        contours, traced, clump = self._find_items(mask, grid)
+        outlines = traced.outlines
         self._count_fines(frame.time_s)
-        seen = self._sight(outlines, clump)
+        seen = self._sight(traced, clump)
         quality = self._tracks.update(seen, frame.time_s)
         if len(self._tracks.dirt):
             self._segmenter.take_in([contours[index] for index in self._tracks.dirt], grid)
@@ -192,9 +193,22 @@ class AreaTracker:
         acceleration = 1000 * self._line.transport.acceleration_m_s2
         return np.sqrt(np.maximum(self.flow.nominal_mm_s**2 + 2 * acceleration * along_mm, 1))
 
-    def _known_single(self, low_px: Floats, high_px: Floats, area_px: Floats) -> Flags:
+    def _find_items(self, mask: Pixels, grid: Pixels) -> tuple[list[Contour], Traced, Flags]:
+        """And which of them are clumps."""
+        segmenter, blobs = self._segmenter, trace(mask)
+        traced = Traced.of(segmenter.outlines(blobs))
+        areas, single = (traced.area_px / segmenter.step**2).tolist(), self._known_single(traced).tolist()
+        contours, clump = segmenter.items_among(blobs, mask, grid, areas, single)
+        row_of = dict(zip(map(id, blobs), count()))
+        rows = list(map(row_of.get, map(id, contours)))
+        if None in rows:  # a blob was split
+            return contours, Traced.of(segmenter.outlines(contours)), clump
+        return contours, traced.take(np.array(rows, np.intp)), clump
+
+    def _known_single(self, traced: Traced) -> Flags:
         """An item is examined for touching neighbours once, and again only if its blob changes."""
-        table = self._tracks.table
+        table, area_px, half_cell_px = self._tracks.table, traced.area_px, self._segmenter.step / 2
+        low_px, high_px = traced.low_px - half_cell_px, traced.high_px + half_cell_px
         rows = (table.quality == WHOLE).nonzero()[0]
         if not len(rows):
             return np.zeros(len(area_px), bool)
@@ -211,9 +225,8 @@ class AreaTracker:
         single[blob[same]] = True
         return single
 
-    def _sight(self, outlines: Outlines, clump: Flags) -> Sightings:
-        centroid_px, area_px = centroids(outlines)
-        low_px, high_px = outlines.ranges(outlines.points_px)
+    def _sight(self, traced: Traced, clump: Flags) -> Sightings:
+        _, centroid_px, area_px, low_px, high_px = traced
         cut_low, cut_high = low_px < self._inner_px[0], high_px > self._inner_px[1]
         along, across = (0, 1) if self._travel.sideways else (1, 0)
         self._at_dirt = self._segmenter.touch_dirt(low_px, high_px, area_px)
@@ -295,10 +308,9 @@ class AreaTracker:
             for start, end in zip(starts, [*starts[1:], len(ages)], strict=True)
         ]
         sources = [self._segmented[age] for age in ages.tolist()]
-        reason = np.where(gradable, Reason.GRADE, Reason.NEVER_WHOLE)
+        reason = np.full(len(gradable), Reason.GRADE.value)
         for row in (~gradable).nonzero()[0]:
-            if sources[row].clump[indices[row]]:
-                reason[row] = Reason.CLUMP
+            reason[row] = Reason.CLUMP if sources[row].clump[indices[row]] else Reason.NEVER_WHOLE
         motion = self._motion(chosen)
         return Settled(
             motion,

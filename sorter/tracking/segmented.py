@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from sorter.items import Flags, Pixels, State
+from sorter.items import Flags, Floats, Ints, Pixels, State
 from sorter.vision.outlines import Outlines
+from sorter.vision.shapes import centroids
 
 
 def read_only(image: Pixels) -> Pixels:
@@ -11,6 +12,23 @@ def read_only(image: Pixels) -> Pixels:
     view = image.view()
     view.flags.writeable = False
     return view
+
+
+class Traced(NamedTuple):
+    """Outlines, with their centroids, areas and boxes."""
+
+    outlines: Outlines
+    centroid_px: Floats
+    area_px: Floats
+    low_px: Floats
+    high_px: Floats
+
+    @classmethod
+    def of(cls, outlines: Outlines) -> "Traced":
+        return cls(outlines, *centroids(outlines), *outlines.ranges(outlines.points_px))
+
+    def take(self, rows: Ints) -> "Traced":
+        return Traced(self.outlines.take(rows), *(column.take(rows, axis=0) for column in self[1:]))
 
 
 class SegmentedFrame(NamedTuple):

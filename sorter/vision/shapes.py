@@ -21,13 +21,11 @@ class Shapes:
         return Shapes(*(getattr(self, name)[indices] for name in self.__slots__))
 
 
-def areas_px(outlines: Outlines) -> Floats:
-    return np.asarray(np.abs(outlines.sums(_edges(outlines)[2])) / 2)
-
-
 def centroids(outlines: Outlines) -> tuple[Floats, Floats]:
     """Each polygon's centroid and area, in pixels."""
-    points, following, cross = _edges(outlines)
+    points = as_complex(outlines.points_px)
+    following = outlines.following(points)
+    cross = points.real * following.imag - following.real * points.imag
     doubled = outlines.sums(cross)
     flat = np.abs(doubled) < 1e-6
     centres = as_pairs(outlines.sums((points + following) * cross)) / (3 * (doubled + flat))[:, None]
@@ -59,10 +57,3 @@ def measure(outlines: Outlines, scale: Scale) -> Shapes:
         np.minimum(extents[:, 0], extents[:, 1]),
         np.maximum(area_mm2, np.abs(signed_area) / 2),  # taking off a blurred rim must not wipe out a sliver
     )
-
-
-def _edges(outlines: Outlines) -> tuple[np.ndarray, np.ndarray, Floats]:
-    """The start and end of each, and twice the area of the triangle that it makes with the origin."""
-    points = as_complex(outlines.points_px)
-    following = outlines.following(points)
-    return points, following, points.real * following.imag - following.real * points.imag

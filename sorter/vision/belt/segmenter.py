@@ -1,8 +1,8 @@
 """From a frame to a mask of what is not belt, and from the mask to outlines."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import compress
+from operator import not_
 
 import cv2
 import numpy as np
@@ -18,7 +18,6 @@ from sorter.vision.belt.hue import OffHue
 from sorter.vision.belt.small_pieces import SmallPieces
 from sorter.vision.outlines import Contour, Outlines
 from sorter.vision.scale import Scale
-from sorter.vision.shapes import areas_px
 from sorter.vision.touching.splitter import Splitter
 
 _SMALL_SHARE, _MAX_SMALL_MM2 = (
@@ -148,25 +147,22 @@ class Segmenter:
         contours: list[Contour],
         mask: Pixels,
         grid: Pixels,
-        known_single: Callable[[Floats, Floats, Floats], Flags] | None = None,
+        areas: list[float] | None = None,
+        single: list[bool] | None = None,
     ) -> tuple[list[Contour], Flags]:
         """Without fines and marks, and with touching items apart; and which are clumps.
 
-        `known_single` spares blobs the examination. It gets their boxes' two corners and their areas, in pixels.
+        Give the blobs' `areas` in cells if they are known. Those that are known to be `single` are not examined.
         """
-        # An area camera has so many blobs that it pays to measure them all at once.
-        traced = self.outlines(contours) if known_single else None
-        areas = (areas_px(traced) / self.step**2).tolist() if traced else list(map(cv2.contourArea, contours))
+        areas = areas or list(map(cv2.contourArea, contours))
         large = [area >= self.small_cells for area in areas]
         spared, contours = self._small_items(contours, areas, mask, grid), list(compress(contours, large))
         if not self._splitter or not contours:
             return spared + contours, np.zeros(len(spared) + len(contours), bool)
-        if known_single and traced:
-            rows, half_px = np.flatnonzero(large), self.step / 2
-            low_px, high_px = (corners.take(rows, axis=0) for corners in traced.ranges(traced.points_px))
-            single = known_single(low_px - half_px, high_px + half_px, np.take(areas, rows) * self.step**2)
-            spared += compress(contours, single.tolist())
-            contours = list(compress(contours, (~single).tolist()))
+        if single:
+            single = list(compress(single, large))
+            spared += compress(contours, single)
+            contours = list(compress(contours, map(not_, single)))
         examined, clumps = self._splitter.split(contours, mask, grid)
         return spared + examined, np.concatenate((np.zeros(len(spared), bool), clumps)) if spared else clumps
 

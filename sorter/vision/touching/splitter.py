@@ -68,7 +68,7 @@ class Splitter:
             items, clumps = self._split(contours, mask, picture, _ROUNDS)
         # A raft can be as smooth as one item. Its size is still learnt, in case the product itself has become larger.
         raft_px = _RAFT * self._typical_px if self._typical_px and not self._unhurried else math.inf
-        flags = np.array([cv2.contourArea(item) > raft_px for item in items], bool)
+        flags = np.array(list(map(cv2.contourArea, items))) > raft_px
         if clumps:
             flags[list(clumps)] = True
         return items, flags
