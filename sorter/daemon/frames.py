@@ -63,7 +63,7 @@ class FrameLoop:
         self._thread.join(1)
 
     def begin(self, run: Run) -> None:
-        run.runner.grading_thread.on_scored = self._wake_capture
+        run.runner.open_frames.on_scored = self._wake_capture
         self.run = run
 
     def sample(self, side: int) -> Generator[Frame, None, None]:
@@ -102,7 +102,7 @@ class FrameLoop:
                 self.dropped += dropped
                 self._sort(run, frame)
             elif run.runner.waiting:
-                self._record(run, run.runner.finish_scored())
+                self._record(run, run.runner.finish(wait=False))
                 self._hand_on(run, Step(None, None, run.runner.collect()))
         except Exception as error:  # whatever went wrong, the line must stop and say so
             log.exception("A frame could not be sorted.")

@@ -73,7 +73,7 @@ class Runs:
         runner = Runner(
             pipeline, board, live=True, dry=dry, tally=statistics.tally, latency=statistics.latency, clock=self._clock
         )
-        runner.grading_thread.wake()
+        runner.open_frames.start_thread()
         run = Run(runner, board is not None, [camera.losses for camera in self._cameras], self._clock())
         runner.monitors.duty = Duty(run.armed, expects_items=run.sorts and has_real_camera(self._machine.line))
         self._recordings.begin(run, self.product)

@@ -12,7 +12,8 @@ from sorter.items import SHOT_RESULT, Rows, ShotResult
 from sorter.pipeline import Pipeline
 from sorter.recording.files import STATE, RecordedProduct, RecordingManifest, model_name
 from sorter.recording.state import restore_state
-from sorter.runtime.runner import Runner, StateCopier, Step
+from sorter.runtime.open_frames import StateCopier
+from sorter.runtime.runner import Runner, Step
 
 
 def recorded_graders(recording: Path, products: list[RecordedProduct], settings: Grading) -> dict[int, Grader]:

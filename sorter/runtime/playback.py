@@ -120,12 +120,12 @@ class Playback:
         self.offset_s = time.monotonic() + _HEAD_START_S - first.time_s
         frames = paced(ready_to_sort(chain([first], ahead), line), self.offset_s, *(side.sensor for side in line.sides))
         capture = stack.enter_context(CaptureThread(frames, live=True, depth=8 * len(line.sides)))
-        self.runner.grading_thread.on_scored = capture.wake
+        self.runner.open_frames.on_scored = capture.wake
         while not capture.ended:
             if frame := capture.get(_IDLE_S):
                 yield from self._start(self._gaps.count(frame))
             else:
-                yield from self.runner.finish_scored()
+                yield from self.runner.finish(wait=False)
             if link and not frame:
                 link.heartbeat()  # a recording may have longer gaps than the board allows
             if link:

@@ -85,7 +85,7 @@ class BusyClock:
 def run_live(tick_s, tracking_s=0):
     clock, scored, steps, handed_over = BusyClock(tick_s), threading.Semaphore(0), [], 0
     runner = runner_for("area", live=True, clock=clock)
-    runner.grading_thread.on_scored, sight = scored.release, runner.pipeline.sight
+    runner.open_frames.on_scored, sight = scored.release, runner.pipeline.sight
 
     def slow_sight(frame):
         clock.now_s += tracking_s
@@ -97,7 +97,7 @@ def run_live(tick_s, tracking_s=0):
         steps += runner.start(frame)
         if len(steps) < number:
             handed_over += scored.acquire(timeout=10)
-            steps += runner.finish_scored()
+            steps += runner.finish(wait=False)
         assert len(steps) == number
     return steps, handed_over
 
@@ -139,6 +139,38 @@ def test_a_model_that_fails_on_its_thread_fails_the_run(monkeypatch):
             runner.start(frame)
 
 
+def test_a_live_shot_does_not_wait_for_the_next_frames_tracking_and_a_failed_send_fails_the_run(monkeypatch):
+    class Link:
+        heartbeat = staticmethod(lambda: None)
+        results = staticmethod(lambda: None)
+
+        def send(self, shots):
+            senders.append(threading.current_thread().name)
+            if senders.count("grading_0") == 3:
+                raise OSError
+
+    def held_back(crops, hurry):
+        assert not hurry.beside or tracking.acquire(timeout=10)
+        return run(crops, hurry)
+
+    def slow_sight(frame):
+        if runner.open_frames.waiting:
+            tracking.release()
+            assert scored.acquire(timeout=10)
+        clock.now_s += 0.014
+        return sight(frame)
+
+    clock, senders, tracking, scored = BusyClock(0), [], threading.Semaphore(0), threading.Semaphore(0)
+    runner, run = runner_for("area", link=Link(), live=True, clock=clock), grader().classifier.run
+    sight, runner.pipeline.sight, runner.open_frames.on_scored = runner.pipeline.sight, slow_sight, scored.release
+    monkeypatch.setattr(grader().classifier, "run", held_back)
+    with pytest.raises(OSError):
+        for frame in filmed("area")[1]:
+            clock.now_s = frame.time_s
+            runner.start(frame)
+    assert senders.count("grading_0") == 3
+
+
 def test_compute_time_holds_the_models_work_even_when_the_caller_is_away(monkeypatch):
     def slow(crops, hurry):
         away.wait(10)
@@ -147,7 +179,7 @@ def test_compute_time_holds_the_models_work_even_when_the_caller_is_away(monkeyp
 
     clock, away, scored = BusyClock(0), threading.Event(), threading.Semaphore(0)
     run, runner = grader().classifier.run, runner_for("area", clock=clock)
-    runner.grading_thread.on_scored = scored.release
+    runner.open_frames.on_scored = scored.release
     monkeypatch.setattr(grader().classifier, "run", lambda crops, hurry: (slow if hurry.beside else run)(crops, hurry))
     next(frame for frame in filmed("area")[1] if not runner.start(frame))
     away.set()

@@ -1,0 +1,95 @@
+"""Frames that have been cut and are yet to be concluded, and the thread that runs the model on them meanwhile."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sorter.capture.frame import Conditions, Frame
+from sorter.grading.card import Scores
+from sorter.items import State
+from sorter.pipeline import Batch
+from sorter.runtime.busy_time import BusyTime
+
+StateCopier = Callable[[State], State]
+
+
+class Scored(NamedTuple):
+    answers: tuple[Scores, Scores]
+    took_s: float
+
+
+@dataclass(slots=True)
+class OpenFrame:
+    frame: Frame | None  # None at the end of a run
+    batch: Batch
+    conditions: Conditions
+    tracking_s: float
+    cutting_s: float
+    copy_state: StateCopier | None = None
+    sighted_state: State | None = None
+    scoring: Future[Scored] | None = None
+
+
+class OpenFrames:
+    """Each is given to `conclude` once, in order, by one thread at a time. The frame thread works on them while `held`.
+
+    On a `live` line the grading thread concludes what it has scored, so that no shot waits for a later frame's
+    tracking. Stored frames are concluded by the frame thread alone, so that the monitors see the same in every replay.
+    """
+
+    def __init__(self, conclude: Callable[[OpenFrame], None], busy: BusyTime, *, live: bool) -> None:
+        self.on_scored: Callable[[], None] = lambda: None  # called on the grading thread
+        self.waiting: deque[OpenFrame] = deque()
+        self._conclude, self._busy, self._live = conclude, busy, live
+        self._thread, self._lock = ThreadPoolExecutor(1, "grading"), threading.Lock()
+        self._failure: Exception | None = None
+
+    def __bool__(self) -> bool:
+        """Whether the frame thread has anything to come back for."""
+        return bool(self.waiting) or self._failure is not None
+
+    def start_thread(self) -> None:
+        """Now and not at its first use, so that it is there when threads are given their priority."""
+        self._thread.submit(int).result()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            failure, self._failure = self._failure, None
+            if failure:
+                raise failure
+            yield
+
+    def hand_over(self, score: Callable[[], Scored]) -> None:
+        """The newest frame's."""
+        self.waiting[-1].scoring = scoring = self._thread.submit(self._score, score)
+        scoring.add_done_callback(self._after_scoring)
+
+    def conclude(self, but: int = 0) -> None:
+        """All but so many of the newest. It waits for the model."""
+        while len(self.waiting) > but:
+            self._conclude(self.waiting.popleft())
+
+    def conclude_scored(self) -> None:
+        while self._live and self.waiting and ((scoring := self.waiting[0].scoring) is None or scoring.done()):
+            self._conclude(self.waiting.popleft())
+
+    def _score(self, score: Callable[[], Scored]) -> Scored:
+        with self._busy:
+            return score()
+
+    def _after_scoring(self, _: Future[Scored]) -> None:
+        # Whoever holds the lock may be waiting for this thread.
+        if self._live and self._lock.acquire(blocking=False):
+            try:
+                with self._busy:
+                    self.conclude_scored()
+            except Exception as error:  # the frame thread must stop the line for it
+                self._failure = error
+            finally:
+                self._lock.release()
+        self.on_scored()
