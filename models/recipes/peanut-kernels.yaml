@@ -23,5 +23,5 @@ strangers: 0.08
 second_look_below: 0.7
 four_looks_below: 0.6
 looks_within: 1.5
-first_stage_steps: 2500
+first_stage_steps: 15000
 int8: true

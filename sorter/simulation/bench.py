@@ -3,6 +3,7 @@
 import timeit
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -106,7 +107,17 @@ def measure(feed: Feed, grader: Grader) -> dict[str, Any]:
         raise
     is_late = any((figures[name] or 0) > _MOST[name] for name in ("latency_p99_ms", "ungraded"))
     cause = slow_model(grader, feed) if is_late or figures["dropped_frames"] else None
+    if not cause:
+        figures["items_per_compute_s"] = flat_out_items_per_s(feed, grader)
     return figures | {"missed_targets": missed_targets(figures), "cause": cause}
+
+
+def flat_out_items_per_s(feed: Feed, grader: Grader) -> int:
+    """Over one lap, with each frame there as soon as it is wanted. Only then can all frames overlap."""
+    lap = takewhile(lambda frame: frame.time_s < feed.first_item_s + LAP_S, all_sides(feed))
+    playback = Playback(lap, pipeline_for(feed, grader))
+    items = sum(len(decisions.items) for step in playback for decisions in step.final)
+    return round(items / playback.runner.compute_s)
 
 
 def slow_model(grader: Grader, feed: Feed) -> str | None:

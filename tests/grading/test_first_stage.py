@@ -84,13 +84,13 @@ def test_foreign_matter_does_not_leave_by_it(grader, tmp_path):
 def test_real_sound_kernels_leave_early_and_mouldy_ones_do_not(grader, shared_data):
     dataset = load_dataset(shared_data / "peanut-kernels" / "test", grader.crop, 0.14)
     leaves, labels = leaves_early(grader, dataset.crops), np.array(dataset.classes)[dataset.labels]
-    assert leaves[labels == "sound"].mean() > 0.4
+    assert leaves[labels == "sound"].mean() > 0.6
     assert not leaves[labels == "mouldy"].any()
     full, hurried = np.zeros((2, len(labels)), ITEM)
     grader.grade(full, dataset.crops)
     grader.judge(hurried, dataset.crops, grader.score(dataset.crops, grader.hurry()))
     sold = grader.rules.saleable
-    assert (sold[full["grade"]] != sold[hurried["grade"]]).mean() <= 0.007
+    assert (sold[full["grade"]] != sold[hurried["grade"]]).mean() <= 0.005
 
 
 @pytest.mark.parametrize("part", ["onnx", "held_out"])
