@@ -11,7 +11,7 @@ from sorter.items import Floats, Ints
 
 _ODD_SHARE = 0.1  # of the pool
 _MOST_CLUSTERED = 600
-_SHORTLIST = 5  # close calls for each one that is asked about
+_SHORTLIST = 2  # close calls for each one that is asked about
 _A_GROUP = 5
 
 
@@ -28,9 +28,9 @@ def common_and_odd(features: Floats, count: int, random: np.random.Generator) ->
     return _varied(features, random.permutation(bulk)[:_MOST_CLUSTERED], count - len(odd), random), odd
 
 
-def close_calls(features: Floats, doubts: Floats, count: int, random: np.random.Generator) -> Ints:
-    """The most doubtful of each kind, since a page of one kind would teach little more than one picture of it."""
-    return _varied(features, np.argsort(-doubts)[: _SHORTLIST * count], count, random)
+def close_calls(features: Floats, worths: Floats, count: int, random: np.random.Generator) -> Ints:
+    """The most worth asking of each kind, since a page of one kind would teach little more than one picture of it."""
+    return _varied(features, np.argsort(-worths)[: _SHORTLIST * count], count, random)
 
 
 def least_known(features: Floats, known: Floats, count: int) -> Ints:

@@ -34,8 +34,9 @@ from sorter.training.loop import Progress
 PAGE_PICTURES = 25
 RECIPE_NAME = "recipe.yaml"  # in a set, it takes the place of the default
 _CHECK_SHARE = 0.2  # of the answers
-_ODD_SHARE = 0.1  # of a page, once it has learnt something
+_ODD_SHARE = 0.05  # of a page, once it has learnt something
 _UNSURE_DOUBT = 0.25
+_PLAINLY_BAD = 0.8
 _FEW_UNSURE = 0.01  # of the pool
 _SETTLED_PAGES = 3
 _LEAST_TAUGHT = 150
@@ -76,7 +77,8 @@ class Labeller:
                 learner.save()
         guesses = _guesses(scores, learner.classes, is_good)
         features = choosing.standardised(features)
-        chosen = _choose(contents, play, features, doubts if len(learner.classes) > 1 else None, count)
+        worths = _worths(scores, is_good) if len(learner.classes) > 1 else None
+        chosen = _choose(contents, play, features, worths, count)
         return LabelPage(
             ask=_laid_out(chosen, play, features, guesses),
             waiting=len(contents.waiting),
@@ -122,6 +124,14 @@ def _doubts(scores: Floats, is_good: Flags) -> Floats:
     return np.asarray(np.minimum(scores @ is_good, scores @ ~is_good))
 
 
+def _worths(scores: Floats, is_good: Flags) -> Floats:
+    """Of an answer. Defects are few and each is different, so those that it only suspects teach the most."""
+    if not _has_both_sides(is_good):
+        return _doubts(scores, is_good)
+    bad = scores @ ~is_good
+    return np.where(bad > _PLAINLY_BAD, 1 - bad, bad)
+
+
 def _guesses(scores: Floats, classes: list[str], is_good: Flags) -> list[str | None]:
     """The likeliest class of the likelier side."""
     if not classes:
@@ -132,7 +142,7 @@ def _guesses(scores: Floats, classes: list[str], is_good: Flags) -> list[str | N
 
 
 def _choose(
-    contents: PoolContents, play: InPlay, features: Floats, doubts: Floats | None, count: int
+    contents: PoolContents, play: InPlay, features: Floats, worths: Floats | None, count: int
 ) -> dict[int, Why]:
     random = np.random.default_rng(len(contents.answered))
     owed = round(_CHECK_SHARE * (len(contents.answered) + count)) - len(contents.checks)
@@ -140,13 +150,13 @@ def _choose(
     checks, free = play.next_checks[:check_count], play.candidates
     count -= len(checks)
     parts: dict[Why, Ints] = {Why.CHECK: checks}
-    if doubts is None:
+    if worths is None:
         common, odd = choosing.common_and_odd(features[free], count, random)
         parts |= {Why.COMMON: free[common], Why.ODD: free[odd]}
     else:
         odd = free[choosing.least_known(features[free], features[play.taught], round(_ODD_SHARE * count))]
         free = np.setdiff1d(free, odd)
-        unsure = free[choosing.close_calls(features[free], doubts[free], count - len(odd), random)]
+        unsure = free[choosing.close_calls(features[free], worths[free], count - len(odd), random)]
         parts |= {Why.ODD: odd, Why.UNSURE: unsure}
     return {int(row): why for why, rows in parts.items() for row in rows}
 
