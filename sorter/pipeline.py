@@ -34,7 +34,7 @@ class Sighted(NamedTuple):
     grades: tuple[str, ...]
 
 
-class Batch(NamedTuple):
+class CutItems(NamedTuple):
     """What one frame has settled, measured and cropped."""
 
     side: int
@@ -128,11 +128,11 @@ class Pipeline:
         batch = self.cut(settled, conditions.grade_limit)
         return self.conclude(batch, self.scorer(batch, conditions.one_look)(), conditions.age_s)
 
-    def cut(self, settled: Settled, grade_limit: int | None) -> Batch:
+    def cut(self, settled: Settled, grade_limit: int | None) -> CutItems:
         """Of the frame that was last sighted. What gets no crop keeps the fallback's grade."""
         view, horizon = self.views[self._side], self._pairing.horizon if self._pairing else None
         if not len(settled.reason):
-            return Batch(self._side, self.now_s, horizon, settled)
+            return CutItems(self._side, self.now_s, horizon, settled)
         items = np.zeros(len(settled.reason), ITEM)
         shapes = measure(settled.outlines, view.scale)
         enter_sizes(items, shapes)
@@ -142,23 +142,25 @@ class Pipeline:
         graded = gradable[:grade_limit]
         chosen, owners = _views_of(graded, settled, grade_limit)
         crops = view.crops(settled, shapes, chosen, self.grader.crop)
-        return Batch(self._side, self.now_s, horizon, settled, items, graded, crops, owners)
+        return CutItems(self._side, self.now_s, horizon, settled, items, graded, crops, owners)
 
     @property
     def scores_in_turn(self) -> bool:
         """Whether `scorer` must wait until all earlier frames are concluded, because they may move the thresholds."""
         return self._to_grade is not None
 
-    def scorer(self, batch: Batch, one_look: bool = False, beside: bool = False) -> Callable[[], tuple[Scores, Scores]]:
+    def scorer(
+        self, batch: CutItems, one_look: bool = False, beside: bool = False
+    ) -> Callable[[], tuple[Scores, Scores]]:
         """The model's work, which any thread may do."""
         hurry = self.grader.hurry(self._class_thresholds)._replace(one_look=one_look, beside=beside)
         return partial(self.grader.score, batch.crops, hurry)
 
-    def must_conclude(self, batch: Batch) -> bool:
+    def must_conclude(self, batch: CutItems) -> bool:
         """Ask when all earlier frames are concluded."""
         return bool(len(batch.items) or (self._pairing and batch.horizon and self._pairing.has_ripe(batch.horizon)))
 
-    def conclude(self, batch: Batch, scored: tuple[Scores, Scores], age_s: float) -> Decisions:
+    def conclude(self, batch: CutItems, scored: tuple[Scores, Scores], age_s: float) -> Decisions:
         if self._pairing and batch.horizon:
             self._pair(self._pairing, batch, scored)
             ready = self._pairing.take(self.grader, self._class_thresholds, batch.horizon)
@@ -207,7 +209,7 @@ class Pipeline:
     def _nothing_if_ripe(self) -> Settled | None:
         return NOTHING_SETTLED if self._pairing and self._pairing.has_ripe(self._pairing.horizon) else None
 
-    def _judge(self, batch: Batch, scored: tuple[Scores, Scores]) -> GradedItems:
+    def _judge(self, batch: CutItems, scored: tuple[Scores, Scores]) -> GradedItems:
         items, graded, graded_items = batch.items, batch.graded, batch.items[batch.graded]
         scores, novelty = self.grader.judge(graded_items, batch.crops, scored, batch.owners, self._class_thresholds)
         crops = batch.crops[: len(graded)]
@@ -216,7 +218,7 @@ class Pipeline:
         items[graded] = graded_items
         return GradedItems(items, batch.settled.motion, graded, crops, scores, novelty)
 
-    def _pair(self, pairing: Pairing, batch: Batch, scored: tuple[Scores, Scores]) -> None:
+    def _pair(self, pairing: Pairing, batch: CutItems, scored: tuple[Scores, Scores]) -> None:
         if len(batch.items):
             own = self._judge(batch, scored)
             own.items["outlet"] = self._outlets[own.items["grade"]]

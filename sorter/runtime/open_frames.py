@@ -5,19 +5,19 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sorter.capture.frame import Conditions, Frame
 from sorter.grading.card import Scores
 from sorter.items import State
-from sorter.pipeline import Batch
+from sorter.pipeline import CutItems
 from sorter.runtime.busy_time import BusyTime
 
 StateCopier = Callable[[State], State]
 
 
-class Scored(NamedTuple):
+class TimedScores(NamedTuple):
     answers: tuple[Scores, Scores]
     took_s: float
 
@@ -25,13 +25,20 @@ class Scored(NamedTuple):
 @dataclass(slots=True)
 class OpenFrame:
     frame: Frame | None  # None at the end of a run
-    batch: Batch
+    batch: CutItems
     conditions: Conditions
     tracking_s: float
     cutting_s: float
     copy_state: StateCopier | None = None
     sighted_state: State | None = None
-    scoring: Future[Scored] | None = None
+    scoring: Future[TimedScores] | None = None
+
+    @property
+    def recorded(self) -> Frame | None:
+        """With the conditions that it is decided under."""
+        if self.frame is None or self.frame.conditions is self.conditions:
+            return self.frame
+        return replace(self.frame, conditions=self.conditions)
 
 
 class OpenFrames:
@@ -64,7 +71,7 @@ class OpenFrames:
                 raise failure
             yield
 
-    def hand_over(self, score: Callable[[], Scored]) -> None:
+    def hand_over(self, score: Callable[[], TimedScores]) -> None:
         """The newest frame's."""
         self.waiting[-1].scoring = scoring = self._thread.submit(self._score, score)
         scoring.add_done_callback(self._after_scoring)
@@ -78,11 +85,11 @@ class OpenFrames:
         while self._live and self.waiting and ((scoring := self.waiting[0].scoring) is None or scoring.done()):
             self._conclude(self.waiting.popleft())
 
-    def _score(self, score: Callable[[], Scored]) -> Scored:
+    def _score(self, score: Callable[[], TimedScores]) -> TimedScores:
         with self._busy:
             return score()
 
-    def _after_scoring(self, _: Future[Scored]) -> None:
+    def _after_scoring(self, _: Future[TimedScores]) -> None:
         # Whoever holds the lock may be waiting for this thread.
         if self._live and self._lock.acquire(blocking=False):
             try:

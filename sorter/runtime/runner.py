@@ -15,7 +15,7 @@ from sorter.pipeline import Pipeline, Sighted
 from sorter.runtime.busy_time import BusyTime
 from sorter.runtime.deadline import Deadline
 from sorter.runtime.latency import LatencyHistogram
-from sorter.runtime.open_frames import OpenFrame, OpenFrames, Scored, StateCopier
+from sorter.runtime.open_frames import OpenFrame, OpenFrames, StateCopier, TimedScores
 from sorter.runtime.outcomes import Outcomes, escape
 from sorter.runtime.tally import Tally
 from sorter.tracking.settled import NOTHING_SETTLED, Settled
@@ -110,7 +110,8 @@ class Runner:
             with frames.held():
                 self._enter(newest, overlap)
                 self.frames += 1
-                self.blocked_frames += self.monitors.observe(frame, settled_items=bool(settled)).covered > BLOCKED
+                health = self.monitors.observe(newest.recorded or frame, settled_items=bool(settled))
+                self.blocked_frames += health.covered > BLOCKED
                 return self._take_ended()
 
     def finish(self, *, wait: bool = True) -> list[Step]:
@@ -186,15 +187,13 @@ class Runner:
             return False
         return not self._live or newest.tracking_s + self._deadline.cost_s(crops) > _BUSY_SHARE * self._frame_s
 
-    def _timed(self, scorer: Callable[[], tuple[Scores, Scores]]) -> Scored:
+    def _timed(self, scorer: Callable[[], tuple[Scores, Scores]]) -> TimedScores:
         started_s = self._clock()
-        return Scored(scorer(), self._clock() - started_s)
+        return TimedScores(scorer(), self._clock() - started_s)
 
     def _end(self, oldest: OpenFrame) -> None:
-        frame, settled, decided, state = oldest.frame, oldest.batch.settled, None, None
-        if self.pipeline.must_conclude(oldest.batch):
-            decided = self._conclude(oldest)
-            frame = replace(frame, conditions=oldest.conditions) if frame else None
+        decided = self._conclude(oldest) if self.pipeline.must_conclude(oldest.batch) else None
+        frame, settled, state = oldest.recorded, oldest.batch.settled, None
         if frame and self.link:
             self.link.heartbeat()
         if self._live:

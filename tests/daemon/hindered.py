@@ -7,7 +7,7 @@ from pathlib import Path
 from sorter.pipeline import Pipeline
 from tests.daemon.launch import main
 
-FOLDER, track = Path(os.environ["HINDRANCES"]), Pipeline.track
+FOLDER, sight = Path(os.environ["HINDRANCES"]), Pipeline.sight
 
 
 def hindered(pipeline, frame):
@@ -17,8 +17,8 @@ def hindered(pipeline, frame):
         time.sleep(0.3 * pipeline.line.board.heartbeat_ms / 1000)
     if (FOLDER / "fail").exists():
         raise ZeroDivisionError("a bug")
-    return track(pipeline, frame)
+    return sight(pipeline, frame)
 
 
-Pipeline.track = hindered
+Pipeline.sight = hindered
 main()

@@ -74,7 +74,7 @@ def rig(daemon):
     return daemon
 
 
-def test_a_recording_from_mid_run_replays_as_the_line_ran_it_through_changes(rig, tmp_path):
+def recorded_through_changes(rig):
     by_size = rig.write("by-size.yaml", BY_SIZE)
     with ThreadPoolExecutor() as pool:
         recording = pool.submit(rig.ask, "record", seconds=600)
@@ -83,8 +83,20 @@ def test_a_recording_from_mid_run_replays_as_the_line_ran_it_through_changes(rig
             counted = rig.status["items"]
             rig.until(lambda status, counted=counted: status["items"] > counted + 10)
             sorter(*change, "--data", rig.data)
-    path = Path(recording.result()["path"])
+    return Path(recording.result()["path"])
 
+
+def test_a_line_that_grades_beside_its_tracking_records_what_it_did_and_loses_no_item(tmp_path):
+    with Rig(tmp_path, KERNELS, camera=SIMULATED) as rig:
+        rig.launch(module="tests.daemon.always_busy").ask("start")
+        rig.until(lambda status: status["items"] > 10)
+        items = replayed_alike(recorded_through_changes(rig), tmp_path / "out")
+        assert int(items[0]["id"]) > 0 and len(items) > 30
+        rig.until(lambda status: status["items"] == int(items[-1]["id"]) + 1)
+
+
+def test_a_recording_from_mid_run_replays_as_the_line_ran_it_through_changes(rig, tmp_path):
+    path = recorded_through_changes(rig)
     items = replayed_alike(path, tmp_path / "alone")
     assert int(items[0]["id"]) > 0 and len(items) > 30
     assert [each.product.name for each in read_manifest(path).products] == ["kernels", "kernels", "by-size"]
