@@ -77,6 +77,8 @@ class Classifier:
     def check(self) -> None:
         """Refuse a model that does not give, here and now, the answers that it gave where it was exported."""
         self._check_stage(self._look, self.card.known)
+        if self._beside is not self._session:
+            self._check_stage(partial(self._look, beside=True), self.card.known)
         if self.card.first_stage:
             self._check_stage(self.glance, self.card.first_stage.known)
 

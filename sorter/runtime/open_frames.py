@@ -2,9 +2,8 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -42,7 +41,7 @@ class OpenFrame:
 
 
 class OpenFrames:
-    """Each is given to `conclude` once, in order, by one thread at a time. The frame thread works on them while `held`.
+    """Each is given to `conclude` once, in order, by the thread that has `held`. `conclude` must not raise.
 
     On a `live` line the grading thread concludes what it has scored, so that no shot waits for a later frame's
     tracking. Stored frames are concluded by the frame thread alone, so that the monitors see the same in every replay.
@@ -52,24 +51,12 @@ class OpenFrames:
         self.on_scored: Callable[[], None] = lambda: None  # called on the grading thread
         self.waiting: deque[OpenFrame] = deque()
         self._conclude, self._busy, self._live = conclude, busy, live
-        self._thread, self._lock = ThreadPoolExecutor(1, "grading"), threading.Lock()
-        self._failure: Exception | None = None
-
-    def __bool__(self) -> bool:
-        """Whether the frame thread has anything to come back for."""
-        return bool(self.waiting) or self._failure is not None
+        self.held = threading.Lock()
+        self._thread = ThreadPoolExecutor(1, "grading")
 
     def start_thread(self) -> None:
         """Now and not at its first use, so that it is there when threads are given their priority."""
         self._thread.submit(int).result()
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._lock:
-            failure, self._failure = self._failure, None
-            if failure:
-                raise failure
-            yield
 
     def hand_over(self, score: Callable[[], TimedScores]) -> None:
         """The newest frame's."""
@@ -91,12 +78,10 @@ class OpenFrames:
 
     def _after_scoring(self, _: Future[TimedScores]) -> None:
         # Whoever holds the lock may be waiting for this thread.
-        if self._live and self._lock.acquire(blocking=False):
+        if self._live and self.held.acquire(blocking=False):
             try:
                 with self._busy:
                     self.conclude_scored()
-            except Exception as error:  # the frame thread must stop the line for it
-                self._failure = error
             finally:
-                self._lock.release()
+                self.held.release()
         self.on_scored()

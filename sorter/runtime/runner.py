@@ -76,6 +76,8 @@ class Runner:
         self._busy = BusyTime(clock)
         self._frame_s = pipeline.line.sensor.step_s / len(pipeline.views)
         self._ended: list[Step] = []
+        self._failure: Exception | None = None  # of some frame's concluding, until the frame thread raises it
+        self._has_failed = False
         self.open_frames = OpenFrames(self._end, self._busy, live=live)
 
     @property
@@ -85,7 +87,7 @@ class Runner:
     @property
     def waiting(self) -> bool:
         """Whether some frame has yet to give its step, or the board to answer for some shot."""
-        return bool(self.open_frames or self._ended or self._outcomes)
+        return bool(self.open_frames.waiting or self._ended or self._outcomes or self._failure)
 
     def step(self, frame: Frame) -> Step:
         """All of one frame's work, on this thread."""
@@ -100,26 +102,29 @@ class Runner:
         """
         frames = self.open_frames
         with self._busy:
-            with frames.held():
+            with frames.held:
                 frames.conclude_scored()
                 free_s = max((each.batch.now_s + each.conditions.age_s for each in frames.waiting), default=-math.inf)
             started_s = self._clock()
             settled = self.pipeline.sight(frame)
             newest = self._cut(frame, settled or NOTHING_SETTLED, self._clock() - started_s, free_s)
             newest.copy_state = copy_state
-            with frames.held():
+            with frames.held:
                 self._enter(newest, overlap)
                 self.frames += 1
                 health = self.monitors.observe(newest.recorded or frame, settled_items=bool(settled))
                 self.blocked_frames += health.covered > BLOCKED
+                self._raise_failure()
                 return self._take_ended()
 
     def finish(self, *, wait: bool = True) -> list[Step]:
         """The steps that `start` has not given. A live line asks without waiting, after `open_frames.on_scored`."""
-        with self._busy, self.open_frames.held():
+        with self._busy, self.open_frames.held:
             if wait:
                 self.open_frames.conclude()
-            self.open_frames.conclude_scored()
+            else:
+                self.open_frames.conclude_scored()
+                self._raise_failure()
             return self._take_ended()
 
     def pass_over(self, frame: Frame) -> Step:
@@ -130,14 +135,15 @@ class Runner:
 
     def flush(self) -> Step:
         """Decide what is still in view, because no frame follows."""
-        with self._busy, self.open_frames.held():
+        with self._busy, self.open_frames.held:
             self._enter(self._cut(None, self.pipeline.flush() or NOTHING_SETTLED), overlap=False)
+            self._raise_failure()
             [step] = self._take_ended()
             return step
 
     def collect(self) -> list[Decisions]:
         """The decisions that have become final, unless a step will bring them. Call it while waiting for frames."""
-        with self.open_frames.held():
+        with self.open_frames.held:
             return [] if self._ended else self._collect()
 
     def _collect(self) -> list[Decisions]:
@@ -147,6 +153,12 @@ class Runner:
             self.last_final_id = int(decisions.items["id"][-1])
         self.monitors.count(final)
         return final
+
+    def _raise_failure(self) -> None:
+        """The steps that have ended are left for `finish`."""
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure
 
     def _take_ended(self) -> list[Step]:
         steps, self._ended = self._ended, []
@@ -192,9 +204,16 @@ class Runner:
         return TimedScores(scorer(), self._clock() - started_s)
 
     def _end(self, oldest: OpenFrame) -> None:
+        try:
+            self._ended.append(self._step_of(oldest))
+        except Exception as error:  # later frames still get their outcomes, but no heartbeat
+            self._failure, self._has_failed = self._failure or error, True
+            self._ended.append(Step(oldest.recorded, None, []))
+
+    def _step_of(self, oldest: OpenFrame) -> Step:
         decided = self._conclude(oldest) if self.pipeline.must_conclude(oldest.batch) else None
         frame, settled, state = oldest.recorded, oldest.batch.settled, None
-        if frame and self.link:
+        if frame and self.link and not self._has_failed:
             self.link.heartbeat()
         if self._live:
             self.monitors.count_time(busy_s=oldest.tracking_s)
@@ -202,14 +221,15 @@ class Runner:
             sighted = oldest.sighted_state or copy(self.pipeline.sighted_state())
             state = sighted | copy(self.pipeline.concluded_state())
         own = settled if len(settled.reason) else None
-        self._ended.append(Step(frame, decided, self._collect(), own, self.pipeline.sighted, state))
+        return Step(frame, decided, self._collect(), own, self.pipeline.sighted, state)
 
     def _conclude(self, oldest: OpenFrame) -> Decisions | None:
         batch, one_look = oldest.batch, oldest.conditions.one_look
         scored = oldest.scoring.result() if oldest.scoring else self._timed(self.pipeline.scorer(batch, one_look))
         started_s = self._clock()
         if self._live:
-            oldest.conditions = oldest.conditions._replace(age_s=max(oldest.conditions.age_s, started_s - batch.now_s))
+            soonest_age_s = started_s - batch.now_s + self._deadline.cost_s(0)
+            oldest.conditions = oldest.conditions._replace(age_s=max(oldest.conditions.age_s, soonest_age_s))
         decisions = self.pipeline.conclude(batch, scored.answers, oldest.conditions.age_s)
         if self.dry:
             escape(decisions, decisions.shots["item_id"], Reason.DRY_RUN)

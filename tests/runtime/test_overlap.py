@@ -2,6 +2,7 @@
 
 import threading
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -126,17 +127,23 @@ def test_items_that_are_being_graded_when_a_frame_is_damaged_get_their_outcomes(
     assert counts[0] == counts[1] > 50
 
 
-def test_a_model_that_fails_on_its_thread_fails_the_run(monkeypatch):
-    def fail(crops, hurry):
-        if hurry.beside:
+def test_a_model_that_fails_on_its_thread_fails_the_run_and_the_heartbeat_but_loses_no_other_frame(monkeypatch):
+    def fail_once(crops, hurry):
+        if hurry.beside and not failed:
+            failed.append(len(crops))
             raise MemoryError
         return run(crops, hurry)
 
-    run, runner = grader().classifier.run, runner_for("area")
-    monkeypatch.setattr(grader().classifier, "run", fail)
+    beats, failed, steps, run = [], [], [], grader().classifier.run
+    runner = runner_for("area", link=SimpleNamespace(send=len, results=lambda: None, heartbeat=lambda: beats.append(1)))
+    monkeypatch.setattr(grader().classifier, "run", fail_once)
     with pytest.raises(MemoryError):
         for frame in filmed("area")[1]:
-            runner.start(frame)
+            steps += runner.start(frame)
+    assert len(beats) == len(steps)
+    rest = runner.finish()
+    assert len(beats) == len(steps) and [step.frame.sequence for step in steps + rest] == list(range(runner.frames))
+    assert not rest[0].decided and rest[-1].decided
 
 
 def test_a_live_shot_does_not_wait_for_the_next_frames_tracking_and_a_failed_send_fails_the_run(monkeypatch):
