@@ -46,16 +46,6 @@ def test_the_loop_seeks_out_a_rare_defect_and_trains_on_all_but_the_checks(tmp_p
     assert (validation["crops"], validation["accuracy"]) == (len(checks), 1)
 
 
-def test_the_pool_teaches_only_what_the_committee_is_sure_of():
-    bad = np.array([0.01, 0.02, 0.03, 0.04, 0.3, 0.6, 0.9])
-    shares = np.c_[1 - bad, 0.25 * bad, 0.75 * bad]
-    rows, own = last_training.sure_part(shares, np.array([True, False, False]))
-    assert rows.tolist() == [0, 1, 2, 3, 6]
-    assert np.allclose(own, [[1, 0, 0]] * 4 + [[0, 0.25, 0.75]])
-    for is_good in (np.ones(3, bool), np.zeros(3, bool)):
-        assert np.allclose(last_training.sure_part(shares, is_good)[1], shares)
-
-
 @pytest.mark.parametrize(
     ("identity", "bad_checks", "classes", "accepted"),
     [

@@ -1,9 +1,8 @@
 """Training the line's model on a set that has a pool.
 
 The answers are few, mostly about close calls, and some are wrong. So a committee of quick networks learns from them
-first and says what the rest of the pool is, and the line's model learns from the answers and from what that is sure of.
-Its thresholds come from the checks alone, which were drawn by lot: among close calls, far more good items look bad than
-on the belt.
+first and says what the rest of the pool is, and the line's model learns from all of it. Its thresholds come from the
+checks alone, which were drawn by lot: among close calls, far more good items look bad than on the belt.
 """
 
 from collections.abc import Sequence
@@ -32,9 +31,8 @@ from sorter.training.train import examples_of, train_model
 _MOST_UNANSWERED = 6000
 _MOST_UNANSWERED_BYTES = 500_000_000
 _LEAST_GOOD_CHECKS = 15
-_SURELY_BAD, _SURELY_GOOD_SHARE = 0.85, 0.8
-_ANSWERED_SHARE = 0.5  # of what the line's model is shown, at least
-_MOST_DEFAULT_STEPS = 1500  # with a committee before it, more gains nothing
+_ANSWERED_SHARE = 0.4  # of what the line's model is shown, at least
+_MOST_DEFAULT_STEPS = 2400  # with a committee before it, more gains nothing
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ def train_pooled(pooled: Pooled, recipe: Recipe, out: Path, seed: int, progress:
         steps = min(MEMBER_STEPS, recipe.max_steps or MEMBER_STEPS)
         is_good = np.isin(dataset.classes, pooled.good)
         shares = ask_committee(taught, pooled.unanswered, dataset.crop, is_good, steps, seed, progress)
-        taught = _with_pool(pooled, taught_rows, shares, is_good)
+        taught = _with_pool(pooled, taught_rows, shares)
         if recipe.name == "default" and recipe.max_steps:
             recipe = recipe.model_copy(update={"max_steps": min(recipe.max_steps, _MOST_DEFAULT_STEPS)})
     examples = taught, examples_of(dataset, held_rows)
@@ -108,29 +106,14 @@ def _sides(pooled: Pooled, recipe: Recipe, seed: int) -> tuple[Ints, Ints]:
     return np.setdiff1d(np.arange(len(dataset)), held), held
 
 
-def sure_part(shares: Floats, is_good: Flags) -> tuple[Ints, Floats]:
-    """The rows that are surely good or surely bad, and their shares of that side's classes.
-
-    The faint defects that nobody was asked about lie among the least sure of those that seem good.
-    """
-    bad = shares @ ~is_good
-    seems_good = bad < 0.5
-    good_up_to = np.quantile(bad[seems_good], _SURELY_GOOD_SHARE) if seems_good.any() else 0
-    rows = np.flatnonzero((bad <= good_up_to) | (bad > _SURELY_BAD))
-    own = shares[rows] * (is_good == seems_good[rows, None])
-    return rows, own / own.sum(axis=1, keepdims=True)
-
-
-def _with_pool(pooled: Pooled, rows: Ints, shares: Floats, is_good: Flags) -> Examples:
+def _with_pool(pooled: Pooled, rows: Ints, shares: Floats) -> Examples:
     """`shares` are of these rows of the data set, and then of the unanswered crops."""
-    dataset, answered = pooled.dataset, len(rows)
-    sure, sure_shares = sure_part(shares[answered:], is_good)
-    labels = np.r_[dataset.labels[rows], sure_shares.argmax(axis=1)]
-    paths = [*(dataset.paths[row] for row in rows), *(pooled.unanswered_paths[row] for row in sure)]
+    dataset, answered, unanswered = pooled.dataset, len(rows), len(pooled.unanswered)
+    labels = np.r_[dataset.labels[rows], shares[answered:].argmax(axis=1)]
+    paths = [*(dataset.paths[row] for row in rows), *pooled.unanswered_paths]
     in_name_order = np.argsort([path.name for path in paths])
     groups = np.empty_like(labels)
     groups[in_name_order] = sources([paths[row] for row in in_name_order], labels[in_name_order])
-    weight = max(_ANSWERED_SHARE / (1 - _ANSWERED_SHARE) * len(sure) / answered, 1)
-    weights = np.r_[np.full(answered, weight), np.ones(len(sure))]
-    crops = np.r_[dataset.crops[rows], pooled.unanswered[sure]]
-    return Examples(crops, labels, groups, np.r_[shares[:answered], sure_shares], weights)
+    weight = max(_ANSWERED_SHARE / (1 - _ANSWERED_SHARE) * unanswered / answered, 1)
+    weights = np.r_[np.full(answered, weight), np.ones(unanswered)]
+    return Examples(np.r_[dataset.crops[rows], pooled.unanswered], labels, groups, shares, weights)
