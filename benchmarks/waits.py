@@ -80,8 +80,8 @@ def tray(path, seeds):
         line = load_line("reference")
         in_view_s = 3000 * line.camera.mm_per_px / 1000 / line.transport.speed_m_s
         scene = Scene((4000, 3000), frames_per_s=10, items_per_s=seeds / in_view_s, belt="black")
-        *_, frame = Feed(line, render_sprites("kernels", 10), scene, 2 * in_view_s, empty_s=0)
-        cv2.imwrite(str(path), frame.image)
+        frames = Feed(line, render_sprites("kernels", 10), scene, 5 * in_view_s, empty_s=0)
+        cv2.imwrite(str(path), next(frame for frame in frames if frame.time_s > 2 * in_view_s).image)
     return path
 
 

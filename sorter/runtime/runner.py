@@ -21,7 +21,7 @@ from sorter.runtime.tally import Tally
 from sorter.tracking.settled import NOTHING_SETTLED, Settled
 from sorter.vision.belt.segmenter import BLOCKED
 
-_LEAST_HANDED_OVER = 6  # crops; fewer are scored in less time than the handing over takes
+_LEAST_HANDED_OVER = 10  # crops; fewer are scored in less time than the handing over takes
 _BUSY_SHARE = 0.8  # of the time between frames; a live line that needs less works on one frame at a time
 _MOST_OPEN = 10  # frames
 

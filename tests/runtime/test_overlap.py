@@ -34,7 +34,7 @@ CAMERAS = {
 def filmed(name):
     bank = BANK | {"distance_mm": 400, "nozzles": 40}
     line = Line.model_validate(CAMERAS[name] | {"transport": {"speed_m_s": 1.6}, "ejectors": [bank]})
-    scene = Scene((640, 160 if name == "scan" else 320), items_per_s=450, touching=0.05)
+    scene = Scene((640, 160 if name == "scan" else 320), items_per_s=700, spacing_mm=17, touching=0.05)
     feed = Feed(line, render_sprites("kernels", 4, seed=2), scene, 0.6).prerender()
     return feed, list(ready_to_sort(all_sides(feed), line, 8))
 
