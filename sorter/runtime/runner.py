@@ -22,7 +22,7 @@ from sorter.tracking.settled import NOTHING_SETTLED, Settled
 from sorter.vision.belt.segmenter import BLOCKED
 
 _LEAST_HANDED_OVER = 10  # crops; fewer are scored in less time than the handing over takes
-_BUSY_SHARE = 0.8  # of the time between frames; a live line that needs less works on one frame at a time
+_BUSY_SHARE = 0.8  # of the time between batches; with less to do, a live line gives the model every thread
 _MOST_OPEN = 10  # frames
 
 
@@ -74,7 +74,7 @@ class Runner:
         self._deadline = Deadline(pipeline.line.grading.budget_ms / 1000)
         self._outcomes = Outcomes()
         self._busy = BusyTime(clock)
-        self._frame_s = pipeline.line.sensor.step_s / len(pipeline.views)
+        self._cropped_s = [-math.inf] * len(pipeline.views)  # each camera's last frame with crops
         self._ended: list[Step] = []
         self._failure: Exception | None = None  # of some frame's concluding, until the frame thread raises it
         self._has_failed = False
@@ -189,6 +189,8 @@ class Runner:
             frames.conclude(but=1)
         elif len(newest.batch.crops) or not overlap or not 1 < len(frames.waiting) <= _MOST_OPEN:
             frames.conclude()
+        if len(newest.batch.crops):
+            self._cropped_s[newest.batch.side] = newest.batch.now_s
         if frames.waiting:  # the cameras will have gone on by the time that it is concluded
             newest.batch = newest.batch._replace(settled=replace(newest.batch.settled, images=[]))
             newest.sighted_state = newest.copy_state(pipeline.sighted_state()) if newest.copy_state else None
@@ -197,7 +199,8 @@ class Runner:
         grader, crops = self.pipeline.grader, len(newest.batch.crops)
         if crops < _LEAST_HANDED_OVER or not (grader.classifier and grader.crop.is_quick):
             return False
-        return not self._live or newest.tracking_s + self._deadline.cost_s(crops) > _BUSY_SHARE * self._frame_s
+        apart_s = (newest.batch.now_s - self._cropped_s[newest.batch.side]) / len(self.pipeline.views)
+        return not self._live or newest.tracking_s + self._deadline.cost_s(crops) > _BUSY_SHARE * apart_s
 
     def _timed(self, scorer: Callable[[], tuple[Scores, Scores]]) -> TimedScores:
         started_s = self._clock()
