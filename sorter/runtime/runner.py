@@ -74,7 +74,7 @@ class Runner:
         self._deadline = Deadline(pipeline.line.grading.budget_ms / 1000)
         self._outcomes = Outcomes()
         self._busy = BusyTime(clock)
-        self._cropped_s = [-math.inf] * len(pipeline.views)  # each camera's last frame with crops
+        self._cropped_s = -math.inf  # the last frame with crops
         self._ended: list[Step] = []
         self._failure: Exception | None = None  # of some frame's concluding, until the frame thread raises it
         self._has_failed = False
@@ -190,7 +190,7 @@ class Runner:
         elif len(newest.batch.crops) or not overlap or not 1 < len(frames.waiting) <= _MOST_OPEN:
             frames.conclude()
         if len(newest.batch.crops):
-            self._cropped_s[newest.batch.side] = newest.batch.now_s
+            self._cropped_s = newest.batch.now_s
         if frames.waiting:  # the cameras will have gone on by the time that it is concluded
             newest.batch = newest.batch._replace(settled=replace(newest.batch.settled, images=[]))
             newest.sighted_state = newest.copy_state(pipeline.sighted_state()) if newest.copy_state else None
@@ -199,8 +199,11 @@ class Runner:
         grader, crops = self.pipeline.grader, len(newest.batch.crops)
         if crops < _LEAST_HANDED_OVER or not (grader.classifier and grader.crop.is_quick):
             return False
-        apart_s = (newest.batch.now_s - self._cropped_s[newest.batch.side]) / len(self.pipeline.views)
-        return not self._live or newest.tracking_s + self._deadline.cost_s(crops) > _BUSY_SHARE * apart_s
+        if not self._live:
+            return True
+        # Two cameras' frames come together, and both would wait for a model that has a thread less.
+        work_s, apart_s = newest.tracking_s + self._deadline.cost_s(crops), newest.batch.now_s - self._cropped_s
+        return len(self.pipeline.views) == 1 and work_s > _BUSY_SHARE * apart_s
 
     def _timed(self, scorer: Callable[[], tuple[Scores, Scores]]) -> TimedScores:
         started_s = self._clock()
