@@ -86,7 +86,7 @@ class Lesson:
                 continue
             reasons = step.settled.reason
             self.left_out.update(_LEFT_OUT.get(reason, "unclear") for reason in reasons[reasons != Reason.GRADE])
-            rows = np.flatnonzero(reasons == Reason.GRADE)[: self.most - self.kept]
+            rows = step.settled.gradable[: self.most - self.kept]
             for item in line_close_ups(step, rows, views[step.side]):
                 teaching_set = teaching_set or TeachingSet.open(
                     self.folder, views[0].scale.mm_per_px, identity, simulated

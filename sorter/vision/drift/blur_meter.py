@@ -1,7 +1,6 @@
 """How blurred the picture is, from the edges of a few of the items. Blur is the sigma of a Gaussian, in mm."""
 
 import math
-from operator import itemgetter
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from sorter.vision.scale import Scale
 
 _ONE_IN, _OR_EVERY_S = 6, 0.04  # which items are looked at
 _ITEMS_A_READING = 32
-_AXES = itemgetter(0), itemgetter(1)
 _FIRST_READINGS = 3  # they give the usual blur, if it is not known
 _READINGS_OVER = 3
 _SPAN_MM, _LEAST_SPAN_PX = 1.2, 4  # an edge's contrast is taken over this, so that shading further in plays no part
@@ -74,8 +72,8 @@ class BlurMeter:
             self._from_s = time_s
             self._profiles[:] = 0
         self._passed_over, self._last_s = 0, time_s
-        points, reach = outline_px.astype(np.intp).tolist(), self._reach_px
-        left, top, right, bottom = (outermost(points, key=axis) for outermost in (min, max) for axis in _AXES)
+        points, reach = outline_px.astype(np.intp), self._reach_px
+        left, top, right, bottom = points[np.concatenate((points.argmin(axis=0), points.argmax(axis=0)))].tolist()
         for side, ((x, row), (column, y)) in enumerate(((left, top), (right, bottom))):
             for axis, pixels in enumerate((image[row, x - reach : x + reach], image[y - reach : y + reach, column])):
                 if len(pixels) == 2 * reach:
